@@ -1,0 +1,64 @@
+"""Array types, and the few operations that must treat dense and sparse matrices alike."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+# A 2-d array or a `scipy.sparse.csr_array`. SciPy is imported only once the data is sparse.
+Matrix: TypeAlias = Any
+
+BLOCK_CELLS = 1 << 20
+
+
+def is_sparse(matrix: Matrix) -> bool:
+    return not isinstance(matrix, np.ndarray)
+
+
+def dense(matrix: Matrix) -> Array:
+    array: Array = matrix.toarray() if is_sparse(matrix) else matrix
+    return array
+
+
+def stack(matrices: Sequence[Matrix]) -> Matrix:
+    """Stack rows. The result is sparse if any part is."""
+    if not any(map(is_sparse, matrices)):
+        return np.concatenate(matrices)
+    from scipy import sparse
+
+    return sparse.vstack([sparse.csr_array(matrix) for matrix in matrices], format="csr")
+
+
+def squared_norms(matrix: Matrix) -> Array:
+    norms: Array = (matrix * matrix).sum(axis=1) if is_sparse(matrix) else np.vecdot(matrix, matrix)
+    return norms
+
+
+def blocks(rows: int, width: int) -> Iterator[slice]:
+    """Cut `rows` rows of `width` cells into pieces that fit the processor's cache."""
+    step = max(1, BLOCK_CELLS // max(1, width))
+    return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
+
+
+def offsets_of(sizes: Sequence[int] | Array) -> Array:
+    """Where each of these consecutive segments starts, and where the last one ends."""
+    return np.concatenate([[0], np.cumsum(sizes)]).astype(np.int64)
+
+
+def segment_rows(offsets: Array, chosen: Array) -> Array:
+    """The rows of the chosen segments, one segment after another."""
+    sizes = offsets[chosen + 1] - offsets[chosen]
+    rows: Array = np.repeat(offsets[chosen] - offsets_of(sizes)[:-1], sizes) + np.arange(sizes.sum())
+    return rows
+
+
+def segment_max(values: Array, offsets: Array) -> Array:
+    return np.maximum.reduceat(values, offsets[:-1], axis=0)
+
+
+def segment_argmax(values: Array, offsets: Array) -> Array:
+    """The row of each segment's first maximum."""
+    peaks = np.flatnonzero(values == np.repeat(segment_max(values, offsets), np.diff(offsets)))
+    return peaks[np.searchsorted(peaks, offsets[:-1])]

@@ -1,0 +1,99 @@
+"""An option is a dataclass field made by `option`. From there it reaches the CLI, the API and the archive."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import MISSING, Field, dataclass, field, fields
+from typing import Any, TypeVar
+
+from milcli.errors import InputError
+
+T = TypeVar("T")
+# Takes what the user typed or passed and gives the value, or raises ValueError saying what it must be.
+Parser = Callable[[Any], Any]
+
+
+@dataclass(frozen=True)
+class Option:
+    help: str
+    parse: Parser = str
+    metavar: str = "TEXT"
+    flag: str | None = None  # where it is not the field's name with hyphens
+    repeatable: bool = False  # the value is a tuple, and `parse` sees one item at a time
+
+
+def option(default: T, help: str, parse: Parser = str, metavar: str = "TEXT", **more: Any) -> T:
+    """Declare an option. One whose default is True or False is a switch."""
+    return field(default=default, metadata={"option": Option(help, parse, metavar, **more)})
+
+
+def choice(default: str, help: str, *allowed: str) -> str:
+    def parse(value: Any) -> str:
+        if str(value).lower() not in allowed:
+            raise ValueError(f"one of {', '.join(allowed)}")
+        return str(value).lower()
+
+    return option(default, help, parse, "|".join(allowed))
+
+
+def declared(holder: Any) -> dict[str, Field[Any]]:
+    """The options of a dataclass, or of an instance of one."""
+    return {each.name: each for each in fields(holder) if "option" in each.metadata}
+
+
+def flag_of(each: Field[Any]) -> str:
+    spec: Option = each.metadata["option"]
+    return spec.flag or "--" + each.name.replace("_", "-")
+
+
+def parsed(holder: Any, values: Mapping[str, Any]) -> dict[str, Any]:
+    """Check values for the options of this dataclass, and convert them from text."""
+    options = declared(holder)
+    return {name: _parse(options[name], value) for name, value in values.items()}
+
+
+def values_of(holder: Any) -> dict[str, Any]:
+    return {name: getattr(holder, name) for name in declared(holder)}
+
+
+def _parse(each: Field[Any], value: Any) -> Any:
+    spec: Option = each.metadata["option"]
+    assert each.default is not MISSING
+    if value is None:
+        return each.default
+    try:
+        if isinstance(each.default, bool):
+            return _switch(value)
+        if spec.repeatable:
+            return tuple(map(spec.parse, [value] if isinstance(value, str) else value))
+        return spec.parse(value)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{flag_of(each)} cannot be {value!r}: it must be {error}.") from None
+
+
+def _switch(value: Any) -> bool:
+    if value not in (True, False):
+        raise ValueError("True or False")
+    return bool(value)
+
+
+def number(value: Any) -> float:
+    """The value as a number, or NaN, which fails every range check."""
+    try:
+        return float(value)
+    except (TypeError, ValueError):
+        return math.nan
+
+
+def positive(value: Any) -> float:
+    if not 0 < number(value) < math.inf:
+        raise ValueError("a number above 0")
+    return number(value)
+
+
+def whole(least: int) -> Parser:
+    def parse(value: Any) -> int:
+        if not (number(value).is_integer() and number(value) >= least):
+            raise ValueError(f"a whole number, {least} or more")
+        return int(number(value))
+
+    return parse
