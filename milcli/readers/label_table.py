@@ -1,0 +1,120 @@
+"""`--labels FILE`: a table of bag id, label and perhaps group."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from milcli.errors import InputError, warn
+from milcli.labels import label_key
+from milcli.readers.files import Source
+from milcli.readers.layout import Layout, Reading
+from milcli.readers.numbers import UNKNOWN
+from milcli.readers.roles import Roles, is_index, position_of
+from milcli.readers.rows import Rows, factorize, place, quoted, texts
+from milcli.readers.table import Table, clean, header_row, open_table
+
+_PATH_AND_EXTENSION = re.compile(
+    r"^.*[/\\]|\.(npy|[ct]sv(\.gz)?|svs|tiff?|ndpi|png|jpe?g|h5|pt)\Z", re.IGNORECASE
+)
+
+
+@dataclass(frozen=True)
+class LabelTable:
+    source: str
+    roles: list[str]  # "label", and perhaps "group"
+    entries: dict[str, tuple[int, list[str]]]  # by bag id: the line, and a cell for each role
+    by_stem: dict[str, list[str]]  # the ids, by what is left without a folder and an extension
+
+    def for_data(self, reading: Reading, only_folders: bool) -> Reading:
+        """The data need not have the columns that the table has."""
+        layout, hints = reading.layout, reading.hints
+        if only_folders:
+            layout = replace(layout, bag_column=None)
+        if layout.label_column and position_of(layout.label_column) is None:
+            hints = replace(hints, label_column=layout.label_column)
+        if "group" in self.roles and layout.group_column:
+            layout, hints = (
+                replace(layout, group_column=None),
+                replace(hints, group_column=_by_name(layout.group_column)),
+            )
+        return replace(reading, layout=replace(layout, label_column=None), remembered=hints)
+
+    def applied(self, batches: Iterable[Rows]) -> Iterator[Rows]:
+        warned = False
+        for rows in batches:
+            if "label" in rows.text and not warned:
+                warn(f"{rows.source}: its own labels are not used, since {self.source} gives them.")
+                warned = True
+            ids, codes = factorize(rows.text["bag"])
+            found = [self._cells(bag, rows) for bag in ids]
+            text = {
+                role: texts(cells[each] for cells in found)[codes] for each, role in enumerate(self.roles)
+            }
+            yield replace(rows, text=rows.text | text)
+
+    def _cells(self, bag: str, rows: Rows) -> list[str]:
+        ids = [bag] if bag in self.entries else self.by_stem.get(bag, [])
+        if len(ids) != 1:
+            cause = f"could be {' or '.join(map(quoted, ids[:2]))} in" if ids else "is not in"
+            where = rows.place(list(rows.text["bag"]).index(bag))
+            raise InputError(f"{where}: bag {quoted(bag)} {cause} {self.source}. Give it one row there.")
+        line, cells = self.entries[ids[0]]
+        if cells[0].lower() in UNKNOWN:
+            raise InputError(f"{place(self.source, line)}: bag {quoted(bag)} has no label. Fill it in.")
+        return cells
+
+
+def read_label_table(source: Source, reading: Reading, only_folders: bool) -> LabelTable:
+    """Flags about labels are meant for the table, and so is --bag-column when the data has no columns."""
+    typed, hints = reading.layout, reading.hints
+    layout = Layout(
+        bag_column=typed.bag_column if only_folders else None,
+        label_column=typed.label_column,
+        group_column=typed.group_column if only_folders else None,
+    )
+    lenient = Layout(
+        bag_column=_by_name(typed.bag_column or hints.bag_column),
+        label_column=hints.label_column if only_folders else _by_name(hints.label_column),
+        group_column=_by_name(typed.group_column or hints.group_column),
+        delimiter=typed.delimiter or hints.delimiter,
+    )
+    own = Reading(layout=layout, remembered=lenient, features=())
+    table = open_table(source.name, source.blocks(reading), own, header_row)
+    columns = _find_columns(table, own)
+    roles = [role for role in ("label", "group") if role in columns]
+    entries: dict[str, tuple[int, list[str]]] = {}
+    for block in table.blocks:
+        for line, row in table.records(block):
+            bag, cells = clean(row[columns["bag"]]), [clean(row[columns[role]]) for role in roles]
+            first_line, first = entries.setdefault(bag, (line, cells))
+            if bag and (label_key(first[0]), first[1:]) != (label_key(cells[0]), cells[1:]):
+                raise InputError(
+                    f"{place(source.name, line)}: bag {quoted(bag)} has another {' or '.join(roles)} "
+                    f"on line {first_line}. Keep one row for it."
+                )
+    by_stem: dict[str, list[str]] = {}
+    for bag in entries:
+        by_stem.setdefault(_PATH_AND_EXTENSION.sub("", bag), []).append(bag)
+    return LabelTable(source.name, roles, entries, by_stem)
+
+
+def _by_name(wanted: str | None) -> str | None:
+    return wanted if position_of(wanted) is None else None
+
+
+def _find_columns(table: Table, reading: Reading) -> dict[str, int]:
+    """By name where possible. Otherwise the id is first, and the label is the only column left."""
+    roles = Roles(table.names, reading, table.where)
+    columns = roles.columns
+    spare: Sequence[int] = [c for c in roles.spare() if not (table.has_header and is_index(table.names[c]))]
+    if "bag" not in columns and spare:
+        columns["bag"], *spare = spare
+    elif "bag" not in columns and "group" in columns:
+        columns["bag"] = columns.pop("group")  # each patient is a bag
+    if "label" not in columns and len(spare) == 1:
+        columns["label"] = spare[0]
+    elif not table.has_header and "label" in columns and len(spare) == 1:
+        columns.setdefault("group", spare[0])
+    roles.require("bag")
+    roles.require("label")
+    return columns

@@ -1,0 +1,219 @@
+"""The shape of a CSV file as people save it: its separator, its header and its records."""
+
+import csv
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from statistics import median_high
+
+from milcli.errors import InputError
+from milcli.readers.columns import Record
+from milcli.readers.features import check_count, name_key
+from milcli.readers.files import Block
+from milcli.readers.formulas import unguarded
+from milcli.readers.layout import Reading
+from milcli.readers.limits import MAX_FEATURES
+from milcli.readers.numbers import is_number, is_text
+from milcli.readers.roles import ALIASES, position_of, role_of
+from milcli.readers.rows import counted, place
+
+_SAMPLE_ROWS = 100
+_SAMPLE_CELLS = 40  # of a row: enough to tell names from data
+
+
+def clean(cell: str) -> str:
+    return unguarded(cell.strip())
+
+
+def split(source: str, block: Block, delimiter: str) -> Iterator[tuple[int, list[str] | None]]:
+    """The records that are not blank. The last has no cells if it leaves a quote open."""
+    for number, line in enumerate(block.lines, block.start):
+        if len(line) > MAX_FEATURES:
+            check_count(line.count(delimiter), place(source, number))
+    lines = (line + "\n" for line in chain(block.lines, [""]))
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    number = block.start
+    try:
+        for cells in reader:
+            if cells and reader.line_num > len(block.lines):
+                yield number, None
+            elif any(map(str.strip, cells)):
+                yield number, cells
+            number = block.start + reader.line_num
+    except csv.Error:
+        raise InputError(
+            f"{place(source, number)}: a cell of over {csv.field_size_limit():,} characters. "
+            "Look for a quote that is never closed, or name the separator with --delimiter."
+        ) from None
+
+
+@dataclass
+class Table:
+    source: str
+    delimiter: str
+    sample: list[Record]  # the first rows of data
+    names: list[str]  # all empty without a header
+    line: int  # of the header, or else of the first row
+    blocks: Iterator[Block]  # the rest of the file
+
+    @property
+    def where(self) -> str:
+        return place(self.source, self.line)
+
+    @property
+    def has_header(self) -> bool:
+        return any(self.names)
+
+    def records(self, block: Block) -> list[Record]:
+        """The block's rows, all as wide as the header. An open quote draws in the next block."""
+        found = list(split(self.source, block, self.delimiter))
+        while found and found[-1][1] is None:
+            line, _ = found.pop()
+            if (following := next(self.blocks, None)) is None:
+                raise InputError(f"{place(self.source, line)}: a quote is never closed. Close or remove it.")
+            block = Block(line, block.lines[line - block.start :] + following.lines)
+            found += split(self.source, block, self.delimiter)
+        heading = {name_key(name) for name in self.names if name}
+        return [
+            (line, self._fitted(line, cells))
+            for line, cells in found
+            if cells and not self._repeats_header(line, cells, heading)
+        ]
+
+    def _repeats_header(self, line: int, cells: list[str], heading: set[str]) -> bool:
+        """`cat a.csv b.csv` leaves a header in mid-file, and so may Excel's `sep=` line."""
+        if _announced(self.delimiter.join(cells)):
+            return True
+        keys = (key for cell in cells if (key := name_key(clean(cell))))
+        if not all(key in heading for key in keys) or not any(map(is_text, cells)):
+            return False
+        if [name_key(clean(cell)) for cell in cells if cell.strip()] != [
+            name_key(n) for n in self.names if n
+        ]:
+            raise InputError(
+                f"{place(self.source, line)}: a second header, with other columns than the first. "
+                "Give the files separately, not joined."
+            )
+        return True
+
+    def _fitted(self, line: int, cells: list[str]) -> list[str]:
+        width = len(self.names)
+        if len(cells) == width:
+            return cells
+        least = _length(self.names) or width
+        if len(cells) < least or _length(cells) > width:
+            model = "the header" if self.has_header else f"line {self.line}"
+            raise InputError(
+                f"{place(self.source, line)}: {counted(len(cells), 'cell')}, but {model} has {least}. "
+                f"Give each row the same columns, and quote any cell that holds {self.delimiter!r}."
+            )
+        return (cells + [""] * width)[:width]
+
+
+# Given the first rows and a test for the names of role columns, says which row is the header, if any.
+HeaderRule = Callable[[Sequence[list[str]], Callable[[str], bool]], int | None]
+
+
+def open_table(source: str, blocks: Iterable[Block], reading: Reading, find_header: HeaderRule) -> Table:
+    rest = iter(blocks)
+    block = next(rest)
+    typed = [layout.column(role) for layout in (reading.layout, reading.hints) for role in ALIASES]
+    known = {name_key(name) for name in typed if name and position_of(name) is None}
+
+    def is_known(cell: str) -> bool:
+        return bool(role_of(cell)) or name_key(cell) in known
+
+    number, first_line = next(block.numbered())
+    if announced := _announced(block.lines[number - block.start]):
+        block = Block(number + 1, block.lines[number + 1 - block.start :])
+    delimiter = reading.layout.delimiter or announced or _find_delimiter(source, block, reading, is_known)
+    sample = _sample(source, block, delimiter)
+    if not sample:
+        cause = "a quote is never closed" if '"' in first_line else "there are no rows of data"
+        raise InputError(f"{place(source, number)}: {cause}. Check the step that wrote the file.")
+    header = find_header([cells for _, cells in sample], is_known)
+    if header is None:
+        line, cells = sample[0]
+        names, start = [""] * (max(_length(row) for _, row in sample if len(row) == len(cells))), line
+    else:
+        (line, cells), sample = sample[header], sample[header + 1 :]
+        names = _completed([clean(cell) for cell in cells], sample, block)
+        start = line + 1 + sum(cell.count("\n") for cell in cells)
+    body = Block(start, block.lines[start - block.start :])
+    return Table(source, delimiter, sample, names, line, chain([body], rest))
+
+
+def _announced(line: str) -> str | None:
+    match = re.match(r'"?sep=([^\w"])"?\W*$', line, re.IGNORECASE)
+    return match and match[1]
+
+
+def _sample(source: str, block: Block, delimiter: str) -> list[Record]:
+    records = islice(split(source, block, delimiter), _SAMPLE_ROWS)
+    return [(line, cells) for line, cells in records if cells]
+
+
+def _find_delimiter(source: str, block: Block, reading: Reading, is_known: Callable[[str], bool]) -> str:
+    """The mark that cuts out a known column name, and that cuts the rows into the most numbers."""
+    head = Block(block.start, [line[:20_000] for _, line in islice(block.numbered(), _SAMPLE_ROWS)])
+
+    def merit(delimiter: str) -> tuple[bool, bool, float]:
+        if not any(delimiter in line for line in head.lines):
+            return False, False, 0
+        rows = [next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)) for line in head.lines]
+        data = [cells[:_SAMPLE_CELLS] for cells in rows[len(rows) // 2 :][:10]]
+        cuts = median_high(map(len, data)) > 1
+        named = any(is_known(cell) for cells in rows if len(cells) > 1 for cell in _ends(cells))
+        return named, cuts, sum(map(is_number, chain(*data))) / sum(map(len, data)) * cuts
+
+    merits = {mark: merit(mark) for mark in dict.fromkeys([reading.hints.delimiter or ",", *",\t;|"])}
+    best = max(merits, key=merits.__getitem__)
+    return " " if not any(merits[best]) and merit(" ")[1] else best
+
+
+def _ends(cells: list[str]) -> list[str]:
+    return [cell for cell in cells if not cell[-1:].isdigit()]
+
+
+def _length(cells: Sequence[str]) -> int:
+    """The number of cells, not counting empty ones at the end."""
+    return next((count for count in range(len(cells), 0, -1) if cells[count - 1].strip()), 0)
+
+
+def _completed(names: list[str], sample: list[Record], block: Block) -> list[str]:
+    """Add what a header may leave out: R's column of row names, and empty columns at the end."""
+    firsts = {cells[0] for _, cells in sample}
+    if len(firsts) == len(sample) > 1 and all(
+        len(cells) == len(names) + 1 and (cells[0].isdecimal() or block.lines[line - block.start][0] == '"')
+        for line, cells in sample
+    ):
+        if any(cells[-1].strip() for _, cells in sample):
+            return ["", *names]
+    if sample and _length(sample[0][1]) <= len(names):
+        return names + [""] * (len(sample[0][1]) - len(names))
+    return names
+
+
+def header_row(rows: Sequence[list[str]], is_known: Callable[[str], bool]) -> int | None:
+    """The row that names the columns, below any title. None if the table starts with data."""
+    filled = [sum(bool(cell.strip()) for cell in cells) for cells in rows]
+    usual = median_high(filled[len(rows) // 2 :])
+    numbers = [[is_number(cell) for cell in cells[:_SAMPLE_CELLS]] for cells in rows]
+    data = next(
+        (row for row in range(len(rows)) if filled[row] >= usual and any(numbers[row])), len(rows) - 1
+    )
+    named = [row for row in range(data + 1) if filled[row] >= min(2, usual) and any(map(is_known, rows[row]))]
+    if named:
+        return max(
+            named, key=lambda row: (filled[row] >= usual - 1, len({*filter(is_known, rows[row])}), -row)
+        )
+    first = next(row for row in range(len(rows)) if filled[row] >= max(usual - 1, min(2, usual)))
+    cells = [cell.strip() for cell in rows[first]]
+    if not cells[0] and first + 1 < len(rows) and rows[first + 1][0].strip():
+        del cells[0]
+    if len(cells) > 1 and cells == [str(number) for number in range(len(cells))]:
+        return first  # pandas numbers the columns of a bare matrix
+    below = rows[min(first + 1, len(rows) - 1)]
+    pairs = zip(rows[first], below, strict=False)
+    return first if any(is_text(name) and not is_text(cell) for name, cell in pairs) else None
