@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from milcli.readers.features import choose
+from milcli.bags import numbered_features
+from milcli.readers.features import check_count, choose
 from milcli.readers.layout import Layout, Reading
 from milcli.readers.numbers import Numbers, is_text
-from milcli.readers.roles import ALIASES, Roles, is_index, named, position_of, typed_columns
+from milcli.readers.roles import ALIASES, Roles, is_index, position_of, typed_columns
 from milcli.readers.rows import Rows, factorize, place, texts
 
 Record = tuple[int, list[str]]  # a line number, and the cells that start there
@@ -76,7 +77,11 @@ def numbered_columns(
         defaults = {"bag": 0} if reading.labels else {"bag": 0, "label": width - 1}
         if width > 2 and is_text(first_row[1]):
             defaults["instance"] = 1
-    hints = Layout() if reading.hints.header else reading.hints
+    hints = reading.hints
+    if one_bag:
+        hints = Layout(instance_column=hints.instance_column, ignore_column=hints.ignore_column)
+    elif hints.header:
+        hints = Layout()
     roles = Roles([""] * width, replace(reading, remembered=hints), where, defaults)
     if reading.features is not None and len(roles.spare()) != len(reading.features):
         defaults.pop("label", None)
@@ -109,16 +114,16 @@ def _without_label(layout: Layout) -> Layout:
 
 def feature_columns(names: Sequence[str] | None, count: int, reading: Reading, where: str) -> Columns:
     """The columns of an array, all of which are features unless they are ignored."""
-    choose(None, count, None, where)
-    titles = names or [f"f{column + 1}" for column in range(count)]
+    check_count(count, where)
+    titles = names or numbered_features(count)
     ignored = {
         column
         for wanted in reading.layout.ignore_column
         for column in typed_columns("--ignore-column", wanted, titles, where)
     }
     if names is None and count - len(ignored) > len(reading.features or titles):
-        for wanted in reading.hints.ignore_column:
-            ignored.update(named(wanted, titles) or [position_of(wanted) or 0] * wanted.isdecimal())
+        remembered = set(reading.hints.ignore_column)
+        ignored |= {column for column in range(count) if remembered & {titles[column], str(column + 1)}}
     spare = [column for column in range(count) if column not in ignored]
     chosen, features = choose(names and [names[c] for c in spare], len(spare), reading.features, where)
     return Columns(titles, {}, [spare[each] for each in chosen], features)

@@ -1,17 +1,22 @@
 """CSV: one instance a row. Clean blocks go straight to `numpy.loadtxt`, and the rest cell by cell."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import groupby
+from typing import Any
 
 import numpy as np
 
 from milcli.errors import InputError
-from milcli.readers.columns import Columns, Record, named_columns, numbered_columns
+from milcli.readers.columns import Columns, named_columns, numbered_columns
 from milcli.readers.files import Block
 from milcli.readers.layout import Layout, Reading
+from milcli.readers.limits import MAX_FEATURES
 from milcli.readers.numbers import Numbers, acceptable
 from milcli.readers.rows import Rows, numbering, place, quoted, texts
-from milcli.readers.table import Table, clean, header_row, open_table
+from milcli.readers.table import Table, clean, open_table
+
+_SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average"}
 
 
 def read_csv(
@@ -21,28 +26,24 @@ def read_csv(
     table, columns = _open(source, blocks, reading, one_bag=bag is not None)
     sample = [record for record in table.sample if len(record[1]) >= len(table.names)]
     numbers = Numbers(reading, table.delimiter, columns.feature_cells(sample))
-    empty = True
+    last = None
     for block in table.blocks:
-        rows = _read_fast(table, block, columns, numbers, reading)
-        if rows is None:
-            if not (records := table.records(block)):
-                continue
-            _check_blank(source, records, columns)
-            rows = columns.rows(source, records, numbers, clean)
-        if bag is not None:
-            rows.text.setdefault("bag", texts([bag]).repeat(len(rows)))
-        empty = False
-        yield rows
-    if empty:
+        fast = _read_fast(table, block, columns, numbers, reading)
+        for last in [fast] if fast else _read_exactly(table, block, columns, numbers):
+            if bag is not None:
+                last.text.setdefault("bag", texts([bag]).repeat(len(last)))
+            yield last
+    if last is None:
         raise InputError(f"{table.where}: a header, but no rows of data. Check the step that wrote the file.")
+    *before, final = last.text["bag"][-2:]
+    if final.lower() in _SUMMARIES and final not in (*before, bag):
+        raise InputError(
+            f"{last.place(-1)}: {quoted(final)} looks like a row of totals. Remove or rename it."
+        )
 
 
 def _open(source: str, blocks: Iterable[Block], reading: Reading, one_bag: bool) -> tuple[Table, Columns]:
-    def find_header(rows: Sequence[list[str]], is_known: Callable[[str], bool]) -> int | None:
-        header = header_row(rows, is_known) if reading.layout.header else None
-        return header
-
-    table = open_table(source, blocks, reading, find_header)
+    table = open_table(source, blocks, reading)
     if table.has_header:
         if not reading.hints.header:
             reading = replace(reading, remembered=Layout())  # those positions were of another layout
@@ -65,11 +66,11 @@ def _read_fast(
         return None
     if numbers.mark != "." and any("." in line for line in lines):
         return None
-    if any(len(line) > 1 << 20 and line.count(table.delimiter) != width - 1 for line in lines[-3:]):
-        return None
+    if max(map(len, lines)) > MAX_FEATURES and any(line.count(table.delimiter) >= width for line in lines):
+        return None  # do not parse millions of cells only to find that there are too many
     # A text cell is parsed to its number among the distinct cells of its column.
     distinct = {column: numbering() for column in set(range(width)) - set(columns.features)}
-    converters = {column: cells.__getitem__ for column, cells in distinct.items()}
+    converters: Any = {column: cells.__getitem__ for column, cells in distinct.items()}
     try:
         parsed = np.loadtxt(
             lines, delimiter=table.delimiter, comments=None, quotechar='"', converters=converters, ndmin=2
@@ -84,17 +85,23 @@ def _read_fast(
     text = {}
     for role, column in columns.roles.items():
         cells = list(map(clean, distinct[column]))
-        if table.names[column] in cells and table.has_header or '"' in "".join(cells):
-            return None  # a repeated header, or quoting that `loadtxt` reads differently
+        if '"' in "".join(cells) or (
+            table.has_header and table.names[column].lower() in map(str.lower, cells)
+        ):
+            return None  # quoting that `loadtxt` may read differently, or a repeated header
         text[role] = texts(cells)[parsed[:, column].astype(np.int64)]
-    return Rows(table.source, block.start + np.arange(len(lines)), values, columns.feature_names, text)
+    numbered = block.start + np.arange(len(lines))
+    return Rows(table.part(block.start), numbered, values, columns.feature_names, text)
 
 
-def _check_blank(source: str, records: list[Record], columns: Columns) -> None:
+def _read_exactly(table: Table, block: Block, columns: Columns, numbers: Numbers) -> Iterator[Rows]:
+    records = table.records(block)
     for line, cells in records:
         for column in columns.blank:
             if cells[column].strip():
                 raise InputError(
-                    f"{place(source, line)}: column {column + 1} holds {quoted(cells[column])} but has no name. "
-                    f"Name it in the header, or drop it with --ignore-column {column + 1}."
+                    f"{place(table.source, line)}: column {column + 1} holds {quoted(cells[column])} but has "
+                    f"no name. Name it in the header, or drop it with --ignore-column {column + 1}."
                 )
+    for part, its_records in groupby(records, lambda record: table.part(record[0])):
+        yield columns.rows(part, list(its_records), numbers, clean)

@@ -1,7 +1,7 @@
 """Matching features between a file and a model, or between one file and another."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -27,7 +27,7 @@ def check_count(count: int, where: str) -> None:
 def choose(
     names: Sequence[str] | None, count: int, wanted: tuple[str, ...] | None, where: str
 ) -> tuple[list[int], tuple[str, ...] | None]:
-    """Which of a file's `count` candidates to read, and their names: the model's if there is one, else all."""
+    """Which of a file's `count` candidates to read, and their names: the model's, or else all."""
     check_count(count, where)
     if wanted is not None:
         return _match(names, count, wanted, where, "the model"), wanted
@@ -53,12 +53,11 @@ def _match(
                 "Give the same features in the same order."
             )
         return list(range(count))
-    found = _find(wanted, names, set(wanted))
-    missing = [name for name, column in zip(wanted, found, strict=True) if column is None]
+    found = _find(wanted, names, reserved=set(wanted))
+    missing = [name for name, column in zip(wanted, found, strict=True) if column < 0]
     if not missing:
-        keys = set(map(name_key, wanted))
-        _refuse_twins((name for name in names if name_key(name) in keys), where)
-        return [column for column in found if column is not None]
+        _refuse_twins(filter({names[column] for column in found}.__contains__, names), where)
+        return found
     renamed = len(missing) == count or list(names) == [f"f{number}" for number in range(count)]
     if renamed and tuple(wanted) == numbered_features(count):
         warn(
@@ -71,17 +70,15 @@ def _match(
     )
 
 
-def _find(sought: Sequence[str], names: Sequence[str], reserved: set[str]) -> list[int | None]:
-    """Where each name stands: as it is or, if that is unique, in a spelling that is not `reserved`."""
+def _find(sought: Sequence[str], names: Sequence[str], reserved: Container[str] = ()) -> list[int]:
+    """Where each name stands, or -1. Another spelling will do if it is the only one and not `reserved`."""
     exact = {name: column for column, name in enumerate(names)}
-    if all(name in exact for name in sought):
-        return [exact[name] for name in sought]
-    spellings = defaultdict(list)
-    for name in exact.keys() - reserved:
-        spellings[name_key(name)].append(exact[name])
-    loose = {key: columns[0] for key, columns in spellings.items() if len(columns) == 1}
-    take = loose.pop if reserved else loose.get  # a dense column serves only one feature
-    return [exact[name] if name in exact else take(name_key(name), None) for name in sought]
+    loose: dict[str, int] = {}
+    if not all(name in exact for name in sought):
+        for column, name in enumerate(names):
+            if name not in reserved:
+                loose[name_key(name)] = -1 if name_key(name) in loose else column
+    return [exact[name] if name in exact else loose.get(name_key(name), -1) for name in sought]
 
 
 def names_of(rows: Rows) -> tuple[str, ...]:
@@ -92,9 +89,7 @@ def spread(rows: Rows, wanted: Sequence[str]) -> Matrix:
     """A sparse matrix with the wanted columns. What it lacks is 0, and what it has besides is dropped."""
     from scipy import sparse
 
-    found = np.array(
-        [-1 if column is None else column for column in _find(names_of(rows), wanted, set())], int
-    )
+    found = np.array(_find(names_of(rows), wanted), int)
     cells = sparse.coo_array(rows.values)
     kept = found[cells.col] >= 0
     where = cells.row[kept], found[cells.col[kept]]
@@ -123,16 +118,17 @@ def like_the_first(batches: Iterable[Rows]) -> Iterator[Rows]:
 
 def onto_the_model(batches: Iterable[Rows], wanted: tuple[str, ...]) -> Iterator[Rows]:
     """Give one file's sparse rows the model's features. Dense rows are read with them in the first place."""
-    keys: set[str] = set()
-    stranger, shared = None, False
+    keys = set(map(name_key, wanted))
+    foreign, shared = None, False
     for rows in batches:
         if is_sparse(rows.values):
-            keys = keys or set(map(name_key, wanted))
-            shared = shared or not keys.isdisjoint(map(name_key, names_of(rows)))
-            stranger = stranger or (rows.features and f"{rows.place()}: none of {listed(rows.features, 3)}")
+            if rows.features and not shared:
+                foreign = foreign or rows
+                shared = not keys.isdisjoint(map(name_key, rows.features))
             rows = replace(rows, values=spread(rows, wanted), features=wanted)
         yield rows
-    if stranger and not shared:
+    if foreign and not shared:
         raise InputError(
-            f"{stranger} is a feature of the model, which has {listed(wanted, 3)}. Use its names."
+            f"{foreign.place()}: none of {listed(names_of(foreign), 3)} is a feature of the model. "
+            f"Use its names: {listed(wanted, 3)}."
         )

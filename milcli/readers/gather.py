@@ -106,7 +106,7 @@ def _check_repeats(index: _Index, whole: Array, instance_ids: Array | None) -> N
         raise index.fault(row + 1, f"was already given whole in {index.place(row)}. {advice}")
     if instance_ids is None:
         return
-    for bag in np.unique(index.bags[1:][new_file]):
+    for bag in sorted(set(index.bags[1:][new_file])):
         firsts: dict[str, int] = {}
         for row in range(index.offsets[bag], index.offsets[bag + 1]):
             first = firsts.setdefault(instance_ids[row], row)

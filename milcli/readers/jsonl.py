@@ -1,23 +1,19 @@
-"""JSON-lines: one flat instance a line, or one bag a line with dense or sparse instances.
+"""JSON-lines: one flat instance a line, or one bag a line with dense or sparse instances."""
 
-Numbers are decoded as the text that was typed, so ids and labels keep their spelling.
-"""
-
-import json
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache
-from itertools import chain, groupby
+from itertools import chain, groupby, pairwise
 from typing import Any
 
 import numpy as np
 
 from milcli.arrays import Array, offsets_of
 from milcli.errors import InputError
-from milcli.readers.columns import feature_columns, named_columns
-from milcli.readers.features import name_key
+from milcli.readers.columns import Columns, feature_columns, named_columns
 from milcli.readers.files import Block
+from milcli.readers.json_values import as_cells, decode, list_under, spelled
 from milcli.readers.layout import Reading
 from milcli.readers.numbers import Numbers
 from milcli.readers.roles import Roles, named
@@ -25,67 +21,15 @@ from milcli.readers.rows import Rows, counted, factorize, listed, place, quoted,
 
 Line = tuple[int, dict[str, Any]]
 
-_LITERALS = {None: "", True: "true", False: "false"}
-
 
 def read_jsonl(source: str, blocks: Iterable[Block], reading: Reading) -> Iterator[Rows]:
     reader = _Reader(source, reading)
     for block in blocks:
-        lines = [(number, _decode(place(source, number), text)) for number, text in block.numbered()]
+        lines = [(number, decode(place(source, number), text)) for number, text in block.numbered()]
         for (shape, names), group in groupby(lines, reader.shape):
-            yield reader.flat(list(group)) if shape == "flat" else reader.nested(list(group), shape, names)
+            alike = list(group)
+            yield reader.flat(alike) if shape == "flat" else reader.nested(alike, shape == "sparse", names)
     reader.finish()
-
-
-def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    found = dict(pairs)
-    if len(found) < len(pairs):
-        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
-        raise ValueError(f"the key {quoted(key)} appears twice. Remove one.")
-    return found
-
-
-_DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, object_pairs_hook=_object)
-
-
-def _decode(where: str, text: str) -> dict[str, Any]:
-    advice = "Write one whole {...} object a line; `jq -c '.[]'` makes that of an array."
-    try:
-        record = _DECODER.decode(text)
-        if "\\ud" in text or "\\uD" in text:
-            json.dumps(record, ensure_ascii=False).encode()
-    except json.JSONDecodeError as error:
-        cause = error.msg.removesuffix(" at").lower()
-        raise InputError(
-            f"{where}: not valid JSON at character {error.pos + 1} ({cause}). {advice}"
-        ) from None
-    except RecursionError:
-        raise InputError(f"{where}: the JSON is nested too deeply. A bag needs only three levels.") from None
-    except UnicodeError:
-        raise InputError(f"{where}: a \\u escape is half of a surrogate pair. Correct it.") from None
-    except ValueError as error:
-        raise InputError(f"{where}: {error}") from None
-    if not isinstance(record, dict):
-        raise InputError(f"{where}: the line is not a JSON object. {advice}")
-    return record
-
-
-def _cells(values: Iterable[Any]) -> list[str]:
-    """JSON values as the cells of a table. A list or an object becomes text that is no number."""
-    return [value if type(value) is str else _spelled(value) for value in values]
-
-
-def _spelled(value: Any) -> str:
-    return "[...]" if isinstance(value, list) else "{...}" if isinstance(value, dict) else _LITERALS[value]
-
-
-def _member(record: dict[str, Any], key: str) -> Any:
-    """The list under this key, in any letter case."""
-    if isinstance(record.get(key), list):
-        return record[key]
-    return next(
-        (value for name, value in record.items() if type(value) is list and name_key(name) == key), None
-    )
 
 
 class _Reader:
@@ -94,14 +38,17 @@ class _Reader:
         self._numbers = Numbers(reading)
         self._keys: dict[str, None] = {}  # of all flat lines so far
         self._unmet: set[str] | None = None  # ignored names that no sparse instance has had yet
+        # Lines with the same keys get the same columns, and so draw any warning only once.
         self._roles = cache(self._find_roles)
-        self._where = source
+        self._flat_columns = cache(lambda keys: named_columns(keys, reading, self._where))
+        self._dense_columns = cache(self._find_features)
+        self._where = source  # of the line at hand
 
     def shape(self, line: Line) -> tuple[str, Any]:
         """Lines of one shape are read together."""
         number, record = line
         where = place(self._source, number)
-        instances = _member(record, "instances")
+        instances = list_under(record, "instances")
         if instances is None:
             return "flat", None
         kinds = set(map(type, instances))
@@ -112,7 +59,7 @@ class _Reader:
                 f'{where}: "instances" must hold at least one instance. '
                 'Write [[0.3, 1.2], ...] or [{"name": 0.3}, ...].'
             )
-        names = _member(record, "features")
+        names = list_under(record, "features")
         width = len(instances[0] if names is None else names)
         for position, instance in enumerate(instances):
             if len(instance) != width:
@@ -121,53 +68,54 @@ class _Reader:
                     f"{where}: instance {position + 1} has {counted(len(instance), 'value')}, but {model} "
                     f"{width}. Give each the same features."
                 )
-        return "dense", width if names is None else [name.strip() for name in _cells(names)]
+        return "dense", width if names is None else tuple(map(str.strip, as_cells(names)))
 
     def flat(self, lines: list[Line]) -> Rows:
-        where = place(self._source, lines[0][0])
+        self._where = place(self._source, lines[0][0])
         self._keys |= dict.fromkeys(chain.from_iterable(record for _, record in lines))
         keys = list(self._keys)
         if len(keys) * len(lines) > 1000 + 20 * sum(len(record) for _, record in lines):
             raise InputError(
-                f"{where}: the lines have mostly different keys. "
+                f"{self._where}: the lines have mostly different keys. "
                 'Write sparse features as {"bag": ..., "instances": [{"name": value}, ...]}.'
             )
-        columns = named_columns([key.strip() for key in keys], self._reading, where)
+        columns = self._flat_columns(tuple(map(str.strip, keys)))
         for key in (keys[column] for column in columns.roles.values()):
             for number, record in lines:
                 self._text(number, key, record.get(key))
-        records = [(number, _cells(map(record.get, keys))) for number, record in lines]
+        records = [(number, as_cells(map(record.get, keys))) for number, record in lines]
         return columns.rows(self._source, records, self._numbers)
 
-    def nested(self, lines: list[Line], shape: str, names: list[str] | int | None) -> Rows:
-        bags = [_member(record, "instances") for _, record in lines]
+    def nested(self, lines: list[Line], sparse: bool, names: tuple[str, ...] | int) -> Rows:
+        """`names` is only a count for dense instances whose features have none."""
+        self._where = place(self._source, lines[0][0])
+        bags = [list_under(record, "instances") for _, record in lines]
         numbers = np.repeat([number for number, _ in lines], list(map(len, bags)))
         instances = list(chain.from_iterable(bags))
-        layout = self._reading.layout
         keys = list({key for _, record in lines for key in record})
-        ignored = tuple(wanted for wanted in layout.ignore_column if not named(wanted, keys))
-        if shape == "sparse":
+        ignored = tuple(wanted for wanted in self._reading.layout.ignore_column if not named(wanted, keys))
+        if sparse:
             rows = self._sparse(numbers, instances, ignored)
         else:
-            reading = replace(self._reading, layout=replace(layout, ignore_column=ignored))
-            titles = names if isinstance(names, list) else None
-            columns = feature_columns(titles, len(instances[0]), reading, place(self._source, lines[0][0]))
-            records = list(zip(numbers.tolist(), map(_cells, instances), strict=True))
-            rows = columns.rows(self._source, records, self._numbers)
-        described = [self._describe(line, len(bag)) for line, bag in zip(lines, bags, strict=True)]
-        text = {
-            role: texts(
-                chain(*(each.get(role, [""] * len(bag)) for each, bag in zip(described, bags, strict=True)))
-            )
-            for role in set(chain(*described))
-        }
-        return replace(rows, text=text, whole=True)
+            records = list(zip(numbers.tolist(), map(as_cells, instances), strict=True))
+            rows = self._dense_columns(names, ignored).rows(self._source, records, self._numbers)
+        text: defaultdict[str, Array] = defaultdict(lambda: texts([""]).repeat(len(rows)))
+        for line, (start, end) in zip(lines, pairwise(offsets_of(list(map(len, bags)))), strict=True):
+            for role, cells in self._describe(line, int(end - start)).items():
+                text[role][start:end] = cells
+        return replace(rows, text=dict(text), whole=True)
 
     def finish(self) -> None:
         if self._unmet:
-            raise InputError(
-                f"{self._source}: --ignore-column {listed(sorted(self._unmet))} matches no feature. Check the name."
-            )
+            unmet = listed(sorted(self._unmet))
+            raise InputError(f"{self._source}: --ignore-column {unmet} matches no feature. Check the name.")
+
+    def _ignoring(self, columns: tuple[str, ...]) -> Reading:
+        return replace(self._reading, layout=replace(self._reading.layout, ignore_column=columns))
+
+    def _find_features(self, names: tuple[str, ...] | int, ignored: tuple[str, ...]) -> Columns:
+        titles, count = (None, names) if isinstance(names, int) else (names, len(names))
+        return feature_columns(titles, count, self._ignoring(ignored), self._where)
 
     def _sparse(self, lines: Array, instances: list[dict[str, Any]], ignored: tuple[str, ...]) -> Rows:
         from scipy import sparse
@@ -185,7 +133,7 @@ class _Reader:
                 columns[position]
             ]
 
-        values = self._numbers.read(_cells(chain.from_iterable(map(dict.values, instances))), locate)
+        values = self._numbers.read(as_cells(chain.from_iterable(map(dict.values, instances))), locate)
         matrix = sparse.csr_array((values, columns, offsets), shape=(len(instances), len(names)))
         matrix.eliminate_zeros()
         return Rows(self._source, lines, matrix, tuple(names), {})
@@ -209,16 +157,13 @@ class _Reader:
         return described
 
     def _find_roles(self, keys: tuple[str, ...]) -> dict[str, str]:
-        layout = self._reading.layout
-        ignored = tuple(wanted for wanted in layout.ignore_column if named(wanted, keys))
-        reading = replace(self._reading, layout=replace(layout, ignore_column=ignored), features=())
-        roles = Roles(keys, reading, self._where)
+        ignored = tuple(wanted for wanted in self._reading.layout.ignore_column if named(wanted, keys))
+        roles = Roles(keys, replace(self._ignoring(ignored), features=()), self._where)
         roles.require("bag")
         return {role: keys[column] for role, column in roles.columns.items()}
 
     def _text(self, number: int, key: str, value: Any) -> str:
         if isinstance(value, list | dict):
-            raise InputError(
-                f"{place(self._source, number)}: {quoted(key)} holds a list or an object. Give one word or number."
-            )
-        return value.strip() if isinstance(value, str) else _LITERALS[value]
+            where = place(self._source, number)
+            raise InputError(f"{where}: {quoted(key)} holds a list or an object. Give one word or number.")
+        return value.strip() if isinstance(value, str) else spelled(value)

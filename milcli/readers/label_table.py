@@ -1,17 +1,17 @@
 """`--labels FILE`: a table of bag id, label and perhaps group."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from milcli.errors import InputError, warn
 from milcli.labels import label_key
 from milcli.readers.files import Source
 from milcli.readers.layout import Layout, Reading
-from milcli.readers.numbers import UNKNOWN
+from milcli.readers.numbers import UNKNOWN, is_number
 from milcli.readers.roles import Roles, is_index, position_of
 from milcli.readers.rows import Rows, factorize, place, quoted, texts
-from milcli.readers.table import Table, clean, header_row, open_table
+from milcli.readers.table import Table, clean, open_table
 
 _PATH_AND_EXTENSION = re.compile(
     r"^.*[/\\]|\.(npy|[ct]sv(\.gz)?|svs|tiff?|ndpi|png|jpe?g|h5|pt)\Z", re.IGNORECASE
@@ -79,9 +79,9 @@ def read_label_table(source: Source, reading: Reading, only_folders: bool) -> La
         delimiter=typed.delimiter or hints.delimiter,
     )
     own = Reading(layout=layout, remembered=lenient, features=())
-    table = open_table(source.name, source.blocks(reading), own, header_row)
+    table = open_table(source.name, source.blocks(reading), own)
     columns = _find_columns(table, own)
-    roles = [role for role in ("label", "group") if role in columns]
+    roles = ["label", "group"] if "group" in columns else ["label"]
     entries: dict[str, tuple[int, list[str]]] = {}
     for block in table.blocks:
         for line, row in table.records(block):
@@ -106,15 +106,23 @@ def _find_columns(table: Table, reading: Reading) -> dict[str, int]:
     """By name where possible. Otherwise the id is first, and the label is the only column left."""
     roles = Roles(table.names, reading, table.where)
     columns = roles.columns
-    spare: Sequence[int] = [c for c in roles.spare() if not (table.has_header and is_index(table.names[c]))]
-    if "bag" not in columns and spare:
-        columns["bag"], *spare = spare
+    spare = [column for column in roles.spare() if not (table.has_header and is_index(table.names[column]))]
+    if "bag" not in columns and len(spare) > ("label" not in columns):
+        columns["bag"] = spare.pop(0)
     elif "bag" not in columns and "group" in columns:
         columns["bag"] = columns.pop("group")  # each patient is a bag
+    if not table.has_header and len(table.names) == 3 and _starts_with_data(table):
+        for role in ("label", "group"):
+            if role not in columns and spare:
+                columns[role] = spare.pop(0)
     if "label" not in columns and len(spare) == 1:
         columns["label"] = spare[0]
-    elif not table.has_header and "label" in columns and len(spare) == 1:
-        columns.setdefault("group", spare[0])
     roles.require("bag")
     roles.require("label")
     return columns
+
+
+def _starts_with_data(table: Table) -> bool:
+    """Among words, a header of unknown names stands out only in that none of them comes again."""
+    (_, first), *others = table.sample
+    return is_number(first[1]) or any(cells[1:2] == first[1:2] for _, cells in others)

@@ -37,10 +37,10 @@ def _column(holds: str) -> str | None:
 class Layout:
     """How a file differs from the standard one. A model keeps the layout of its training data."""
 
-    bag_column: str | None = _column("bag ids")  # noqa: RUF009
-    label_column: str | None = _column("labels")  # noqa: RUF009
-    instance_column: str | None = _column("instance ids")  # noqa: RUF009
-    group_column: str | None = _column("groups, such as patients")  # noqa: RUF009
+    bag_column: str | None = _column("bag ids")
+    label_column: str | None = _column("labels")
+    instance_column: str | None = _column("instance ids")
+    group_column: str | None = _column("groups, such as patients")
     ignore_column: tuple[str, ...] = option(
         (), "A column that is not a feature. Repeat it for more.", metavar="COLUMN", repeatable=True
     )

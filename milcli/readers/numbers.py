@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from itertools import islice
 
 import numpy as np
 
@@ -111,7 +112,8 @@ class Numbers:
 
     def _learn(self, cells: Iterable[str]) -> None:
         if not self.mark:
-            votes = Counter(marks[0] for marks in map(_marks, dict.fromkeys(cells)) if len(marks) == 1)
+            marked = (cell for cell in cells if "." in cell or "," in cell)
+            votes = Counter(islice((marks[0] for marks in map(_marks, marked) if len(marks) == 1), 100))
             self.mark = max(votes, key=votes.__getitem__, default=None)
 
     def _read_plain(self, cells: Sequence[str]) -> Array | None:
@@ -124,25 +126,18 @@ class Numbers:
         return None
 
     def _read_one(self, text: str) -> float:
+        """Raises a ValueError with the cause, or a bare one for mere text."""
         if text.lower() in _WORDS:
             return _WORDS[text.lower()]
         mark = self.mark or "."
-        value = _number(text, mark)
-        if _AMBIGUOUS.fullmatch(text) and not (self.mark and mark in text):
-            if not self._delimiter:
-                raise ValueError
-            if self.mark is None or self.mark not in (
-                self._reading.layout.decimal,
-                self._reading.hints.decimal,
-            ):
-                raise ValueError(
-                    f"which may mean {text.replace(',', '.')} or {re.sub('[.,]', '', text)}. "
-                    "Name the file's decimal mark with --decimal . or --decimal ,"
-                )
-        if value is not None:
+        stated = self.mark and self.mark in (self._reading.layout.decimal, self._reading.hints.decimal)
+        if _AMBIGUOUS.fullmatch(text) and not (self.mark and mark in text) and not stated:
+            advice = "Name the decimal mark with --decimal" if self._delimiter else "Write it without quotes"
+            raise ValueError(f"which may mean {text.replace(',', '.')} or {text[:-4] + text[-3:]}. {advice}.")
+        if (value := _number(text, mark)) is not None:
             return value
         if self._delimiter and is_number(text):
             raise ValueError(
-                f"but the file's decimal mark is taken to be '{mark}'. Use one mark, and name it with --decimal."
+                f"but the decimal mark here is '{mark}'. Use only one, and name it with --decimal."
             )
         raise ValueError

@@ -1,6 +1,7 @@
 """Which column holds the bag id, the label, the instance id, the instance label and the group."""
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from milcli.errors import InputError, warn
@@ -13,15 +14,16 @@ ALIASES = {
     "label": ("label", "labels", "class", "target", "baglabel", "bagclass", "classlabel"),
     "instance": ("instance", "instanceid", "instanceids", "instancename", "conformation", "conformationname"),
     "instance_label": ("instancelabel", "instancelabels", "instanceclass"),
-    "group": ("group", "groupid", "patient", "patientid"),
+    "group": ("group", "groupid", "patient", "patientid", "caseid"),
 }
 _ROLE_OF = {alias: role for role, aliases in ALIASES.items() for alias in aliases}
+_PUNCTUATION = str.maketrans("", "", " \t\n\xa0_.#-")
 _INDEX = re.compile(r"|index|unnamed: ?\d+(\.\d+)?|\.\.\.\d+|__index_level_\d+__", re.IGNORECASE)
 
 
 def role_of(name: str) -> str | None:
     """The role that a column of this name usually has."""
-    return _ROLE_OF.get(re.sub(r"[\s_.#-]", "", name).casefold())
+    return _ROLE_OF.get(name.translate(_PUNCTUATION).casefold())
 
 
 def is_index(name: str) -> bool:
@@ -55,13 +57,16 @@ def typed_columns(flag: str, wanted: str, names: Sequence[str], where: str) -> l
 
 
 class Roles:
-    """Gives out the roles: first as typed, then as remembered, then by the usual names, then by `defaults`."""
+    """Gives out the roles: as typed, then as remembered, then by the usual names, then by `defaults`."""
 
     def __init__(
         self, names: Sequence[str], reading: Reading, where: str, defaults: Mapping[str, int] | None = None
     ) -> None:
         self._names, self._reading, self._where = names, reading, where
         self._features = {name_key(name) for name in reading.features or ()}
+        self._by_role: defaultdict[str | None, list[int]] = defaultdict(list)
+        for column, name in enumerate(names):
+            self._by_role[role_of(name)].append(column)
         self.columns: dict[str, int] = {}
         self.ignored: set[int] = set()
         self._take_typed()
@@ -100,60 +105,52 @@ class Roles:
     def _take_remembered(self) -> None:
         hints = self._reading.hints
         for role in ALIASES:
-            if role not in self.columns and (wanted := hints.column(role)):
-                self._assign(role, self._remembered(wanted, role))
+            if role in self.columns or not (wanted := hints.column(role)):
+                continue
+            found = list(filter(self._is_open, named(wanted, self._names)))
+            if not found and (column := self._open_at(wanted)) is not None:
+                name, usual = self._names[column], self._usual(role)
+                if role_of(name) == role:
+                    found = [column]
+                elif role_of(name) is None and not (usual and is_index(name)):
+                    found = [column, *usual]  # a mere position must not silently beat a name
+            self._assign(role, found)
         for wanted in hints.ignore_column:
-            self.ignored.update(self._remembered(wanted, None))
+            self.ignored.update(filter(self._is_open, named(wanted, self._names)))
+            if (column := self._open_at(wanted)) is not None and not self._is_needed(column):
+                self.ignored.add(column)
 
-    def _remembered(self, wanted: str, role: str | None) -> list[int]:
-        """A remembered position counts only where the name that stands there does not say otherwise."""
-        found, position = named(wanted, self._names), position_of(wanted)
-        if not found and position is not None and position < len(self._names):
-            name = self._names[position]
-            usual = role_of(name)
-            rivals = [other for other in self._names if role_of(other) == (role or usual)]
-            if role is None:
-                fits = usual not in ("bag", "label") or usual in self.columns or len(rivals) > 1
-            else:
-                fits = usual == role or not (rivals and is_index(name)) and usual is None
-            found = [position] if fits else []
-        return [column for column in found if self._is_open(column)]
+    def _open_at(self, wanted: str) -> int | None:
+        column = position_of(wanted)
+        return column if column is not None and column < len(self._names) and self._is_open(column) else None
+
+    def _is_needed(self, column: int) -> bool:
+        role = role_of(self._names[column])
+        return role in ("bag", "label") and role not in self.columns and self._usual(role) == [column]
+
+    def _usual(self, role: str | None) -> list[int]:
+        return [column for column in self._by_role[role] if self._is_open(column)]
 
     def _take_usual(self) -> None:
-        usual = [(column, role) for column, name in enumerate(self._names) if (role := role_of(name))]
+        needed = ("bag", "instance") if self._reading.use_labels == "ignored" else ALIASES
         for role in ALIASES:
-            found = [column for column, its_role in usual if its_role == role and self._is_open(column)]
-            if role not in self.columns and (role == "bag" or role == "instance" or self._labels_matter()):
+            found = self._usual(role)
+            if role in needed and role not in self.columns:
                 self._assign(role, found)
-            else:
-                self._set_aside(role, found)
-
-    def _labels_matter(self) -> bool:
-        return self._reading.use_labels != "ignored"
-
-    def _set_aside(self, role: str, columns: list[int]) -> None:
-        """A second label or id column would give the answer away if it became a feature."""
-        self.ignored.update(columns)
-        if columns and role in self.columns and self._reading.features is None:
-            names = listed([self._names[column] for column in columns])
-            warn(
-                f"{self._where}: {names} is left out: it is named like a {role} column. Rename it to use it."
-            )
+                continue
+            self.ignored.update(found)  # as a feature, a second label would give the answer away
+            if found and role in self.columns and self._reading.features is None:
+                names = listed([self._names[column] for column in found])
+                warn(f"{self._where}: {names} is named like a {role} column, so it is not a feature.")
 
     def _assign(self, role: str, columns: list[int]) -> None:
         if len(columns) > 1:
-            rivals = " and ".join(
-                f"{quoted(self._names[column])} (column {column + 1})" for column in columns[:3]
-            )
-            flag = (
-                "Drop one with --ignore-column"
-                if role == "instance_label"
-                else f"Choose with --{role}-column"
-            )
-            raise InputError(f"{self._where}: {rivals} could each be the {role} column. {flag}.")
+            rivals = " and ".join(f"{quoted(self._names[c])} (column {c + 1})" for c in columns[:3])
+            advice = f"Choose with --{role}-column" if role != "instance_label" else "Use --ignore-column"
+            raise InputError(f"{self._where}: {rivals} could each be the {role} column. {advice}.")
         for column in columns:
             if not self._is_free(column):
                 raise InputError(
-                    f"{self._where}: --{role}-column and another flag both name column {column + 1}. Change one."
+                    f"{self._where}: --{role}-column and another flag name the same column. Change one."
                 )
             self.columns[role] = column

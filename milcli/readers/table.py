@@ -1,11 +1,11 @@
-"""The shape of a CSV file as people save it: its separator, its header and its records."""
+"""A CSV file as people save it -> a header, and records that are all as wide."""
 
 import csv
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from bisect import bisect
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from itertools import chain, islice
-from statistics import median_high
 
 from milcli.errors import InputError
 from milcli.readers.columns import Record
@@ -14,12 +14,10 @@ from milcli.readers.files import Block
 from milcli.readers.formulas import unguarded
 from milcli.readers.layout import Reading
 from milcli.readers.limits import MAX_FEATURES
-from milcli.readers.numbers import is_number, is_text
+from milcli.readers.numbers import is_text
 from milcli.readers.roles import ALIASES, position_of, role_of
 from milcli.readers.rows import counted, place
-
-_SAMPLE_ROWS = 100
-_SAMPLE_CELLS = 40  # of a row: enough to tell names from data
+from milcli.readers.sniffing import SAMPLE_ROWS, find_delimiter, find_header
 
 
 def clean(cell: str) -> str:
@@ -56,6 +54,7 @@ class Table:
     names: list[str]  # all empty without a header
     line: int  # of the header, or else of the first row
     blocks: Iterator[Block]  # the rest of the file
+    restarts: list[int] = field(default_factory=list)  # the lines so far that repeat the header
 
     @property
     def where(self) -> str:
@@ -64,6 +63,11 @@ class Table:
     @property
     def has_header(self) -> bool:
         return any(self.names)
+
+    def part(self, line: int) -> str:
+        """What to call the file at this line, since it may be several files joined."""
+        earlier = bisect(self.restarts, line)
+        return f"{self.source} (part {earlier + 1})" if earlier else self.source
 
     def records(self, block: Block) -> list[Record]:
         """The block's rows, all as wide as the header. An open quote draws in the next block."""
@@ -95,6 +99,7 @@ class Table:
                 f"{place(self.source, line)}: a second header, with other columns than the first. "
                 "Give the files separately, not joined."
             )
+        self.restarts.append(line)
         return True
 
     def _fitted(self, line: int, cells: list[str]) -> list[str]:
@@ -111,11 +116,7 @@ class Table:
         return (cells + [""] * width)[:width]
 
 
-# Given the first rows and a test for the names of role columns, says which row is the header, if any.
-HeaderRule = Callable[[Sequence[list[str]], Callable[[str], bool]], int | None]
-
-
-def open_table(source: str, blocks: Iterable[Block], reading: Reading, find_header: HeaderRule) -> Table:
+def open_table(source: str, blocks: Iterable[Block], reading: Reading) -> Table:
     rest = iter(blocks)
     block = next(rest)
     typed = [layout.column(role) for layout in (reading.layout, reading.hints) for role in ALIASES]
@@ -127,12 +128,14 @@ def open_table(source: str, blocks: Iterable[Block], reading: Reading, find_head
     number, first_line = next(block.numbered())
     if announced := _announced(block.lines[number - block.start]):
         block = Block(number + 1, block.lines[number + 1 - block.start :])
-    delimiter = reading.layout.delimiter or announced or _find_delimiter(source, block, reading, is_known)
-    sample = _sample(source, block, delimiter)
+    delimiter = (
+        reading.layout.delimiter or announced or find_delimiter(block, reading.hints.delimiter, is_known)
+    )
+    sample = [(line, cells) for line, cells in islice(split(source, block, delimiter), SAMPLE_ROWS) if cells]
     if not sample:
         cause = "a quote is never closed" if '"' in first_line else "there are no rows of data"
         raise InputError(f"{place(source, number)}: {cause}. Check the step that wrote the file.")
-    header = find_header([cells for _, cells in sample], is_known)
+    header = find_header([cells for _, cells in sample], is_known) if reading.layout.header else None
     if header is None:
         line, cells = sample[0]
         names, start = [""] * (max(_length(row) for _, row in sample if len(row) == len(cells))), line
@@ -149,33 +152,6 @@ def _announced(line: str) -> str | None:
     return match and match[1]
 
 
-def _sample(source: str, block: Block, delimiter: str) -> list[Record]:
-    records = islice(split(source, block, delimiter), _SAMPLE_ROWS)
-    return [(line, cells) for line, cells in records if cells]
-
-
-def _find_delimiter(source: str, block: Block, reading: Reading, is_known: Callable[[str], bool]) -> str:
-    """The mark that cuts out a known column name, and that cuts the rows into the most numbers."""
-    head = Block(block.start, [line[:20_000] for _, line in islice(block.numbered(), _SAMPLE_ROWS)])
-
-    def merit(delimiter: str) -> tuple[bool, bool, float]:
-        if not any(delimiter in line for line in head.lines):
-            return False, False, 0
-        rows = [next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)) for line in head.lines]
-        data = [cells[:_SAMPLE_CELLS] for cells in rows[len(rows) // 2 :][:10]]
-        cuts = median_high(map(len, data)) > 1
-        named = any(is_known(cell) for cells in rows if len(cells) > 1 for cell in _ends(cells))
-        return named, cuts, sum(map(is_number, chain(*data))) / sum(map(len, data)) * cuts
-
-    merits = {mark: merit(mark) for mark in dict.fromkeys([reading.hints.delimiter or ",", *",\t;|"])}
-    best = max(merits, key=merits.__getitem__)
-    return " " if not any(merits[best]) and merit(" ")[1] else best
-
-
-def _ends(cells: list[str]) -> list[str]:
-    return [cell for cell in cells if not cell[-1:].isdigit()]
-
-
 def _length(cells: Sequence[str]) -> int:
     """The number of cells, not counting empty ones at the end."""
     return next((count for count in range(len(cells), 0, -1) if cells[count - 1].strip()), 0)
@@ -184,36 +160,15 @@ def _length(cells: Sequence[str]) -> int:
 def _completed(names: list[str], sample: list[Record], block: Block) -> list[str]:
     """Add what a header may leave out: R's column of row names, and empty columns at the end."""
     firsts = {cells[0] for _, cells in sample}
-    if len(firsts) == len(sample) > 1 and all(
-        len(cells) == len(names) + 1 and (cells[0].isdecimal() or block.lines[line - block.start][0] == '"')
-        for line, cells in sample
+    one_more = all(len(cells) == len(names) + 1 for _, cells in sample)
+    like_r = all(cells[0].isdecimal() or block.lines[line - block.start][0] == '"' for line, cells in sample)
+    if (
+        one_more
+        and like_r
+        and len(firsts) == len(sample) > 1
+        and any(cells[-1].strip() for _, cells in sample)
     ):
-        if any(cells[-1].strip() for _, cells in sample):
-            return ["", *names]
+        return ["", *names]
     if sample and _length(sample[0][1]) <= len(names):
         return names + [""] * (len(sample[0][1]) - len(names))
     return names
-
-
-def header_row(rows: Sequence[list[str]], is_known: Callable[[str], bool]) -> int | None:
-    """The row that names the columns, below any title. None if the table starts with data."""
-    filled = [sum(bool(cell.strip()) for cell in cells) for cells in rows]
-    usual = median_high(filled[len(rows) // 2 :])
-    numbers = [[is_number(cell) for cell in cells[:_SAMPLE_CELLS]] for cells in rows]
-    data = next(
-        (row for row in range(len(rows)) if filled[row] >= usual and any(numbers[row])), len(rows) - 1
-    )
-    named = [row for row in range(data + 1) if filled[row] >= min(2, usual) and any(map(is_known, rows[row]))]
-    if named:
-        return max(
-            named, key=lambda row: (filled[row] >= usual - 1, len({*filter(is_known, rows[row])}), -row)
-        )
-    first = next(row for row in range(len(rows)) if filled[row] >= max(usual - 1, min(2, usual)))
-    cells = [cell.strip() for cell in rows[first]]
-    if not cells[0] and first + 1 < len(rows) and rows[first + 1][0].strip():
-        del cells[0]
-    if len(cells) > 1 and cells == [str(number) for number in range(len(cells))]:
-        return first  # pandas numbers the columns of a bare matrix
-    below = rows[min(first + 1, len(rows) - 1)]
-    pairs = zip(rows[first], below, strict=False)
-    return first if any(is_text(name) and not is_text(cell) for name, cell in pairs) else None

@@ -1,0 +1,55 @@
+import pytest
+
+from milcli.arrays import dense
+from milcli.errors import InputError
+from milcli.options import declared
+from milcli.readers import Layout, Reading, read_bags
+
+
+@pytest.fixture(autouse=True)
+def _scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(name, content):
+        path = tmp_path / name
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return name
+
+    return write
+
+
+@pytest.fixture
+def read(write):
+    """Read some content as a file. Keywords go to `Layout` or to `Reading`, whichever has them."""
+
+    def read(content, name="data", **options):
+        layout = Layout(**{key: options.pop(key) for key in declared(Layout) if key in options})
+        return read_bags([write(name, content)], Reading(layout=layout, **options))
+
+    return read
+
+
+@pytest.fixture
+def refusal(read):
+    def refusal(*arguments, **options):
+        with pytest.raises(InputError) as error:
+            read(*arguments, **options)
+        return str(error.value)
+
+    return refusal
+
+
+@pytest.fixture
+def plain():
+    """Bags as {id: (label, instances)}."""
+
+    def plain(bags):
+        labels = [None] * len(bags) if bags.labels is None else bags.labels
+        rows = zip(bags.ids, labels, bags, strict=True)
+        return {bag: (label, dense(instances).tolist()) for bag, label, instances in rows}
+
+    return plain

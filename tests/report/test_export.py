@@ -1,0 +1,85 @@
+import io
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse
+
+from milcli.arrays import dense, is_sparse
+from milcli.bags import Bags
+from milcli.errors import InputError
+from milcli.readers import Reading, read_bags
+from milcli.readers.rows import texts
+from milcli.report.export import write_bags
+
+BAGS = Bags(
+    instances=np.array([[0.1, 0, 3], [np.nan, 0, 1e-300], [0, 0, 1e22]]),
+    offsets=np.array([0, 2, 3]),
+    ids=texts(["=A1", "007"]),
+    features=("-x", "a,b", "z"),
+    labels=texts(["1.0", "-1"]),
+    groups=texts(["p", "q"]),
+    instance_ids=texts(["i", "j", "k"]),
+    instance_labels=texts(["1.0", "", "-1"]),
+)
+BARE = Bags(BAGS.instances, BAGS.offsets, BAGS.ids, ("f1", "f2", "f3"))
+SPARSE = replace(BAGS, instances=sparse.csr_array(BAGS.instances))
+
+
+def written(bags, format):
+    write_bags(bags, stream := io.StringIO(), format)
+    return stream.getvalue()
+
+
+@pytest.fixture(scope="module")
+def round_trip(tmp_path_factory):
+    path = tmp_path_factory.mktemp("export") / "bags"
+
+    def round_trip(bags, format):
+        path.write_bytes(written(bags, format).encode())
+        return read_bags([str(path)], Reading(use_labels="optional", allow_missing=True))
+
+    return round_trip
+
+
+def test_exact_output():
+    assert written(BAGS, "csv").splitlines()[:3] == [
+        'bag,label,group,instance,instance_label,\'-x,"a,b",z',
+        "'=A1,1.0,p,i,1.0,0.1,0,3",
+        "'=A1,1.0,p,j,,,0,1e-300",
+    ]
+    assert written(BARE, "jsonl").splitlines()[1] == '{"bag": "007", "instances": [[0, 0, 1e+22]]}'
+
+
+@pytest.mark.parametrize("format", ["csv", "jsonl"])
+@pytest.mark.parametrize("bags", [BAGS, BARE, SPARSE], ids=["full", "bare", "sparse"])
+def test_reading_the_output_gives_the_same_bags(round_trip, bags, format):
+    again = round_trip(bags, format)
+    assert is_sparse(again.instances) == (bags is SPARSE and format == "jsonl")
+    np.testing.assert_array_equal(dense(again.instances), dense(bags.instances))
+    for field in ("offsets", "ids", "features", "labels", "groups", "instance_ids", "instance_labels"):
+        np.testing.assert_array_equal(getattr(again, field), getattr(bags, field))
+
+
+@pytest.mark.parametrize("format", ["csv", "jsonl"])
+@given(
+    ids=st.lists(
+        st.text("'\"=-,;| \n\t1.é{", min_size=1).map(str.strip).filter(bool),
+        min_size=2,
+        max_size=2,
+        unique=True,
+    ),
+    value=st.floats(-1e100, 1e100),
+)
+def test_odd_ids_and_any_number_survive(round_trip, format, ids, value):
+    again = round_trip(replace(BARE, ids=texts(ids), instances=np.full((3, 3), value)), format)
+    assert (list(again.ids), again.instances[0, 0]) == (ids, value)
+
+
+def test_a_feature_named_like_a_role_needs_json(round_trip):
+    bags = replace(BAGS, features=("class", "index", "z"))
+    assert round_trip(bags, "jsonl").features == bags.features
+    with pytest.raises(InputError, match="'class' would not be read back"):
+        written(bags, "csv")
