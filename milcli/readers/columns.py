@@ -8,7 +8,7 @@ import numpy as np
 from milcli.bags import numbered_features
 from milcli.readers.features import check_count, choose
 from milcli.readers.layout import Layout, Reading
-from milcli.readers.numbers import Numbers, is_text
+from milcli.readers.numbers import Numbers
 from milcli.readers.roles import ALIASES, Roles, is_index, position_of, typed_columns
 from milcli.readers.rows import Rows, factorize, place, texts
 
@@ -68,14 +68,13 @@ def named_columns(
 
 
 def numbered_columns(
-    first_row: Sequence[str], reading: Reading, where: str, one_bag: bool = False
+    width: int, second_is_text: bool, reading: Reading, where: str, one_bag: bool
 ) -> Columns:
     """Without a header the bag is first, the label last, and a second column of text names the instance."""
-    width = len(first_row)
     defaults = {}
     if not one_bag:
         defaults = {"bag": 0} if reading.labels else {"bag": 0, "label": width - 1}
-        if width > 2 and is_text(first_row[1]):
+        if width > 2 and second_is_text:
             defaults["instance"] = 1
     hints = reading.hints
     if one_bag:

@@ -1,7 +1,6 @@
 """CSV: one instance a row. Clean blocks go straight to `numpy.loadtxt`, and the rest cell by cell."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
@@ -10,9 +9,9 @@ import numpy as np
 from milcli.errors import InputError
 from milcli.readers.columns import Columns, named_columns, numbered_columns
 from milcli.readers.files import Block
-from milcli.readers.layout import Layout, Reading
+from milcli.readers.layout import Reading
 from milcli.readers.limits import MAX_FEATURES
-from milcli.readers.numbers import Numbers, acceptable
+from milcli.readers.numbers import Numbers, acceptable, is_text
 from milcli.readers.rows import Rows, numbering, place, quoted, texts
 from milcli.readers.table import Table, clean, open_table
 
@@ -45,16 +44,14 @@ def read_csv(
 def _open(source: str, blocks: Iterable[Block], reading: Reading, one_bag: bool) -> tuple[Table, Columns]:
     table = open_table(source, blocks, reading)
     if table.has_header:
-        if not reading.hints.header:
-            reading = replace(reading, remembered=Layout())  # those positions were of another layout
         return table, named_columns(table.names, reading, table.where, one_bag=one_bag)
     if reading.layout.header and reading.hints.header and not one_bag:
         raise InputError(
             f"{table.where}: this line is not a header with a bag column. Use --no-header if it is data "
             "(bag first, label last), or name the column with --bag-column."
         )
-    first_row = table.sample[0][1][: len(table.names)]
-    return table, numbered_columns(first_row, reading, table.where, one_bag)
+    second_is_text = all(is_text("".join(cells[1:2])) for _, cells in table.sample)
+    return table, numbered_columns(len(table.names), second_is_text, reading, table.where, one_bag)
 
 
 def _read_fast(

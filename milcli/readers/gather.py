@@ -1,6 +1,7 @@
 """Rows -> `Bags`: sort them into bags, and see that the rows of each bag agree."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,8 +15,8 @@ from milcli.readers.numbers import UNKNOWN
 from milcli.readers.rows import Rows, counted, factorize, listed, place, quoted, texts
 
 
-def gather(batches: list[Rows], reading: Reading, source: str) -> Bags:
-    """Empties `batches`, so that each is freed as soon as it is copied."""
+def gather(stream: Iterable[Rows], reading: Reading, source: str) -> Bags:
+    batches, values = _pooled(stream)
     index = _Index.of(batches)
     instance_ids = index.column(batches, "instance")
     _check_repeats(index, index.sort([np.full(len(rows), rows.whole) for rows in batches]), instance_ids)
@@ -29,7 +30,9 @@ def gather(batches: list[Rows], reading: Reading, source: str) -> Bags:
     if instance_ids is not None:
         unnamed = np.flatnonzero(instance_ids == "")
         instance_ids[unnamed] = texts(map(str, unnamed - index.offsets[index.bags[unnamed]]))
-    instances, features = _stacked(batches, index.order, reading, source)
+    instances, features = _stacked(batches, values, reading, source)
+    if (np.diff(index.order) < 0).any():
+        instances = instances[index.order]
     return Bags(
         instances, index.offsets, index.ids, features, labels, groups, instance_ids, instance_labels, source
     )
@@ -185,22 +188,30 @@ def _any_positive(index: _Index, labels: Array, reading: Reading) -> Array | Non
     return labels[index.offsets[:-1]]
 
 
+def _pooled(stream: Iterable[Rows]) -> tuple[list[Rows], Array]:
+    """Move the dense values into one buffer that grows in place, so that they are never held twice."""
+    batches, buffer = [], bytearray()
+    for rows in stream:
+        if not is_sparse(rows.values):
+            buffer += rows.values.tobytes()
+            rows = replace(rows, values=np.broadcast_to(np.nan, rows.values.shape))
+        batches.append(rows)
+    values, end = np.frombuffer(buffer), 0
+    for position, rows in enumerate(batches):
+        if not is_sparse(rows.values):
+            start, end = end, end + rows.values.size
+            batches[position] = replace(rows, values=values[start:end].reshape(rows.values.shape))
+    return batches, values
+
+
 def _stacked(
-    batches: list[Rows], order: Array, reading: Reading, source: str
+    batches: list[Rows], pool: Array, reading: Reading, source: str
 ) -> tuple[Matrix, tuple[str, ...]]:
-    if any(is_sparse(rows.values) for rows in batches):
-        features = reading.features or tuple(sorted({name for rows in batches for name in names_of(rows)}))
-        if not features:
-            raise InputError(f"{source}: no instance has any feature. Check the step that wrote the file.")
-        parts = [rows.values if rows.features == features else spread(rows, features) for rows in batches]
-        matrix = stack(parts)[order]
-        matrix.sort_indices()
-        return matrix, features
-    features = names_of(batches[0])
-    matrix = np.empty((len(order), batches[0].values.shape[1]))
-    destinations, end = np.argsort(order, kind="stable"), len(order)
-    while batches:
-        values = batches.pop().values
-        matrix[destinations[end - len(values) : end]] = values
-        end -= len(values)
+    if not any(is_sparse(rows.values) for rows in batches):
+        return pool.reshape(-1, batches[0].values.shape[1]), names_of(batches[0])
+    features = reading.features or tuple(sorted({name for rows in batches for name in names_of(rows)}))
+    if not features:
+        raise InputError(f"{source}: no instance has any feature. Check the step that wrote the file.")
+    matrix = stack([rows.values if rows.features == features else spread(rows, features) for rows in batches])
+    matrix.sort_indices()
     return matrix, features

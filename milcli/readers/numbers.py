@@ -102,10 +102,12 @@ class Numbers:
                 except ValueError as fault:
                     where, column = locate(cells.index(cell))
                     cause = str(fault) or (
-                        "which is not a number. Correct it, or drop the column with "
+                        "which is not a number. Correct the cell, or drop the column with "
                         f"--ignore-column {quoted(column)}."
                     )
-                    raise InputError(f"{where}: {quoted(column)} holds {quoted(cell)}, {cause}") from None
+                    raise InputError(
+                        f"{where}: column {quoted(column)} holds {quoted(cell)}, {cause}"
+                    ) from None
             values = np.fromiter(map(known.__getitem__, cells), float, len(cells))
         check(values, self._reading, locate)
         return values

@@ -24,7 +24,7 @@ _JSON = re.compile(r'\{\s*("|\}|$)|\[\s*([{\[\]]|$)')
 def read_bags(sources: Sequence[str], reading: Reading = Reading()) -> Bags:  # noqa: B008 (it is frozen)
     """All the bags of these files, folders and pipes, in order of first appearance. `-` is standard input."""
     opened = checked(sources, reading)
-    return gather(list(read_rows(opened, reading)), reading, title(opened))
+    return gather(read_rows(opened, reading), reading, title(opened))
 
 
 def checked(paths: Sequence[str], reading: Reading) -> list[Source]:

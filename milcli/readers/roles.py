@@ -104,6 +104,8 @@ class Roles:
 
     def _take_remembered(self) -> None:
         hints = self._reading.hints
+        if any(self._names) and not hints.header:
+            return  # its positions are those of another kind of file
         for role in ALIASES:
             if role in self.columns or not (wanted := hints.column(role)):
                 continue

@@ -41,15 +41,18 @@ def find_header(rows: Sequence[list[str]], is_known: Callable[[str], bool]) -> i
     if named := [row for row in wide if known[row]]:
         return max(named, key=lambda row: (filled[row] >= usual - 1, known[row]))
     row = next((row for row in wide if filled[row] >= usual - 1), 0)
-    return row if _are_names(rows[row], rows[min(row + 1, last)]) else None
+    return row if _are_names(rows[row], rows[row + 1 :]) else None
 
 
-def _are_names(cells: list[str], below: list[str]) -> bool:
+def _are_names(cells: list[str], below: Sequence[list[str]]) -> bool:
     """Words above numbers are names, and so is the 0,1,2... that pandas puts above a bare matrix."""
     names = [cell.strip() for cell in (cells if cells[0] else cells[1:])]
     if len(names) > 1 and names == [str(number) for number in range(len(names))]:
         return True
-    return any(is_text(name) and not is_text(cell) for name, cell in zip(cells, below, strict=False))
+    return bool(below) and any(
+        is_text(name) and not any(is_text(row[column]) for row in below if column < len(row))
+        for column, name in enumerate(cells)
+    )
 
 
 def _median(counts: list[int]) -> int:

@@ -75,7 +75,7 @@ def _scattered(batches: Iterator[Rows], reading: Reading, name: str) -> Iterator
     first = next(batches)
     batches = chain([first], batches)
     if is_sparse(first.values) or reading.features is None:
-        bags = gather(list(batches), reading, name)
+        bags = gather(batches, reading, name)
         yield from _chunks(bags, bags.instances.size // len(bags.instance_names()) + 1)
         return
     width = len(reading.features)
@@ -83,7 +83,7 @@ def _scattered(batches: Iterator[Rows], reading: Reading, name: str) -> Iterator
         numbered, count = [], 0
         for rows in batches:
             spool.write(dense(rows.values).tobytes())
-            numbered.append(replace(rows, values=count + np.arange(len(rows))[:, None]))
+            numbered.append(replace(rows, values=count + np.arange(len(rows), dtype=float)[:, None]))
             count += len(rows)
         for bags in _chunks(gather(numbered, reading, name), width):
             instances = np.empty((len(bags.instances), width))

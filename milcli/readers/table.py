@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
 
-from milcli.errors import InputError
+from milcli.errors import InputError, warn
 from milcli.readers.columns import Record
 from milcli.readers.features import check_count, name_key
 from milcli.readers.files import Block
@@ -123,7 +123,8 @@ def open_table(source: str, blocks: Iterable[Block], reading: Reading) -> Table:
     known = {name_key(name) for name in typed if name and position_of(name) is None}
 
     def is_known(cell: str) -> bool:
-        return bool(role_of(cell)) or name_key(cell) in known
+        """Where no header is expected, a cell such as "target" is more likely a label."""
+        return role_of(cell) in (ALIASES if reading.hints.header else ["bag"]) or name_key(cell) in known
 
     number, first_line = next(block.numbered())
     if announced := _announced(block.lines[number - block.start]):
@@ -141,7 +142,7 @@ def open_table(source: str, blocks: Iterable[Block], reading: Reading) -> Table:
         names, start = [""] * (max(_length(row) for _, row in sample if len(row) == len(cells))), line
     else:
         (line, cells), sample = sample[header], sample[header + 1 :]
-        names = _completed([clean(cell) for cell in cells], sample, block)
+        names = _completed([clean(cell) for cell in cells], sample, block, place(source, line))
         start = line + 1 + sum(cell.count("\n") for cell in cells)
     body = Block(start, block.lines[start - block.start :])
     return Table(source, delimiter, sample, names, line, chain([body], rest))
@@ -157,18 +158,18 @@ def _length(cells: Sequence[str]) -> int:
     return next((count for count in range(len(cells), 0, -1) if cells[count - 1].strip()), 0)
 
 
-def _completed(names: list[str], sample: list[Record], block: Block) -> list[str]:
+def _completed(names: list[str], sample: list[Record], block: Block, where: str) -> list[str]:
     """Add what a header may leave out: R's column of row names, and empty columns at the end."""
-    firsts = {cells[0] for _, cells in sample}
-    one_more = all(len(cells) == len(names) + 1 for _, cells in sample)
-    like_r = all(cells[0].isdecimal() or block.lines[line - block.start][0] == '"' for line, cells in sample)
-    if (
-        one_more
-        and like_r
-        and len(firsts) == len(sample) > 1
-        and any(cells[-1].strip() for _, cells in sample)
-    ):
-        return ["", *names]
-    if sample and _length(sample[0][1]) <= len(names):
-        return names + [""] * (len(sample[0][1]) - len(names))
+    rows = [cells for _, cells in sample]
+    one_more = all(len(cells) == len(names) + 1 for cells in rows) and any(
+        cells[-1].strip() for cells in rows
+    )
+    if one_more and len({cells[0] for cells in rows}) == len(rows) > 1:
+        if all(block.lines[line - block.start].startswith('"') for line, _ in sample):
+            return ["", *names]
+        if all(cells[0].isdecimal() for cells in rows):
+            warn(f"{where}: the header is one cell short, so each first cell is taken for a row number.")
+            return ["", *names]
+    if rows and _length(rows[0]) <= len(names):
+        return names + [""] * (len(rows[0]) - len(names))
     return names

@@ -79,7 +79,9 @@ def test_without_a_header_the_bag_is_first_and_the_label_last(read, plain):
     ("flags", "content", "label"),
     [
         ({}, "m,5,6,1", "1"),
+        ({}, "m,5,6,target", "target"),
         ({}, "m,5,6", None),
+        ({"label_column": "2"}, '{"bag": "m", "note": 9, "instances": [[5, 6]]}', None),
         ({}, "m,first,5,6", None),
         ({}, "f2,bag,f1\n6,m,5", None),
         ({"label_column": "1", "bag_column": "2", "ignore_column": ("4",)}, "1,m,5,99,6", "1"),
@@ -90,6 +92,11 @@ def test_without_a_header_the_bag_is_first_and_the_label_last(read, plain):
 def test_files_for_a_model_trained_without_a_header(read, plain, flags, content, label):
     bags = read(content, remembered=Layout(header=False, **flags), features=UNNAMED, use_labels="optional")
     assert plain(bags) == {"m": (label, [[5, 6]])}
+
+
+def test_a_stray_word_makes_neither_a_header_nor_an_instance_column(refusal):
+    assert "--no-header" in refusal("m,1,2\n7,0,2\nn,0,3\n", bag_column="1", label_column="2")
+    assert "line 1: column '2' holds 'oops'" in refusal("m,oops,5,1\nm,2,7,1\n", header=False)
 
 
 def test_a_remembered_dialect_yields_to_a_clean_file(read):

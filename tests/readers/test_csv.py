@@ -48,8 +48,7 @@ SAVED_AS = {
     "separator after the header": CLEAN.replace("a,b", "a,b,"),
     "pandas index": numbered("," + HEADER),
     "pandas index twice": numbered(",Unnamed: 0," + HEADER, "{0},{0},{1}"),
-    "R's short header": numbered(HEADER),
-    "R's named rows": numbered(HEADER, '"row{}",{}'),
+    "R's short header": numbered(HEADER, '"row{}",{}'),
     "joined files": "\n".join([HEADER, *ROWS[:2], "\ufeff" + HEADER.upper(), ROWS[2]]),
     "scattered bag": "\n".join([HEADER, ROWS[0], ROWS[2], ROWS[1]]),
     "label on the first row only": CLEAN.replace("007,1,1.25", "007,,1.25"),
@@ -72,7 +71,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(read, plain, content):
         (CLEAN + "m3,0,1\n", "data, line 5: 3 cells, but the header has 4."),
         (CLEAN + "\nm3,0,1,2,5\n", "data, line 6: 5 cells, but the header has 4."),
         ("bag,label,a\nm1,1,0,5\nm2,0,1,5\n", "data, line 2: 4 cells, but the header has 3."),
-        (CLEAN + "m3,0,1,big\n", "line 5: 'b' holds 'big', which is not a number."),
+        (CLEAN + "m3,0,1,big\n", "line 5: column 'b' holds 'big', which is not a number."),
         (CLEAN + "m3,0,1,1_0\n", "drop the column with --ignore-column 'b'."),
         (CLEAN + "m3,0,NaN,1\n", "line 5: the value of 'a' is missing"),
         (CLEAN + "m3,0,,1\n", "--impute"),
@@ -90,11 +89,14 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(read, plain, content):
         (CLEAN.replace("a,b", "a,"), "line 2: column 4 holds '-2' but has no name."),
         ("bag,label\nm1,1\n", "line 1: there are no features."),
         ("\n".join(ROWS), "--no-header"),
-        ("bag;label;a\nm1;1;1.234\n", "line 2: 'a' holds '1.234', which may mean 1.234 or 1234."),
+        ("bag;label;a\nm1;1;1.234\n", "line 2: column 'a' holds '1.234', which may mean 1.234 or 1234."),
         ("bag;label;a\nm1;1;1,234\n", "--decimal"),
         ('bag,label,a\nm1,1,"1,234"\nm2,0,0.5\n', "may mean 1.234 or 1234"),
-        ("bag;label;a\nm1;1;0,5\nm1;1;2,5\nm2;0;1.234\n", "line 4: 'a' holds '1.234', which may mean"),
-        ("bag;label;a\nm1;1;0,5\nm1;1;2,5\nm2;0;1.5\n", "line 4: 'a' holds '1.5', but the decimal mark"),
+        ("bag;label;a\nm1;1;0,5\nm1;1;2,5\nm2;0;1.234\n", "line 4: column 'a' holds '1.234', which may mean"),
+        (
+            "bag;label;a\nm1;1;0,5\nm1;1;2,5\nm2;0;1.5\n",
+            "line 4: column 'a' holds '1.5', but the decimal mark",
+        ),
         (CLEAN.replace("m2", "é").encode("cp1252"), "--encoding"),
         (CLEAN.encode("utf-16"), "--encoding"),
         (gzip.compress(CLEAN.encode())[:-9], "the gzip data is cut short"),
@@ -127,6 +129,11 @@ def test_missing_values_can_be_allowed_but_infinity_cannot(read, refusal):
     assert "must be finite" in refusal(content + "m,1,inf\n", allow_missing=True)
 
 
+def test_unquoted_row_numbers_could_be_a_ragged_file_and_so_draw_a_warning(read, plain):
+    with pytest.warns(MilWarning, match="line 1: the header is one cell short"):
+        assert plain(read(numbered(HEADER))) == BAGS
+
+
 def test_a_repeated_header_of_numbers_is_not_data(read, plain):
     bags = read("bag,label,0,1\nm1,1,5,6\nbag,label,0,1\nm2,0,7,8\n")
     assert plain(bags) == {"m1": ("1", [[5, 6]]), "m2": ("0", [[7, 8]])}
@@ -142,7 +149,7 @@ def test_quoted_line_breaks_and_line_numbers_survive_any_block_size(read, refusa
     monkeypatch.setattr(files, "BLOCK_CHARACTERS", size)
     content = "bag,label,a,note\n" + "".join(f'm{n},1,{n},"one\nm9,1,9,two"\n' for n in range(9))
     assert read(content, ignore_column=("note",)).instances[:, 0].tolist() == list(range(9))
-    assert "line 20: 'a' holds 'x'" in refusal(content + "m,1,x,\n", ignore_column=("note",))
+    assert "line 20: column 'a' holds 'x'" in refusal(content + "m,1,x,\n", ignore_column=("note",))
 
 
 def test_clean_rows_are_not_read_cell_by_cell(read, plain, monkeypatch):

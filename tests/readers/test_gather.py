@@ -43,6 +43,12 @@ def test_features_are_matched_between_files(write, plain):
     assert (bags.source, list(bags.instance_ids)) == ("a.csv, b.jsonl", ["0", "i"])
 
 
+def test_dense_and_sparse_files_together_are_sparse(write, plain):
+    sparse = write("b", '{"bag": "n", "label": 0, "instances": [{"z": 3}]}')
+    bags = read_bags([write("a", "bag,label,x\nm,1,2"), sparse, write("c", "bag,label,x\no,1,4")])
+    assert plain(bags) == {"m": ("1", [[2, 0]]), "n": ("0", [[0, 3]]), "o": ("1", [[4, 0]])}
+
+
 def test_a_bag_that_goes_on_in_another_file_draws_a_warning(write):
     with pytest.warns(MilWarning, match="b: rows are joined to 1 bag of the same id in a"):
         assert read_bags([write("a", labelled("m,1")), write("b", labelled("m,1"))]).sizes.tolist() == [2]
