@@ -46,9 +46,9 @@ class Bags:
         positions: Array = np.arange(self.offsets[-1]) - np.repeat(self.offsets[:-1], self.sizes)
         return positions
 
-    def take(self, chosen: Array) -> "Bags":
-        """The bags at these positions, in this order."""
-        rows = segment_rows(self.offsets, chosen)
+    def take(self, chosen: Array, rows: Array | None = None) -> "Bags":
+        """The bags at these positions, in this order. `rows` lists their rows, to reorder those too."""
+        rows = segment_rows(self.offsets, chosen) if rows is None else rows
         return Bags(
             instances=self.instances[rows],
             offsets=offsets_of(self.sizes[chosen]),

@@ -1,0 +1,30 @@
+"""The menu that `--method auto` blends."""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+from milcli.estimators.embedding import Embedding
+from milcli.estimators.method import Machine, Method
+from milcli.estimators.set_kernel import SetKernel
+from milcli.estimators.smile import Smile
+from milcli.options import declared, option, positive
+from milcli.scaling import Columns
+
+
+@dataclass(kw_only=True, eq=False)
+class Auto(Method):
+    name: ClassVar[str] = "auto"
+
+    time_budget: float | None = option(None, "Start no further member after this long.", positive, "SECONDS")
+
+    def members(self, columns: Columns) -> list[Machine]:
+        """Likeliest and cheapest first, since a time budget cuts the list short."""
+        common = {name: getattr(self, name) for name in declared(Method)}
+        kinds = [SetKernel(**common), Embedding(**common), Smile(**common)]
+        set_kernel, embedding, smile = (kind.members(columns)[0] for kind in kinds)
+        menu = []
+        for scale in [set_kernel.scale, *(["standard"] if self.scale == "auto" and set_kernel.scale != "none" else [])]:
+            for machine in (set_kernel, embedding):
+                widths = ["auto"] if machine.kernel == "linear" else ["1.5x", "5x"]
+                menu += [replace(machine, scale=scale, gamma=gamma) for gamma in widths]
+        return [*menu, smile]

@@ -1,0 +1,1 @@
+"""Everything that holds bags out: folds, calibration, tuning, blending, metrics and significance."""

@@ -1,0 +1,79 @@
+"""Puts the chosen fits together: the scorers of a model, and the record of how it was made."""
+
+import platform
+from collections import Counter
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+
+from milcli.bags import Bags
+from milcli.estimators.method import Fit, Machine, Method
+from milcli.evaluation.selection import Selection
+from milcli.evaluation.trials import Bench
+from milcli.fingerprint import data_digest
+from milcli.options import values_of
+from milcli.scorer import Scorer
+from milcli.version import __version__
+
+WHERE_IT_RUNS = ("jobs", "scheduler")  # these never change a model, so it does not remember them
+
+
+def scorers_of(selection: Selection, classes: int) -> tuple[Scorer, ...]:
+    scorers = []
+    for trial, weight in selection.chosen:
+        parts = [fit.scorer for fit in trial.fits]
+        if len({part.kernels for part in parts}) == 1:  # then they have their points in common too
+            coefficients = np.hstack([part.coefficients for part in parts])
+            whole = replace(parts[0], coefficients=coefficients, bias=np.hstack([part.bias for part in parts]))
+            scorers.append(whole.times(np.array([weight])))
+        else:
+            scorers += [part.times(weight * own) for part, own in zip(parts, np.eye(classes), strict=True)]
+    return tuple(scorer.pruned() for scorer in scorers)
+
+
+def lasting_options(method: Method) -> dict[str, Any]:
+    """The options as they were given, in the form that the archive keeps."""
+    return _plain(values_of(method))
+
+
+def describe(method: Method, bags: Bags, bench: Bench, selection: Selection) -> dict[str, Any]:
+    import osqp
+    import scipy
+
+    assert bags.labels is not None
+    fits = [fit for trial, _ in selection.chosen for fit in trial.fits]
+    machine = selection.chosen[0][0].machine
+    params = machine.resolved(bench.space(machine))
+    if not isinstance(method, Machine):
+        params = values_of(method) | {name: params[name] for name in ("path", "rank")}
+    kernels = list(fits[0].kernel_weights)
+    return {
+        "options": lasting_options(method),
+        "params": _plain(params),
+        "objective": _summed_objective(fits),
+        "converged": all(fit.converged for fit in fits),
+        "kernels": kernels or None,
+        "kernel_weights": [float(np.mean([fit.kernel_weights[name] for fit in fits])) for name in kernels] or None,
+        "training": {
+            "bags": len(bags),
+            "instances": int(bags.offsets[-1]),
+            "classes": dict(sorted(Counter(bags.labels.tolist()).items())),
+            "digest": data_digest(bags),
+        },
+        "created": datetime.now(UTC).isoformat(timespec="seconds"),
+        "versions": {"milcli": __version__, "python": platform.python_version()}
+        | {module.__name__: module.__version__ for module in (np, scipy, osqp)},
+    }
+
+
+def _summed_objective(fits: list[Fit]) -> list[float]:
+    """Over the model's machines. One that has stopped keeps its last value."""
+    rounds = max(len(fit.objective) for fit in fits)
+    return [float(sum(fit.objective[min(at, len(fit.objective) - 1)] for fit in fits)) for at in range(rounds)]
+
+
+def _plain(values: dict[str, Any]) -> dict[str, Any]:
+    kept = {name: value for name, value in values.items() if name not in WHERE_IT_RUNS}
+    return {name: list(value) if isinstance(value, tuple) else value for name, value in kept.items()}

@@ -1,0 +1,146 @@
+"""Judges a saved model on labelled bags, or a method by cross-validation."""
+
+import time
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from milcli.arrays import Array, segment_rows
+from milcli.bags import Bags
+from milcli.baseline import filled
+from milcli.errors import InputError
+from milcli.estimators.method import Method
+from milcli.evaluation.classes import classes_of, targets_of
+from milcli.evaluation.folds import assign_folds, group_numbers, standard_order, training_masks
+from milcli.evaluation.metrics import METRICS, bag_metrics, confusion, instance_metrics, mean, spread
+from milcli.evaluation.parallel import run_all
+from milcli.evaluation.training import train
+from milcli.model import Model, Scores
+from milcli.scaling import Columns
+
+
+@dataclass(frozen=True)
+class Protocol:
+    folds: int = 10
+    repeats: int = 1
+    label_noise: float = 0.0  # the share of training bags whose label is changed
+
+
+@dataclass(frozen=True, eq=False)
+class Assessment:
+    """Scores that the model had no hand in learning: one set, and each bag's fold, for each repeat."""
+
+    method: str
+    bags: Bags
+    classes: tuple[str, ...]
+    targets: Array
+    scores: list[Scores]
+    fold_of: list[Array]
+    record: dict[str, Any]  # of the model, or of the first fold's
+    fit_seconds: float | None = None
+    label_noise: float = 0.0
+
+    def by_fold(self) -> list[dict[str, float | None]]:
+        return [
+            bag_metrics(scores.bags[fold_of == fold], self.targets[fold_of == fold], scores.calibrated)
+            for scores, fold_of in zip(self.scores, self.fold_of, strict=True)
+            for fold in np.unique(fold_of)
+        ]
+
+    def summary(self) -> dict[str, Any]:
+        """Each figure is taken over all the bags of a repeat, and then averaged over the repeats."""
+        repeats = [
+            bag_metrics(scores.bags, self.targets, scores.calibrated)
+            | instance_metrics(scores, self.bags, self.targets, self.classes)
+            for scores in self.scores
+        ]
+        folds = self.by_fold()
+        return {
+            "method": self.method,
+            "data": self.bags.source,
+            "bags": len(self.bags),
+            "label_noise": self.label_noise,
+            **{name: mean([repeat[name] for repeat in repeats]) for name in repeats[0]},
+            **{f"{name}_std": spread([fold[name] for fold in folds]) for name in METRICS},
+            "fold_accuracy": [fold["accuracy"] for fold in folds],
+            "classes": list(self.classes),
+            "confusion_matrix": np.sum([confusion(each.bags, self.targets) for each in self.scores], 0).tolist(),
+            "fit_seconds": self.fit_seconds,
+        }
+
+
+def assess_model(model: Model, bags: Bags) -> Assessment:
+    targets, one_fold = targets_of(bags, model.classes), np.zeros(len(bags), int)
+    return Assessment(model.method, bags, model.classes, targets, [model.score(bags)], [one_fold], model.record)
+
+
+def cross_validate(method: Method, bags: Bags, protocol: Protocol) -> Assessment:
+    """Folds and noise depend on the bags and the seed alone, so every method meets the same ones."""
+    method = method.checked()
+    classes = classes_of(bags, method)
+    order, folds = outer_folds(bags, protocol, method.seed)
+    tests = [(repeat, fold_of == fold) for repeat, fold_of in enumerate(folds) for fold in np.unique(fold_of)]
+    inside = replace(method, jobs=1, scheduler=None)
+    jobs = (
+        partial(_one_fold, inside, bags, order, tested, protocol.label_noise, number)
+        for number, (_, tested) in enumerate(tests)
+    )
+    results = run_all(jobs, len(tests), f"Cross-validating {method.name}", method.jobs, method.scheduler)
+    outputs, calibrated = results[0][0].bags.shape[1], all(part.calibrated for part, _, _ in results)
+    scores = [
+        Scores(np.empty((len(bags), outputs)), np.empty((bags.offsets[-1], outputs)), bags.offsets, calibrated)
+        for _ in folds
+    ]
+    for (repeat, tested), (part, _, _) in zip(tests, results, strict=True):
+        scores[repeat].bags[tested] = part.bags
+        scores[repeat].instances[segment_rows(bags.offsets, np.flatnonzero(tested))] = part.instances
+    seconds = mean([seconds for _, seconds, _ in results])
+    targets = targets_of(bags, classes)
+    return Assessment(method.name, bags, classes, targets, scores, folds, results[0][2], seconds, protocol.label_noise)
+
+
+def outer_folds(bags: Bags, protocol: Protocol, seed: int) -> tuple[Array, list[Array]]:
+    """The standard order of the bags, and for each repeat the fold of each bag."""
+    assert bags.labels is not None
+    complete = filled(bags, None, allowed=True)
+    order, _ = standard_order(complete, Columns.of(complete.instances))
+    groups, strata = None if bags.groups is None else bags.groups[order], group_numbers(bags.labels[order], len(bags))
+    units = int(group_numbers(groups, len(bags)).max()) + 1
+    if units < protocol.folds:
+        what = "bags" if groups is None else "groups"
+        raise InputError(f"{bags.source}: {units} {what} cannot fill {protocol.folds} folds. Lower --folds.")
+    folds = []
+    for repeat in range(protocol.repeats):
+        fold_of = assign_folds(strata, groups, protocol.folds, np.random.default_rng([seed, 0, repeat]))
+        if len(training_masks(fold_of, strata)) < len(np.unique(fold_of)):
+            lonely = min(set(strata), key=lambda stratum: len(set(fold_of[strata == stratum])))
+            raise InputError(
+                f"{bags.source}: all bags labelled {bags.labels[order][strata == lonely][0]!r} fall in one fold, "
+                "which leaves none to learn from. Add bags of that class, from another group if there are groups."
+            )
+        folds.append(fold_of[np.argsort(order)])
+    return order, folds
+
+
+def with_noise(labels: Array, share: float, random: np.random.Generator) -> Array:
+    """Give that share of each class another label, as SMILE's section VI-C does with two."""
+    noisy, classes = labels.copy(), sorted(set(labels))
+    for label in classes:
+        members, others = np.flatnonzero(labels == label), [other for other in classes if other != label]
+        for bag in random.permutation(members)[: min(round(share * len(members)), len(members) - 1)]:
+            noisy[bag] = others[random.integers(len(others))]
+    return noisy
+
+
+def _one_fold(
+    method: Method, bags: Bags, order: Array, tested: Array, noise: float, number: int
+) -> tuple[Scores, float, dict[str, Any]]:
+    training = bags.take(order[~tested[order]])
+    assert training.labels is not None
+    labels = with_noise(training.labels, noise, np.random.default_rng([method.seed, 2, number]))
+    began = time.perf_counter()
+    model = train(method, replace(training, labels=labels))
+    seconds = time.perf_counter() - began
+    return model.score(bags.take(np.flatnonzero(tested))), seconds, model.record

@@ -1,0 +1,59 @@
+"""Runs jobs on a Dask cluster."""
+
+import logging
+import warnings
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import CancelledError
+from typing import Any, TypeVar
+
+from milcli.errors import InputError, MilError
+
+T = TypeVar("T")
+
+CONNECT_SECONDS = 10
+IDLE_SECONDS = 60  # without any worker, before giving up
+
+
+def on_cluster(run: Callable[[Any], T], jobs: Iterable[Any], address: str) -> Generator[T, None, None]:
+    """Each job travels with its data, so the scheduler can hand it to another worker if one dies.
+
+    Scattered data, which joblib's Dask backend relies on, is lost with the worker that holds it.
+    """
+    try:
+        import distributed
+    except ImportError:
+        raise InputError("--scheduler needs Dask. Install milcli with its extra: pip install '.[dask]'.") from None
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # what matters is raised below
+    try:
+        client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except ValueError as error:
+        raise InputError(f"--scheduler cannot be {address!r}: {error}. Give one like tcp://HOST:8786.") from None
+    except OSError:
+        raise MilError(f"No Dask scheduler answers at {address}. Start one, or leave out --scheduler.") from None
+    with client:
+        try:
+            with warnings.catch_warnings(action="ignore", category=UserWarning):  # that jobs are large
+                futures = [client.submit(run, job, pure=False) for job in jobs]
+            for future in futures:
+                while not _finished(future):
+                    _wait_for_a_worker(client, address)
+                yield future.result()
+        except distributed.KilledWorker:
+            raise MilError("A job kept killing its Dask workers, perhaps for lack of memory. Lower --memory.") from None
+        except (CancelledError, OSError):
+            raise MilError(f"The Dask scheduler at {address} went away. Start it and run this again.") from None
+
+
+def _finished(future: Any) -> bool:
+    try:
+        future.exception(timeout=1)
+    except TimeoutError:
+        return False
+    return True
+
+
+def _wait_for_a_worker(client: Any, address: str) -> None:
+    try:
+        client.wait_for_workers(1, timeout=IDLE_SECONDS)
+    except TimeoutError:
+        raise MilError(f"The Dask scheduler at {address} has had no worker for {IDLE_SECONDS} s. Start one.") from None

@@ -1,0 +1,1 @@
+"""The SVM duals and their solvers. Nothing here knows of bags."""

@@ -1,0 +1,73 @@
+"""Rows of a square matrix that is too costly, or too large, to compute whole."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from milcli.arrays import Array, blocks
+
+
+class RowCache:
+    """Computes rows on demand, and keeps the most recently used ones within `memory` bytes."""
+
+    def __init__(
+        self, compute: Callable[[Array], Array], size: int, memory: float, precision: type = np.float32
+    ) -> None:
+        self.size = size
+        self.precision = precision
+        self._compute = compute
+        capacity = int(np.clip(memory // (size * np.dtype(precision).itemsize), 1, size))
+        self._store: Array = np.empty((capacity, size), precision)  # a page costs nothing until it is written
+        self._slot_of = np.full(size, -1)
+        self._row_in = np.full(capacity, -1)
+        self._last_used = np.zeros(capacity, int)
+        self._filled = self._clock = 0
+
+    @property
+    def holds_all(self) -> bool:
+        return len(self._store) == self.size
+
+    def fill(self) -> None:
+        for part in blocks(self.size, self.size):
+            self._slots(np.arange(part.start, part.stop))
+
+    def rows(self, rows: Array) -> Array:
+        """These distinct rows, as a new array."""
+        if len(rows) > len(self._store):
+            return self._compute(rows).astype(self.precision, copy=False)
+        return self._store[self._slots(rows)]
+
+    def block(self, rows: Array) -> Array:
+        """The square of these distinct rows and the same columns."""
+        if len(rows) > len(self._store):
+            return np.concatenate([self.rows(rows[part])[:, rows] for part in blocks(len(rows), self.size)])
+        return self._store.take(self._slots(rows)[:, None] * self.size + rows)
+
+    def combine(self, rows: Array, weights: Array) -> Array:
+        """The weighted sum of these rows, for each column of weights."""
+        total = np.zeros((*weights.shape[1:], self.size))
+        for part in blocks(len(rows), 4 * self.size):
+            total += weights[part].T.astype(self.precision) @ self.rows(rows[part])
+        return total.T
+
+    def _slots(self, rows: Array) -> Array:
+        self._clock += 1
+        slots: Array = self._slot_of[rows]
+        absent = slots < 0
+        self._last_used[slots[~absent]] = self._clock
+        if absent.any():
+            slots[absent] = self._load(rows[absent])
+        return slots
+
+    def _load(self, rows: Array) -> Array:
+        if self._filled + len(rows) <= len(self._store):
+            slots = np.arange(self._filled, self._filled + len(rows))
+        else:
+            slots = np.argpartition(self._last_used, len(rows) - 1)[: len(rows)]
+            evicted = self._row_in[slots]
+            self._slot_of[evicted[evicted >= 0]] = -1
+        self._filled += len(rows)
+        for part in blocks(len(rows), self.size):
+            self._store[slots[part]] = self._compute(rows[part])
+        self._slot_of[rows], self._row_in[slots], self._last_used[slots] = slots, rows, self._clock
+        return slots

@@ -1,0 +1,145 @@
+"""The one problem that every method solves.
+
+    minimise  |w|^2 / 2 + sum_i positive_i max(0, 1 - f_i) + negative_i max(0, 1 + f_i),   f_i = w.phi(x_i) + b
+
+A point may have both costs, as SMILE's ambiguous instances do, or neither, as held-out ones do. Its two
+multipliers enter w only as their difference beta_i, and for any difference it pays to make both as large as
+their bounds allow. So the dual has one variable a point:
+
+    maximise  sum_i min(2 negative_i + beta_i, 2 positive_i - beta_i) - beta' K beta / 2
+    where     -negative_i <= beta_i <= positive_i  and  sum_i beta_i = 0
+
+Each term rises with slope 1 up to its kink, positive_i - negative_i, and falls with slope 1 after it.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from milcli.arrays import Array
+
+TOLERANCE = 1e-3  # how far a score may be from what optimality asks of it, as in LIBSVM
+
+
+@dataclass(frozen=True, eq=False)
+class Dual:
+    positive: Array
+    negative: Array
+    # Points with one number here share a slack: only their worst hinge counts, so their multipliers *sum* to
+    # at most the negative cost, which they have in common. None of them has a positive cost; -1 is no group.
+    shared: Array | None = None
+
+    @cached_property
+    def kink(self) -> Array:
+        kink: Array = self.positive - self.negative
+        return kink
+
+    @cached_property
+    def members(self) -> Array:
+        """The points that share a slack."""
+        return np.zeros(0, int) if self.shared is None else np.flatnonzero(self.shared >= 0)
+
+    @cached_property
+    def groups(self) -> Array:
+        """The group of each member."""
+        return self.members if self.shared is None else self.shared[self.members]
+
+    @cached_property
+    def caps(self) -> Array:
+        """The most that each group's multipliers may sum to."""
+        caps = np.zeros(self.groups.max(initial=-1) + 1)
+        if len(caps):
+            caps[self.groups] = self.negative[self.members]
+        return caps
+
+    def group_sums(self, values: Array) -> Array:
+        return np.bincount(self.groups, values, len(self.caps))
+
+    def loss(self, margins: Array) -> float:
+        """The primal objective without |w|^2 / 2."""
+        hinges = self.negative * np.maximum(0, 1 + margins)
+        if self.shared is not None:
+            worst = np.zeros(len(self.caps))
+            np.maximum.at(worst, self.groups, hinges[self.members])
+            hinges = np.concatenate([worst, hinges[self.shared < 0]])
+        return float(hinges.sum() + np.vdot(self.positive, np.maximum(0, 1 - margins)))
+
+    def gain(self, beta: Array) -> float:
+        """The dual objective without -beta' K beta / 2."""
+        return float(np.minimum(2 * self.negative + beta, 2 * self.positive - beta).sum())
+
+    @property
+    def directions(self) -> Array:
+        """How the outputs make up the margins, one row a column of costs. Here the output is the margin."""
+        return np.ones((1, 1))
+
+    def margins(self, scores: Array) -> Array:
+        """From one column an output to the shape of the costs."""
+        return np.dot(scores, self.directions.T).reshape(self.positive.shape)
+
+    def coefficients(self, beta: Array) -> Array:
+        """From the shape of the costs to one column an output."""
+        coefficients: Array = np.dot(beta.reshape(len(beta), -1), self.directions)
+        return coefficients
+
+
+@dataclass(frozen=True, eq=False)
+class JointDual(Dual):
+    """Weston and Watkins' machine: one output a class, and one column of costs for each pair of classes.
+
+    The margin of the pair (g, r) is (f_g - f_r) / 2, so that a hinge at 1 is the margin of 2 in SMILE's (35).
+    """
+
+    @classmethod
+    def of(cls, costs: Array) -> "JointDual":
+        """`costs[i, g]` is the price of point i's slack when class g fails to beat another class."""
+        first, second = np.triu_indices(costs.shape[1], 1)
+        return cls(2 * costs[:, first], 2 * costs[:, second])
+
+    @cached_property
+    def directions(self) -> Array:
+        classes = int(np.sqrt(2 * self.positive.shape[1])) + 1
+        first, second = np.triu_indices(classes, 1)
+        directions: Array = (np.eye(classes)[first] - np.eye(classes)[second]) / 2
+        return directions
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    dual: Dual
+    beta: Array
+    scores: Array  # of every point, held-out ones too; one column an output
+    bias: Array
+    weights: Array | None = None  # w itself, where the features are explicit
+
+    @cached_property
+    def squared_norm(self) -> float:
+        if self.weights is not None:
+            return float(np.vdot(self.weights, self.weights))
+        return float(np.vdot(self.dual.coefficients(self.beta), self.scores - self.bias))
+
+    @cached_property
+    def objective(self) -> float:
+        """The primal objective: never below the optimum."""
+        return self.squared_norm / 2 + self.dual.loss(self.dual.margins(self.scores))
+
+    @property
+    def dual_objective(self) -> float:
+        """Never above the optimum, and at the solvers' tolerance much nearer to it than `objective`."""
+        return self.dual.gain(self.beta) - self.squared_norm / 2
+
+
+def starting_point(dual: Dual, start: Solution | None) -> tuple[Array, Array]:
+    """Variables and bias carried over from a dual with other costs: what lay on a corner moves with it."""
+    if start is None:
+        return np.zeros_like(dual.positive), np.zeros(dual.directions.shape[1])
+    old = start.dual
+    beta = np.clip(start.beta, -dual.negative, dual.positive)
+    for was, now in ((old.positive, dual.positive), (-old.negative, -dual.negative), (old.kink, dual.kink)):
+        beta = np.where((start.beta == was) & (was != 0), now, beta)
+    if dual.shared is not None:
+        used = -dual.group_sums(beta[dual.members])
+        shrink = np.divide(dual.caps, used, out=np.ones_like(used), where=used > dual.caps)
+        beta[dual.members] *= shrink[dual.groups]
+    return beta, start.bias

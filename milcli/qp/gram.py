@@ -1,0 +1,112 @@
+"""A kernel matrix in its two forms: rows computed on demand, or a product of explicit features.
+
+In both, K[rows] @ weights is `product(rows, embed(everything, weights))`. An embedding is linear, so a sum
+over a set of points can be kept up to date as points come and go.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from milcli.arrays import Array, blocks
+from milcli.qp.cache import RowCache
+from milcli.qp.dual import Dual, Solution
+
+# Given some points as columns, a function from any rows to their values against those columns.
+Source = Callable[[Array], Callable[[Array], Array]]
+
+POOL = 16  # landmarks are picked from this many times their number of points
+
+
+@dataclass(frozen=True, eq=False)
+class ExactGram:
+    cache: RowCache
+    solver: str = "decomposition"
+    memory: float = np.inf
+
+    def solve(self, dual: Dual, start: Solution | None = None) -> Solution:
+        if self.solver == "decomposition":
+            from milcli.qp import decomposition
+
+            return decomposition.solve(self.cache, dual, start)
+        from milcli.qp import whole
+
+        return whole.solve(self.cache, dual, self.solver, self.memory)
+
+    def coefficients(self, solution: Solution) -> Array:
+        """The solution as a weighted sum of kernels, one row a point."""
+        return solution.dual.coefficients(solution.beta)
+
+    def embed(self, rows: Array, weights: Array) -> Array:
+        embedded = np.zeros((self.cache.size, weights.shape[1]))
+        embedded[rows] = weights
+        return embedded
+
+    def product(self, rows: Array, embedded: Array) -> Array:
+        embedded = embedded.astype(self.cache.precision)
+        parts = blocks(len(rows), 4 * self.cache.size)
+        return np.concatenate([self.cache.rows(rows[part]) @ embedded for part in parts], dtype=float)
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureGram:
+    features: Array
+    mixing: Array  # features = K[:, landmarks] @ mixing
+
+    def solve(self, dual: Dual, start: Solution | None = None) -> Solution:
+        from milcli.qp import newton
+
+        return newton.solve(self.features, dual, start)
+
+    def coefficients(self, solution: Solution) -> Array:
+        """The solution as a weighted sum of kernels, one row a landmark."""
+        assert solution.weights is not None
+        coefficients: Array = self.mixing @ solution.weights
+        return coefficients
+
+    def embed(self, rows: Array, weights: Array) -> Array:
+        embedded = np.zeros((self.features.shape[1], weights.shape[1]))
+        for part in blocks(len(rows), 8 * len(embedded)):
+            embedded += self.features[rows[part]].T @ weights[part]
+        return embedded
+
+    def product(self, rows: Array, embedded: Array) -> Array:
+        return np.concatenate([self.features[rows[part]] @ embedded for part in blocks(len(rows), 8 * len(embedded))])
+
+
+Gram = ExactGram | FeatureGram
+
+
+def pick_landmarks(source: Source, diagonal: Array, rank: int, seed: int) -> Array:
+    """Randomly pivoted Cholesky: draw each landmark in proportion to how badly the others explain it.
+
+    Unlike a uniform draw, this wastes none on duplicates and finds small clusters, where witnesses live.
+    """
+    random = np.random.default_rng(seed)
+    pool = np.sort(random.permutation(len(diagonal))[: POOL * rank])
+    against_pool, unexplained = source(pool), diagonal[pool].astype(float)
+    factor = np.zeros((rank, len(pool)))
+    negligible = 1e-5 * unexplained.mean()
+    picked: list[int] = []
+    while len(picked) < rank and unexplained.max() > negligible:
+        odds = unexplained * (unexplained > negligible)
+        pick, done = int(random.choice(len(pool), p=odds / odds.sum())), len(picked)
+        column = against_pool(pool[[pick]])[0] - factor[:done, pick] @ factor[:done]
+        factor[done] = column / np.sqrt(unexplained[pick])
+        unexplained -= factor[done] ** 2
+        unexplained[pick] = 0
+        picked.append(pick)
+    return pool[picked or [0]]
+
+
+def nystrom(source: Source, landmarks: Array, size: int) -> FeatureGram:
+    """Features whose dot products are the kernel, projected on the span of the landmarks."""
+    against_landmarks = source(landmarks)
+    values, vectors = np.linalg.eigh(against_landmarks(landmarks).astype(float))
+    kept = values >= 1e-9 * values[-1]
+    mixing = vectors[:, kept] / np.sqrt(np.maximum(values[kept], 1e-100))
+    features = np.empty((size, mixing.shape[1]), np.float32)
+    for part in blocks(size, 4 * len(landmarks)):
+        features[part] = against_landmarks(np.arange(part.start, part.stop)) @ mixing
+    return FeatureGram(features, mixing)

@@ -1,0 +1,105 @@
+"""The small QP of one decomposition step, on one OSQP object that is updated in place.
+
+minimise  d' P d / 2 - pull . d   where  lower <= d <= upper  and  floor <= C d <= ceiling
+"""
+
+import numpy as np
+import osqp
+from scipy import sparse
+
+from milcli.arrays import Array
+from milcli.qp.working_set import Room
+
+# These suit a block of curvature near 1, which `solve` sees to. Sigma outweighs the rounding of a
+# single-precision kernel, which could otherwise make the block look non-convex.
+SETTINGS = {
+    "scaling": 0,
+    "rho": 0.3,
+    "sigma": 1e-3,
+    "adaptive_rho": False,
+    "warm_starting": False,
+    "check_dualgap": False,
+    "check_termination": 5,
+    "max_iter": 300,
+    "eps_rel": 0.0,
+    "eps_prim_inf": 1e-15,
+    "eps_dual_inf": 1e-15,
+    "polishing": False,
+    "verbose": False,
+}
+STATS = {"steps": 0, "iters": 0, "fallback": 0}
+
+
+class Subproblem:
+    """Has room for `size` variables and `couplings` rows of C; a step may use fewer of both."""
+
+    def __init__(self, size: int, couplings: int) -> None:
+        self.size = size
+        # The patterns are built by index, because `sparse.triu` would drop zeros that later steps fill.
+        columns, rows = np.tril_indices(size)
+        self._triangle = rows * size + columns
+        curvature = sparse.csc_matrix((1.0 * (rows == columns), rows, np.cumsum(np.arange(size + 1))))
+        self._constraints = np.ones((size, 1 + couplings))  # one row a column of OSQP's A = [I; C]
+        pattern = np.column_stack([np.arange(size), np.tile(size + np.arange(couplings), (size, 1))])
+        starts = np.arange(size + 1) * (1 + couplings)
+        constraints = sparse.csc_matrix((self._constraints.flatten(), pattern.ravel(), starts))
+        self._solver = osqp.OSQP(algebra="builtin")
+        ones = np.ones(size + couplings)
+        self._solver.setup(curvature, np.zeros(size), constraints, -ones, ones, **SETTINGS)
+        self._accuracy = 0.0
+
+    def solve(self, block: Array, pull: Array, room: Room, accuracy: float) -> Array:
+        """An allowed step that gains at least as much as the best move of one variable, or of one trade."""
+        used, groups = len(pull), slice(self.size, self.size + len(room.spare))
+        scale = max(np.trace(block) / used - np.abs(block).mean(), 1e-4 * block[0, 0])
+        curvature, linear = np.eye(self.size), np.zeros(self.size)
+        curvature[:used, :used], linear[:used] = block / scale, -pull
+        ceilings = np.ones(self._solver.m)
+        floors = -ceilings
+        floors[:used], ceilings[:used] = room.lower * scale, room.upper * scale
+        floors[groups], ceilings[groups] = -room.spare * scale, room.members @ room.upper * scale + 1
+        self._constraints[:, 1:] = 0
+        self._constraints[:used, 1 : 1 + len(room.spare)] = room.members.T
+        if not self._accuracy / 1.5 < accuracy < self._accuracy * 1.5:
+            self._accuracy = accuracy
+            self._solver.update_settings(eps_abs=accuracy)
+        self._solver.update(
+            Px=curvature.take(self._triangle), Ax=self._constraints.ravel(), q=linear, l=floors, u=ceilings
+        )
+        result = self._solver.solve(raise_error=False)
+        STATS["steps"] += 1; STATS["iters"] += result.info.iter
+        if result.info.status_val == osqp.SolverStatus.OSQP_SIGINT:
+            raise KeyboardInterrupt  # OSQP takes the signal for itself
+        step = _snap(result.x[:used] / scale, result.y[:used], result.y[groups], room)
+        simple = _simple_step(block, pull, room)
+        gains = [pull @ each - each @ block @ each / 2 for each in (step, simple)]
+        STATS["fallback"] += int(not gains[0] >= gains[1])
+        return step if gains[0] >= gains[1] else simple
+
+
+def _snap(step: Array, bound_prices: Array, cap_prices: Array, room: Room) -> Array:
+    """Put an approximate step exactly on the constraints that OSQP's multipliers say hold it back."""
+    step = np.clip(step, room.lower, room.upper)
+    step = np.where(bound_prices > 1e-9, room.upper, np.where(bound_prices < -1e-9, room.lower, step))
+    if len(room.spare):
+        left = room.members @ step + room.spare
+        multipliers = room.upper - step
+        totals = room.members @ multipliers
+        capped = ((cap_prices < -1e-9) | (left < 0)) & (totals > 0)
+        step -= multipliers * (np.divide(left, totals, out=np.zeros_like(left), where=capped) @ room.members)
+    return step
+
+
+def _simple_step(block: Array, pull: Array, room: Room) -> Array:
+    """The exact best move of one variable, or of the first two against each other."""
+    lower = np.maximum(room.lower, np.where(room.members.any(axis=0), -room.spare @ room.members, -np.inf))
+    moves = np.clip(pull / block.diagonal(), lower, room.upper)
+    gains = moves * (pull - moves * block.diagonal() / 2)
+    step = np.where(np.arange(len(pull)) == gains.argmax(), moves, 0.0)
+    if len(room.spare) and room.members[:, 0] @ room.members[:, 1]:
+        slope, curvature = pull[0] - pull[1], max(block[0, 0] + block[1, 1] - 2 * block[0, 1], 1e-12)
+        move = np.clip(slope / curvature, 0, min(room.upper[0], -room.lower[1]))
+        if move * (slope - move * curvature / 2) > gains.max():
+            step[:] = 0
+            step[:2] = move, -move
+    return step

@@ -1,0 +1,59 @@
+"""Hands a whole dual to any solver that qpsolvers knows. Slow and hungry, but independent of our own."""
+
+import warnings
+
+import numpy as np
+import qpsolvers
+from scipy import sparse
+
+from milcli.errors import InputError, SolverError
+from milcli.qp.cache import RowCache
+from milcli.qp.dual import Dual, Solution
+
+BYTES_A_CELL = 80  # the dense matrix, its sparse copies and the solver's factor
+SETTINGS = {"osqp": {"eps_abs": 1e-5, "eps_rel": 1e-5, "max_iter": 100_000, "raise_error": False}}
+OSQP_INTERRUPTED = 10
+
+
+def solve(kernel: RowCache, dual: Dual, solver: str, memory: float) -> Solution:
+    """Uses the textbook variables: one multiplier for each hinge that has a cost."""
+    if solver not in qpsolvers.available_solvers:
+        known = ", ".join(["decomposition", *qpsolvers.available_solvers])
+        raise InputError(f"--solver cannot be {solver!r}: the installed ones are {known}.")
+    costs = np.stack([dual.positive.ravel(), dual.negative.ravel()])
+    side, variable = np.nonzero(costs)
+    if BYTES_A_CELL * len(side) ** 2 > memory:
+        raise InputError(
+            f"The whole dual has {len(side)} variables and needs about "
+            f"{BYTES_A_CELL * len(side) ** 2 / 2**30:.1f} GiB. Raise --memory, or leave out --solver."
+        )
+    signs = 1.0 - 2 * side
+    rows, pairs = np.divmod(variable, len(dual.directions))
+    directions = signs[:, None] * dual.directions[pairs]
+    points, point_of = np.unique(rows, return_inverse=True)
+    curvature = kernel.block(points)[np.ix_(point_of, point_of)] * (directions @ directions.T)
+    curvature[np.diag_indices(len(side))] *= 1 + 1e-5  # outweighs the rounding of a single-precision kernel
+    as_matrix = sparse.csc_matrix if solver in qpsolvers.sparse_solvers else np.asarray
+    members = None if dual.shared is None else 1.0 * (dual.shared[rows] == np.arange(len(dual.caps))[:, None])
+    outputs = directions.shape[1]
+    balances = directions.T[: max(1, outputs - 1)]  # the joint machine's last one follows from the others
+    problem = qpsolvers.Problem(
+        P=as_matrix((curvature + curvature.T) / 2),
+        q=-np.ones(len(side)),
+        G=None if members is None else as_matrix(members),
+        h=None if members is None else dual.caps,
+        A=as_matrix(balances),
+        b=np.zeros(len(balances)),
+        lb=np.zeros(len(side)),
+        ub=costs[side, variable],
+    )
+    with warnings.catch_warnings(action="ignore"):  # it warns of what we raise below
+        found = qpsolvers.solve_problem(problem, solver, **SETTINGS.get(solver, {}))
+    if solver == "osqp" and found.extras["info"].status_val == OSQP_INTERRUPTED:
+        raise KeyboardInterrupt
+    if not found.found:
+        raise SolverError(f"{solver} did not converge on the whole dual. Leave out --solver, or lower -C.")
+    multipliers = np.clip(found.x, 0, problem.ub)
+    beta = np.bincount(variable, signs * multipliers, dual.positive.size).reshape(dual.positive.shape)
+    bias = np.append(found.y, np.zeros(outputs - len(balances)))
+    return Solution(dual, beta, kernel.combine(points, dual.coefficients(beta)[points]) + bias, bias)
