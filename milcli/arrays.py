@@ -10,7 +10,7 @@ Array: TypeAlias = NDArray[Any]
 # A 2-d array or a `scipy.sparse.csr_array`. SciPy is imported only once the data is sparse.
 Matrix: TypeAlias = Any
 
-BLOCK_CELLS = 1 << 20
+BLOCK_CELLS = 1 << 19
 
 
 def is_sparse(matrix: Matrix) -> bool:

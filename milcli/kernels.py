@@ -41,7 +41,7 @@ class Kernel:
         if self.family == "rbf":
             values: Array = measured * -self.gamma
             # The floor keeps out subnormal numbers, on which processors are many times slower.
-            np.maximum(values, -60.0, out=values)
+            values.clip(-60.0, 0.0, out=values)
             np.exp(values, out=values)
         elif self.family == "poly":
             values = (measured * self.gamma + 1) ** self.degree

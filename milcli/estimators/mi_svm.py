@@ -6,14 +6,16 @@ from typing import ClassVar
 
 import numpy as np
 
-from milcli.arrays import Array, segment_argmax, segment_max
+from milcli.arrays import Array, segment_argmax, segment_max, segment_rows
 from milcli.estimators.method import Fit, Grid, Machine, Task
 from milcli.estimators.space import Space
 from milcli.kernels import Kernel
 from milcli.qp.dual import Dual, Solution
+from milcli.qp.gram import Gram
 from milcli.scorer import Scorer
 
 MAX_ITERATIONS = 200
+CLEARLY_BETTER = 0.9
 LEAST_GAIN_AT_SCALE = 0.01  # among a million instances some guess always changes
 
 # Solves one round's dual from a warm start, and says with which kernels.
@@ -35,6 +37,14 @@ class Witnesses:
     def first(self) -> Array:
         means: Array = self._offsets[-1] + self._bags  # the space keeps them after the instances
         return means
+
+    def most_typical(self, gram: Gram) -> Array:
+        """In each bag, the instance that is most like positive bags and least like negative ones."""
+        rows, negatives = segment_rows(self._offsets, self._bags), np.flatnonzero(self._negative)
+        means = [gram.embed(each, np.full((len(each), 1), 1 / len(each))) for each in (rows, negatives)]
+        scores = np.zeros(self._offsets[-1])
+        scores[rows] = gram.product(rows, means[0] - means[1])[:, 0]
+        return self.next(scores)
 
     def next(self, scores: Array) -> Array:
         return segment_argmax(scores, self._offsets)[self._bags]
@@ -66,32 +76,54 @@ class ImputedLabels:
         return Dual(self._costs * guess, self._costs * ~guess)
 
 
-def alternate(space: Space, guesses: Witnesses | ImputedLabels, solve: Solver, start: Solution | None) -> Fit:
-    """Stop when a guess comes round again, at once or after a cycle, and keep the best round."""
-    instances = space.offsets[-1]
-    guess = guesses.first()
-    first, kernels = solve(guesses.dual(guess), start)
-    # Bag means only set the first witnesses going: they are no instances, so their round is no answer.
-    rounds = [] if isinstance(guesses, Witnesses) else [first.objective]
-    best, solution, seen = (first, kernels), first, {guess.tobytes()}
-    converged = True
-    for _ in range(MAX_ITERATIONS):
-        guess = guesses.next(solution.scores[:instances, 0])
-        if guess.tobytes() in seen:
-            break
-        seen.add(guess.tobytes())
-        solution, kernels = solve(guesses.dual(guess), solution)
-        if solution.objective < min(rounds, default=np.inf):
-            best = solution, kernels
-        rounds.append(solution.objective)
-        if space.rank is not None and len(rounds) > 1 and rounds[-1] > (1 - LEAST_GAIN_AT_SCALE) * rounds[-2]:
-            break
+Guesses = Witnesses | ImputedLabels
+
+
+class _Run:
+    """Alternates from one first guess until a guess comes round again, at once or after a cycle."""
+
+    def __init__(self, guesses: Guesses, solve: Solver, guess: Array, start: Solution | None) -> None:
+        self._guesses, self._solve, self._seen = guesses, solve, {guess.tobytes()}
+        self.first, self.kernels = solve(guesses.dual(guess), start)
+        self.best = self.first
+        self.objective = [self.first.objective]
+        self.converged = False
+
+    def finish(self, space: Space) -> None:
+        solution = self.best
+        while not self.converged and len(self.objective) < MAX_ITERATIONS:
+            guess = self._guesses.next(solution.scores[: space.offsets[-1], 0])
+            self.converged = guess.tobytes() in self._seen
+            if not self.converged:
+                self._seen.add(guess.tobytes())
+                solution, kernels = self._solve(self._guesses.dual(guess), solution)
+                if solution.objective < self.best.objective:
+                    self.best, self.kernels = solution, kernels
+                stalled = solution.objective > (1 - LEAST_GAIN_AT_SCALE) * self.objective[-1]
+                self.converged = stalled and space.rank is not None
+                self.objective.append(solution.objective)
+
+
+def alternate(space: Space, guesses: Guesses, solve: Solver, start: Solution | None) -> Fit:
+    if isinstance(guesses, ImputedLabels):
+        run = _Run(guesses, solve, guesses.first(), start)
+        first = run.first
+        run.finish(space)
     else:
-        converged = False
-    solution, kernels = best
-    gram, points = space.basis(kernels)
-    scorer = Scorer("max", space.scaling, kernels, points, gram.coefficients(solution), solution.bias)
-    return Fit(scorer, segment_max(solution.scores[:instances], space.offsets), rounds, converged, warm_start=first)
+        # Bag means only set the first witnesses going: they are no instances, so their round is no answer.
+        first, _ = solve(guesses.dual(guesses.first()), start)
+        run = _Run(guesses, solve, guesses.next(first.scores[: space.offsets[-1], 0]), first)
+        run.finish(space)
+        # Where witnesses are rare, means hide them and the run ends on ordinary instances. A second
+        # start takes over only if its very first round is clearly better than that end.
+        rival = _Run(guesses, solve, guesses.most_typical(space.basis(run.kernels).gram), run.best)
+        if rival.best.objective < CLEARLY_BETTER * run.best.objective:
+            run = rival
+            run.finish(space)
+    gram, points = space.basis(run.kernels)
+    scorer = Scorer("max", space.scaling, run.kernels, points, gram.coefficients(run.best), run.best.bias)
+    scores = segment_max(run.best.scores[: space.offsets[-1]], space.offsets)
+    return Fit(scorer, scores, run.objective, run.converged, warm_start=first)
 
 
 @dataclass(kw_only=True, eq=False)
@@ -102,7 +134,7 @@ class MiSvm(Machine):
     default_gamma: ClassVar[str] = "2x"
     default_grid: ClassVar[Grid] = {"gamma": ["0.5x", "1x", "2x", "4x"], "C": [1, 4, 16, 64]}
 
-    def guesses(self, space: Space, task: Task) -> Witnesses | ImputedLabels:
+    def guesses(self, space: Space, task: Task) -> Guesses:
         return (Witnesses if self.needs_bag_means else ImputedLabels)(space, task, self.cost)
 
     def fit_task(self, space: Space, task: Task, start: Solution | None) -> Fit:

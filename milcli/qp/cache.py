@@ -23,22 +23,14 @@ class RowCache:
         self._last_used = np.zeros(capacity, int)
         self._filled = self._clock = 0
 
-    @property
-    def holds_all(self) -> bool:
-        return len(self._store) == self.size
-
-    def fill(self) -> None:
-        for part in blocks(self.size, self.size):
-            self._slots(np.arange(part.start, part.stop))
-
     def rows(self, rows: Array) -> Array:
-        """These distinct rows, as a new array."""
-        if len(rows) > len(self._store):
-            return self._compute(rows).astype(self.precision, copy=False)
-        return self._store[self._slots(rows)]
+        """These rows, as a new array."""
+        fits = len(rows) <= len(self._store)
+        values: Array = self._store[self._slots(rows)] if fits else self._compute(rows)
+        return values.astype(self.precision, copy=False)
 
     def block(self, rows: Array) -> Array:
-        """The square of these distinct rows and the same columns."""
+        """The square of these rows and the same columns."""
         if len(rows) > len(self._store):
             return np.concatenate([self.rows(rows[part])[:, rows] for part in blocks(len(rows), self.size)])
         return self._store.take(self._slots(rows)[:, None] * self.size + rows)
@@ -56,10 +48,11 @@ class RowCache:
         absent = slots < 0
         self._last_used[slots[~absent]] = self._clock
         if absent.any():
-            slots[absent] = self._load(rows[absent])
+            self._load(np.unique(rows[absent]))
+            slots = self._slot_of[rows]
         return slots
 
-    def _load(self, rows: Array) -> Array:
+    def _load(self, rows: Array) -> None:
         if self._filled + len(rows) <= len(self._store):
             slots = np.arange(self._filled, self._filled + len(rows))
         else:
@@ -70,4 +63,3 @@ class RowCache:
         for part in blocks(len(rows), self.size):
             self._store[slots[part]] = self._compute(rows[part])
         self._slot_of[rows], self._row_in[slots], self._last_used[slots] = slots, rows, self._clock
-        return slots

@@ -5,60 +5,63 @@ kernel prices any imbalance, and the bias absorbs that price until no imbalance 
 respect only bounds, and one loop serves two classes, shared slacks and the joint machine.
 """
 
+from functools import partial
+
 import numpy as np
 
 from milcli.arrays import Array
 from milcli.errors import SolverError
 from milcli.qp.cache import RowCache
 from milcli.qp.dual import TOLERANCE, Dual, Solution, starting_point
-from milcli.qp.subproblem import Subproblem, STATS
+from milcli.qp.subproblem import subproblem_for
 from milcli.qp.working_set import WorkingSet
 
-SIZE = 64
-ACC = 0.05
-PRICE = 0.5
-MAX_STEPS = 100_000
+SIZE, SIZE_WITH_GROUPS = 96, 64  # variables a step
+MAX_STEPS = 50_000
 
 
 def solve(kernel: RowCache, dual: Dual, start: Solution | None = None) -> Solution:
     """Stop when no margin is further than TOLERANCE / 2 from what the KKT conditions ask of it."""
     beta, bias = starting_point(dual, start)
-    working = WorkingSet(dual, beta, SIZE)
-    subproblem = Subproblem(SIZE, 0 if dual.shared is None else SIZE // 2)
-    directions = dual.directions
-    overlaps = directions @ directions.T
     coefficients = dual.coefficients(beta)
     support = np.flatnonzero(coefficients.any(axis=1))
-    values = kernel.combine(support, coefficients[support])  # scores without the bias
-    imbalance = coefficients.sum(axis=0)
-    price = PRICE * _spread(kernel)
+    values = kernel.combine(support, coefficients[support])  # the scores without the bias
+    imbalance, price = coefficients.sum(axis=0), _variance(kernel) / 2
+    size, groups = (SIZE, 0) if dual.shared is None else (SIZE_WITH_GROUPS, SIZE_WITH_GROUPS // 2)
+    working, subproblem = WorkingSet(dual, beta, size), subproblem_for(size, groups)
     for _ in range(MAX_STEPS):
-        scores = values + bias
-        margins = dual.margins(scores).ravel()
-        violation = working.choose(margins)
-        drift = price * np.abs(imbalance).max()
+        margins = dual.margins(values + bias).ravel()
+        violation, drift = working.violation(margins), price * np.abs(imbalance).max()
         if max(violation, drift) <= TOLERANCE / 2:
-            return Solution(dual, working.beta.reshape(beta.shape), scores, bias)
+            return Solution(dual, working.beta.reshape(beta.shape), values + bias, bias)
         if violation < drift:
             bias = bias + price * imbalance
             continue
-        rows, pairs = np.divmod(working.chosen, len(directions))
-        points, point_of = np.unique(rows, return_inverse=True)
-        block = (kernel.block(points).astype(float)[point_of][:, point_of] + price) * overlaps[pairs][:, pairs]
-        accuracy = max(ACC * min(2 * violation, 1), 0.1 * TOLERANCE)
-        step = subproblem.solve(block, working.slopes - margins[working.chosen], working.room(), accuracy)
-        working.move(step)
-        change = np.zeros((len(points), len(bias)))
-        np.add.at(change, point_of, step[:, None] * directions[pairs])
-        moved = change.any(axis=1)
-        values += kernel.combine(points[moved], change[moved])
-        imbalance += change.sum(axis=0)
-        bias = bias + price * change.sum(axis=0)
-    raise SolverError(f"The solver had not converged after {MAX_STEPS} steps. Scale the features or lower -C.")
+        chosen, slopes = working.choose(partial(_nearness, kernel, dual.directions))
+        rows, pairs = np.divmod(chosen, len(dual.directions))
+        directions = dual.directions[pairs]
+        block = (kernel.block(rows) + np.float64(price)) * np.dot(directions, directions.T)
+        accuracy = max(min(violation, 0.5), TOLERANCE) / 10
+        step = subproblem.solve(block, slopes - margins[chosen], working.room(chosen, slopes), accuracy)
+        working.move(chosen, step)
+        change = (step[:, None] * directions)[step != 0]
+        values += kernel.combine(rows[step != 0], change)
+        imbalance, bias = imbalance + change.sum(axis=0), bias + price * change.sum(axis=0)
+    raise SolverError(f"The solver had not converged after {MAX_STEPS} steps. Use --scale range, or lower -C.")
 
 
-def _spread(kernel: RowCache) -> float:
-    """Roughly the variance of the points in the kernel's feature space."""
-    block = kernel.block(np.unique(np.linspace(0, kernel.size - 1, 16).astype(int))).astype(float)
+def _nearness(kernel: RowCache, directions: Array, some: Array, others: Array) -> Array:
+    """How strongly each of some variables interacts with each of the others."""
+    if len(directions) == 1:
+        return kernel.rows(some).take(others, axis=1)
+    (rows, pairs), (columns, other_pairs) = np.divmod(some, len(directions)), np.divmod(others, len(directions))
+    overlaps = np.abs(directions[pairs] @ directions.T)
+    nearness: Array = kernel.rows(rows).take(columns, axis=1) * overlaps.take(other_pairs, axis=1)
+    return nearness
+
+
+def _variance(kernel: RowCache) -> float:
+    """Roughly that of the points in the kernel's feature space."""
+    block = kernel.block(np.linspace(0, kernel.size - 1, 16).astype(int)).astype(float)
     diagonal = block.diagonal().mean()
     return float(max(diagonal - block.mean(), 1e-3 * diagonal) or 1)

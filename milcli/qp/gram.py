@@ -11,7 +11,7 @@ import numpy as np
 
 from milcli.arrays import Array, blocks
 from milcli.qp.cache import RowCache
-from milcli.qp.dual import Dual, Solution
+from milcli.qp.dual import TOLERANCE, Dual, Solution
 
 # Given some points as columns, a function from any rows to their values against those columns.
 Source = Callable[[Array], Callable[[Array], Array]]
@@ -53,11 +53,12 @@ class ExactGram:
 class FeatureGram:
     features: Array
     mixing: Array  # features = K[:, landmarks] @ mixing
+    tolerance: float = TOLERANCE
 
     def solve(self, dual: Dual, start: Solution | None = None) -> Solution:
         from milcli.qp import newton
 
-        return newton.solve(self.features, dual, start)
+        return newton.solve(self.features, dual, start, self.tolerance)
 
     def coefficients(self, solution: Solution) -> Array:
         """The solution as a weighted sum of kernels, one row a landmark."""
@@ -109,4 +110,4 @@ def nystrom(source: Source, landmarks: Array, size: int) -> FeatureGram:
     features = np.empty((size, mixing.shape[1]), np.float32)
     for part in blocks(size, 4 * len(landmarks)):
         features[part] = against_landmarks(np.arange(part.start, part.stop)) @ mixing
-    return FeatureGram(features, mixing)
+    return FeatureGram(features, mixing, 10 * TOLERANCE)  # the projection errs by more than that

@@ -15,19 +15,17 @@ from milcli.errors import SolverError
 from milcli.qp.dual import TOLERANCE, Dual, Solution, starting_point
 
 MAX_STEPS = 1000
-GROWTH = 4.0
-COLD, WARM = 1.0, 4.0
-INNER = 0.1
-STATS = {"steps": 0, "outer": 0, "free": 0, "ls": 0}
+GROWTH = 4.0  # of the stiffness, from one proximal step to the next
+SAMPLE = 12  # free variables for each feature, past which the Hessian is estimated from a sample
 
 
-def solve(features: Array, dual: Dual, start: Solution | None = None) -> Solution:
+def solve(features: Array, dual: Dual, start: Solution | None = None, tolerance: float = TOLERANCE) -> Solution:
     anchor, bias = starting_point(dual, start)
     weights = np.zeros((features.shape[1], len(bias)))
-    stiffness = COLD * max(dual.positive.max(), dual.negative.max())
+    stiffness = max(dual.positive.max(), dual.negative.max())
     ceiling = 1e5 * stiffness
     if start is not None and start.weights is not None:
-        weights, stiffness = start.weights, stiffness * WARM
+        weights, stiffness = start.weights, stiffness * GROWTH
     scores = _times(features, weights) + bias
     beta, pulled = np.zeros_like(anchor), np.zeros_like(weights)  # pulled is features' @ coefficients(beta)
     rounded = _Rounded(dual, anchor, stiffness)
@@ -40,14 +38,12 @@ def solve(features: Array, dual: Dual, start: Solution | None = None) -> Solutio
         step = step.reshape(len(bias), -1).T
         change = _times(features, step[:-1]) + step[-1]
         residual = np.abs(beta - rounded.anchor).max() / rounded.stiffness
-        STATS["steps"] += 1
-        settled = np.abs(change).max() <= INNER * max(residual, TOLERANCE)
-        if settled and residual <= TOLERANCE:
+        settled = np.abs(change).max() <= max(residual, tolerance) / 5
+        if settled and residual <= tolerance:
             return Solution(dual, beta, scores, bias, weights)
         length = rounded.line_search(margins, dual.margins(change), weights, step[:-1])
         weights, bias, scores = weights + length * step[:-1], bias + length * step[-1], scores + length * change
         if settled or length == 0:
-            STATS["outer"] += 1
             anchor = rounded.best_response(dual.margins(scores))
             rounded = _Rounded(dual, anchor, min(GROWTH * rounded.stiffness, ceiling))
     raise SolverError(f"The solver had not converged after {MAX_STEPS} steps. Scale the features or lower -C.")
@@ -77,8 +73,9 @@ class _Rounded:
         hessian = np.zeros((outputs, width, outputs, width))
         for column, direction in enumerate(dual.directions):
             rows = np.flatnonzero(free[:, column])
-            STATS["free"] += len(rows)
-            block = _second_moment(features, rows) - self._held_by_caps(features, rows, beta)
+            stride = 1 + len(rows) // (SAMPLE * width + 4000)
+            rows = rows[::stride] if dual.shared is None else _whole_groups(rows, dual.shared, stride)
+            block = stride * (_second_moment(features, rows) - self._held_by_caps(features, rows, beta))
             for g in np.flatnonzero(direction):
                 for r in np.flatnonzero(direction):
                     hessian[g, :, r] += self.stiffness * direction[g] * direction[r] * block
@@ -108,12 +105,18 @@ class _Rounded:
 
         @cache
         def slope(length: float) -> float:
-            STATS["ls"] += 1
             return float(along + length * square - np.vdot(self.best_response(margins + length * change), change))
 
         if slope(1.0) <= 0:
             return 1.0
         return 0.0 if slope(0.0) >= 0 else float(optimize.brentq(slope, 0.0, 1.0, xtol=1e-14, rtol=0.05))
+
+
+def _whole_groups(rows: Array, shared: Array, stride: int) -> Array:
+    """About one in `stride` of these rows, without splitting a group."""
+    _, units = np.unique(np.where(shared[rows] < 0, -1 - rows, shared[rows]), return_inverse=True)
+    sample: Array = rows[units % stride == 0]
+    return sample
 
 
 def _capped(wanted: Array, groups: Array, caps: Array) -> Array:
@@ -134,10 +137,12 @@ def _times(features: Array, weights: Array) -> Array:
 
 
 def _transposed_times(features: Array, coefficients: Array) -> Array:
+    """In blocks, so that single precision never has to hold a long sum."""
     total = np.zeros((features.shape[1], coefficients.shape[1]))
-    rows = np.flatnonzero(coefficients.any(axis=1))
-    for part in blocks(len(rows), 8 * features.shape[1]):
-        total += features[rows[part]].T @ coefficients[rows[part]]
+    for part in blocks(len(features), features.shape[1]):
+        block, weights = features[part], coefficients[part].astype(features.dtype)
+        used = np.flatnonzero(weights.any(axis=1))
+        total += block.T @ weights if 3 * len(used) > len(block) else block[used].T @ weights[used]
     return total
 
 

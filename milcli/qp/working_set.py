@@ -1,6 +1,7 @@
 """Where each dual variable stands, and which ones the next step should move."""
 
-from itertools import zip_longest
+from collections.abc import Callable
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -8,8 +9,7 @@ import numpy as np
 from milcli.arrays import Array
 from milcli.qp.dual import Dual
 
-KEPT = 2
-FLOOR = 0.0
+SEEDS = 6  # the worst violators, whose free neighbours fill most of a step
 
 
 class Room(NamedTuple):
@@ -31,73 +31,80 @@ class WorkingSet:
     def __init__(self, dual: Dual, beta: Array, size: int) -> None:
         self._dual, self._size = dual, size
         self._corners = np.stack([-dual.negative.ravel(), dual.kink.ravel(), dual.positive.ravel()])
-        self.beta, self._above, self._below = np.empty((3, beta.size))
-        self._place(np.arange(beta.size), beta.ravel())
-        self.chosen = self._by_age = np.zeros(0, int)
-        self.slopes = np.zeros(0)  # of the side of its kink on which each chosen variable will move
+        self.beta, self._above, self._below, self._rise, self._fall = np.zeros((5, beta.size))
+        self._trades: list[int] = []
+        self._spare = dual.caps
+        self._worst = 0.0
+        self.move(np.arange(beta.size), beta.ravel())
 
-    def choose(self, margins: Array) -> float:
-        """Choose the worst violators up and down, and some free variables of the last step. Returns the worst."""
-        rise, fall = self._above - margins, margins - self._below
-        trades, worst = [], 0.0
-        if self._dual.shared is not None:
-            trades, worst = self._trades(rise, fall)
-        last = self._by_age
-        kept = last[self._above[last] == self._below[last]][: self._size // KEPT]
-        worst = max(worst, rise.max(), fall.max())
-        risers, fallers = (_largest(gains, self._size, worst * FLOOR) for gains in (rise, fall))
-        in_turn = [each for pair in zip_longest(risers, fallers) for each in pair if each is not None]
-        wanted = dict.fromkeys([*trades, *in_turn[:2], *kept.tolist(), *in_turn])
-        chosen = np.fromiter(wanted, int, min(len(wanted), self._size))
-        # The next step keeps the free variables that have been here the shortest.
-        self.chosen = chosen
-        old = set(kept.tolist())
-        self._by_age = np.array(sorted(chosen.tolist(), key=old.__contains__), int)
-        above, below = self._above[chosen], self._below[chosen]
-        self.slopes = np.where(above - margins[chosen] > margins[chosen] - below, above, below)
-        return float(worst)
+    def violation(self, margins: Array) -> float:
+        """Work out what each variable could gain, and return the most: how far the KKT conditions are off."""
+        np.subtract(self._above, margins, out=self._rise)
+        np.subtract(margins, self._below, out=self._fall)
+        best_trade = 0.0 if self._dual.shared is None else self._find_trades()
+        self._worst = float(max(best_trade, self._rise.max(), self._fall.max()))
+        return self._worst
 
-    def _trades(self, rise: Array, fall: Array) -> tuple[Array, float]:
+    def choose(self, nearness: Callable[[Array, Array], Array]) -> tuple[Array, Array]:
+        """The variables of the next step, and the slope on the side of its kink where each will move.
+
+        They are the worst violators up and down, and the free variables nearest to the very worst. Violators
+        far apart hardly interact: it is among neighbours that the dual is ill-conditioned.
+        """
+        risers, fallers = (_largest(gains, self._size, self._worst / 10) for gains in (self._rise, self._fall))
+        both = min(len(risers), len(fallers))
+        violators = [*chain(*zip(risers, fallers, strict=False)), *risers[both:], *fallers[both:]]
+        seeds, free = violators[:SEEDS], np.flatnonzero(self._above == self._below)
+        places = self._size * 5 // 8
+        if seeds and len(free) > places:
+            each = places // SEEDS
+            free = free[np.argpartition(-nearness(np.array(seeds), free), each, axis=1)[:, :each]].ravel()
+        wanted = dict.fromkeys([*self._trades, *seeds, *free[:places].tolist(), *violators])
+        chosen = np.array(list(wanted)[: self._size])
+        rising = self._rise[chosen] > self._fall[chosen]
+        return chosen, np.where(rising, self._above[chosen], self._below[chosen])
+
+    def room(self, chosen: Array, slopes: Array) -> Room:
+        lowest, kink, highest = self._corners[:, chosen] - self.beta[chosen]
+        lower, upper = np.where(slopes > 0, (lowest, kink), (kink, highest))
+        if self._dual.shared is None:
+            return Room(lower, upper, np.zeros((0, len(chosen))), np.zeros(0))
+        groups = self._dual.shared[chosen]
+        counts = np.bincount(groups + 1)
+        alone = (groups >= 0) & (counts[groups + 1] == 1)
+        lower[alone] = np.maximum(lower[alone], -self._spare[groups[alone]])
+        several = np.flatnonzero(counts[1:] > 1)
+        return Room(lower, upper, 1.0 * (groups == several[:, None]), self._spare[several])
+
+    def move(self, chosen: Array, step: Array) -> None:
+        beta = self.beta[chosen] + step
+        lowest, kink, highest = corners = self._corners[:, chosen]
+        on = np.abs(corners - beta) <= 1e-12 * (highest - lowest)
+        self.beta[chosen] = beta = np.where(on[1], kink, np.where(on[0], lowest, np.where(on[2], highest, beta)))
+        self._above[chosen] = np.where(beta < kink, 1.0, np.where(beta < highest, -1.0, -np.inf))
+        self._below[chosen] = np.where(beta > kink, -1.0, np.where(beta > lowest, 1.0, np.inf))
+
+    def _find_trades(self) -> float:
         """Where a shared slack is used up, a member can fall only as another rises: find the best such pairs."""
         dual = self._dual
         self._spare = np.maximum(0, dual.caps + dual.group_sums(self.beta[dual.members]))
         full = (self._spare <= 1e-9 * dual.caps)[dual.groups]
         blocked, groups = dual.members[full], dual.groups[full]
         gains, who = np.full((2, len(dual.caps)), -np.inf), np.zeros((2, len(dual.caps)), int)
-        for side, gain in enumerate((rise[blocked], fall[blocked])):
+        for side, gain in enumerate((self._rise[blocked], self._fall[blocked])):
             np.maximum.at(gains[side], groups, gain)
             best = gain == gains[side, groups]
             who[side, groups[best]] = blocked[best]
-        fall[blocked] = -np.inf
+        self._fall[blocked] = -np.inf
         each = gains.sum(axis=0) / 2
-        return who[:, _largest(each, self._size // 8, 0)].T.ravel().tolist(), each.max(initial=0)
-
-    def room(self) -> Room:
-        lowest, kink, highest = self._corners[:, self.chosen] - self.beta[self.chosen]
-        lower, upper = np.where(self.slopes > 0, (lowest, kink), (kink, highest))
-        if self._dual.shared is None:
-            return Room(lower, upper, np.zeros((0, len(lower))), np.zeros(0))
-        groups = self._dual.shared[self.chosen]
-        counts = np.bincount(groups + 1)[1:]
-        alone = np.isin(groups, np.flatnonzero(counts == 1))
-        lower[alone] = np.maximum(lower[alone], -self._spare[groups[alone]])
-        several = np.flatnonzero(counts > 1)
-        return Room(lower, upper, 1.0 * (groups == several[:, None]), self._spare[several])
-
-    def move(self, step: Array) -> None:
-        self._place(self.chosen, self.beta[self.chosen] + step)
-
-    def _place(self, chosen: Array, beta: Array) -> None:
-        lowest, kink, highest = corners = self._corners[:, chosen]
-        reached = np.abs(corners - beta) <= 1e-12 * (highest - lowest)
-        self.beta[chosen] = beta = np.where(reached[1], kink, np.where(reached[0], lowest, np.where(reached[2], highest, beta)))
-        self._above[chosen] = np.where(beta < kink, 1.0, np.where(beta < highest, -1.0, -np.inf))
-        self._below[chosen] = np.where(beta > kink, -1.0, np.where(beta > lowest, 1.0, np.inf))
+        self._trades = who[:, _largest(each, self._size // 8, 0)].T.ravel().tolist()
+        return float(each.max(initial=0))
 
 
 def _largest(values: Array, count: int, floor: float) -> list[int]:
-    """Where the `count` largest positive values are, largest first."""
+    """Where the `count` largest values above `floor` are, largest first."""
     where = np.flatnonzero(values > floor)
     if len(where) > count:
         where = where[np.argpartition(values[where], -count)[-count:]]
-    return where[np.argsort(-values[where])].tolist()
+    ranked: list[int] = where[np.argsort(-values[where])].tolist()
+    return ranked
