@@ -7,7 +7,7 @@ import numpy as np
 
 from milcli.arrays import Array, Matrix, blocks, dense, is_sparse
 from milcli.bags import Bags
-from milcli.errors import InputError
+from milcli.errors import InputError, listed, warn
 
 ENOUGH_BAGS = 20  # to judge a spread
 Measure = Callable[[Array, Array | slice], Array]
@@ -53,6 +53,15 @@ class Baseline:
         return far[np.argsort(-outside[far] - np.abs(shift[far]) / extent[far], kind="stable")]
 
 
+def warn_of_strangers(baseline: Baseline, tally: Array, count: int, features: tuple[str, ...], source: str) -> None:
+    far = baseline.strangers(tally, count)
+    if len(far):
+        warn(
+            f"{source} lies far from the training data in {listed([features[column] for column in far])}. "
+            "Check for other units or swapped columns."
+        )
+
+
 def has_gaps(instances: Matrix) -> bool:
     return bool(np.isnan(instances.sum()))
 
@@ -82,9 +91,10 @@ def _column_sums(instances: Matrix, weights: Array, measure: Measure) -> Array:
     count, width = instances.shape
     every = slice(None)
     if not is_sparse(instances):
-        return np.sum([weights[part] @ measure(instances[part], every) for part in blocks(count, 32 * width)], 0)
+        sums: Array = np.sum([weights[part] @ measure(instances[part], every) for part in blocks(count, 32 * width)], 0)
+        return sums
     cells = instances.tocoo()
     stored = np.bincount(cells.col, weights[cells.row] * measure(cells.data, cells.col), width)
     unstored = weights.sum() - np.bincount(cells.col, weights[cells.row], width)
-    sums: Array = stored + unstored * measure(np.zeros(width), every)
+    sums = stored + unstored * measure(np.zeros(width), every)
     return sums

@@ -31,3 +31,8 @@ class MilWarning(UserWarning):
 
 def warn(message: str) -> None:
     warnings.warn(message, MilWarning, stacklevel=3)
+
+
+def listed(names: list[str], most: int = 8) -> str:
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(map(repr, names[:most])) + more

@@ -8,7 +8,8 @@ import numpy as np
 from milcli.arrays import Array, segment_argmax, segment_max
 from milcli.bags import Bags
 from milcli.baseline import Baseline, filled
-from milcli.errors import InputError
+from milcli.errors import InputError, warn
+from milcli.fingerprint import bag_digests
 from milcli.scorer import Scorer
 
 
@@ -52,7 +53,8 @@ class Scores:
     @property
     def reported_instances(self) -> Array:
         outputs = np.repeat(self.bags.argmax(axis=1), np.diff(self.offsets))
-        return self.instances[np.arange(len(outputs)), outputs]
+        scores: Array = self.instances[np.arange(len(outputs)), outputs]
+        return scores
 
     @property
     def key_instances(self) -> Array:
@@ -70,6 +72,7 @@ class Model:
     baseline: Baseline
     impute: bool
     trained_on: Array  # the digests of the training bags
+    trained_as: Array  # and their class numbers
     record: dict[str, Any]  # how it was made; scoring needs none of it
 
     def score(self, bags: Bags) -> Scores:
@@ -85,9 +88,17 @@ class Model:
             totals, instances = self.calibration(totals), self.calibration(instances)
         return Scores(totals, instances, bags.offsets, self.calibration is not None)
 
+    def has_seen(self, bags: Bags) -> Array:
+        return np.isin(bag_digests(bags), self.trained_on)
+
     def completed(self, bags: Bags) -> Bags:
         """With missing values filled from the training data, if the model was trained to do so."""
         return filled(bags, self.baseline.mean, self.impute)
+
+
+def warn_if_seen(seen: int, bags: int, source: str) -> None:
+    if seen:
+        warn(f"{source}: the model was trained on {seen} of these {bags} bags, so its scores flatter it.")
 
 
 def predictions_of(scores: Array) -> Array:

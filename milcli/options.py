@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import MISSING, Field, dataclass, field, fields
+from dataclasses import Field, dataclass, field, fields
 from typing import Any, TypeVar
 
 from milcli.errors import InputError
@@ -28,9 +28,10 @@ def option(default: T, help: str, parse: Parser = str, metavar: str = "TEXT", **
 
 def choice(default: str, help: str, *allowed: str) -> str:
     def parse(value: Any) -> str:
-        if str(value).lower() not in allowed:
+        word = str(value).strip().lower().replace("_", "-")
+        if word not in allowed:
             raise ValueError(f"one of {', '.join(allowed)}")
-        return str(value).lower()
+        return word
 
     return option(default, help, parse, "|".join(allowed))
 
@@ -42,7 +43,7 @@ def declared(holder: Any) -> dict[str, Field[Any]]:
 
 def flag_of(each: Field[Any]) -> str:
     spec: Option = each.metadata["option"]
-    return spec.flag or "--" + each.name.replace("_", "-")
+    return (spec.flag or "").partition("/")[0] or "--" + each.name.replace("_", "-")
 
 
 def parsed(holder: Any, values: Mapping[str, Any]) -> dict[str, Any]:
@@ -51,13 +52,27 @@ def parsed(holder: Any, values: Mapping[str, Any]) -> dict[str, Any]:
     return {name: _parse(options[name], value) for name, value in values.items()}
 
 
+def own_options(holder: Any, values: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of the values that are options of this dataclass."""
+    options = declared(holder)
+    return {name: value for name, value in values.items() if name in options}
+
+
+def built(holder: type[T], values: Mapping[str, Any]) -> T:
+    return holder(**parsed(holder, own_options(holder, values)))
+
+
 def values_of(holder: Any) -> dict[str, Any]:
     return {name: getattr(holder, name) for name in declared(holder)}
 
 
+def plain_values(holder: Any) -> dict[str, Any]:
+    """As an archive gives them back."""
+    return {name: list(value) if isinstance(value, tuple) else value for name, value in values_of(holder).items()}
+
+
 def _parse(each: Field[Any], value: Any) -> Any:
     spec: Option = each.metadata["option"]
-    assert each.default is not MISSING
     if value is None:
         return each.default
     try:
@@ -97,3 +112,17 @@ def whole(least: int) -> Parser:
         return int(number(value))
 
     return parse
+
+
+def _job_count(value: Any) -> int:
+    if not (number(value).is_integer() and (number(value) >= 1 or number(value) == -1)):
+        raise ValueError("a whole number, 1 or more, or -1 for all cores")
+    return int(number(value))
+
+
+@dataclass(kw_only=True, eq=False)
+class Workers:
+    """Where work runs, which never changes its result."""
+
+    jobs: int = option(1, "Processes to work in; -1 is one a core.", _job_count, "N")
+    scheduler: str | None = option(None, "Work on the Dask cluster at this address.", metavar="ADDRESS")

@@ -33,7 +33,8 @@ def _weigh(kernels: Sequence[Kernel], bag: Matrix, lengths: Array, weighting: st
 
     def crowd(alike: Array) -> Array:
         counted: Array = alike > threshold if weighting == "migraph" else alike
-        return np.maximum(counted.sum(axis=1), 1)
+        sizes: Array = np.maximum(counted.sum(axis=1), 1)
+        return sizes
 
     weights = np.ones(size)
     if weighting != "uniform":
@@ -44,7 +45,7 @@ def _weigh(kernels: Sequence[Kernel], bag: Matrix, lengths: Array, weighting: st
                 weights[part] /= crowd(likeness(to_anchors(bag[part]), part))
         else:
             weights /= crowd(alike)
-    length = np.sqrt(max(weights[anchors] @ among_anchors @ weights[anchors], 0)) * size / len(anchors)
+    length = np.sqrt(max(float(weights[anchors] @ among_anchors @ weights[anchors]), 0)) * size / len(anchors)
     return weights / length if length > 0 else weights * 0
 
 
@@ -52,7 +53,11 @@ def pieces(offsets: Array, width: int) -> Iterator[tuple[slice, slice, Array]]:
     """Blocks of rows, each with the bags that it touches and their offsets within it."""
     for rows in blocks(int(offsets[-1]), width):
         first, last = np.searchsorted(offsets, [rows.start, rows.stop - 1], side="right") - 1
-        yield rows, slice(first, last + 1), np.clip(offsets[first : last + 2], rows.start, rows.stop) - rows.start
+        yield (
+            rows,
+            slice(first, last + 1),
+            np.clip(offsets[first : last + 2], rows.start, rows.stop) - rows.start,
+        )
 
 
 def running_max(peaks: Array, values: Array, offsets: Array) -> None:

@@ -50,7 +50,9 @@ class Scaling:
     def learn(cls, kind: str, columns: Columns) -> "Scaling":
         if kind == "none":
             return cls(np.zeros_like(columns.mean), np.ones_like(columns.mean))
-        shift, unit = (columns.mean, columns.spread) if kind == "standard" else (columns.low, columns.high - columns.low)
+        shift, unit = (
+            (columns.mean, columns.spread) if kind == "standard" else (columns.low, columns.high - columns.low)
+        )
         # A constant feature says nothing, so it is switched off. One that is mostly 0 is not shifted,
         # so that sparse data stays sparse, and gives the same model as its dense copy.
         factor = np.divide(1, unit, out=np.zeros_like(unit), where=columns.spread > 0)

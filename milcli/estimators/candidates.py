@@ -96,7 +96,9 @@ class Candidates:
             closeness, on_others, to_old = products[:, :classes], products[:, -2], products[:, -1]
             closeness[:, k] += (self._own[bag] - to_old) / counts[k]
             relief = ((_contrast(closeness) + 1 / classes) * charges[bag]).sum(axis=1)
-            totals = prices.certain[k] * losses[bag, k] - relief + (on_others + to_old * sensitivity[old, k]) / counts[k]
+            totals = (
+                prices.certain[k] * losses[bag, k] - relief + (on_others + to_old * sensitivity[old, k]) / counts[k]
+            )
             best = totals.argmin()
             if totals[best] < totals[old - bag[0]] - 1e-5 * prices.certain[k]:  # more than rounding
                 new = self.chosen[number] = bag[best]

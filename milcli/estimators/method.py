@@ -10,7 +10,7 @@ from milcli.arrays import Array
 from milcli.errors import InputError
 from milcli.estimators.space import Space
 from milcli.kernels import Kernel
-from milcli.options import choice, number, option, parsed, positive, values_of, whole
+from milcli.options import Workers, choice, number, option, parsed, positive, values_of, whole
 from milcli.qp.dual import Solution
 from milcli.scaling import Columns
 from milcli.scorer import Scorer
@@ -41,12 +41,6 @@ def _size(value: Any) -> str:
     return str(value)
 
 
-def job_count(value: Any) -> int:
-    if not (number(value).is_integer() and (number(value) >= 1 or number(value) == -1)):
-        raise ValueError("a whole number, 1 or more, or -1 for all cores")
-    return int(number(value))
-
-
 @dataclass(frozen=True, eq=False)
 class Task:
     """What to learn, one value for each bag of the space."""
@@ -66,7 +60,7 @@ class Fit:
 
 
 @dataclass(kw_only=True, eq=False)
-class Method:
+class Method(Workers):
     """The options that all methods take."""
 
     name: ClassVar[str]
@@ -84,8 +78,6 @@ class Method:
     memory: str = option("2G", "The budget for kernel values, in each process.", _size, "SIZE")
     solver: str = option("decomposition", "Or a qpsolvers name, such as osqp, for the whole dual.", metavar="NAME")
     seed: int = option(0, "Seeds the folds and every other random choice.", whole(0), "N")
-    jobs: int = option(1, "Processes to work in; -1 is one a core.", job_count, "N")
-    scheduler: str | None = option(None, "Work on the Dask cluster at this address.", metavar="ADDRESS")
 
     def checked(self) -> Self:
         """A copy with every option parsed, or an InputError that names the one at fault."""
@@ -118,13 +110,19 @@ class Machine(Method):
 
     kernel: str = choice("auto", "The kernel between instances.", "auto", "rbf", "linear", "poly")
     gamma: float | str = option(
-        "auto", "The kernel's bandwidth: absolute, or like 2x for 2 / mean squared distance.", bandwidth, "auto|NUMBER"
+        "auto",
+        "The kernel's bandwidth: absolute, or like 2x for 2 / mean squared distance.",
+        bandwidth,
+        "auto|NUMBER",
     )
     degree: int | None = option(None, "The degree of --kernel poly.  [default: 3]", whole(1), "N")
     C: float | None = option(None, "All costs at once.  [default: by method]", positive, "NUMBER", flag="-C")
     tune: bool = option(False, "Choose bandwidth and costs by inner cross-validation.")
     grid: tuple[str, ...] = option(
-        (), "Tune over these values, as in C=1,8,64, or over the 'paper' grid.", metavar="NAME=A,B", repeatable=True
+        (),
+        "Tune over these values, as in C=1,8,64, or over the 'paper' grid.",
+        metavar="NAME=A,B",
+        repeatable=True,
     )
 
     def conflicts(self) -> list[tuple[bool, str]]:

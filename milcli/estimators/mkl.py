@@ -1,7 +1,7 @@
 """Learns the weights of a sum of kernels: SimpleMKL's problem, by spectral projected gradient.
 
-    minimise J(d) over the simplex,   J(d) the SVM's optimum with K = sum_m d_m K_m,
-    dJ/dd_m = -beta' K_m beta / 2
+minimise J(d) over the simplex,   J(d) the SVM's optimum with K = sum_m d_m K_m,
+dJ/dd_m = -beta' K_m beta / 2
 """
 
 from dataclasses import replace
@@ -23,7 +23,12 @@ def weighted(bank: tuple[Kernel, ...], weights: Array) -> tuple[Kernel, ...]:
 
 
 def learn_weights(
-    space: Space, bank: tuple[Kernel, ...], dual: Dual, weights: Array, start: Solution | None, gap: float = GAP
+    space: Space,
+    bank: tuple[Kernel, ...],
+    dual: Dual,
+    weights: Array,
+    start: Solution | None,
+    gap: float = GAP,
 ) -> tuple[Array, Solution]:
     def solve(weights: Array, start: Solution | None) -> Solution:
         return space.basis(weighted(bank, weights)).gram.solve(dual, start)

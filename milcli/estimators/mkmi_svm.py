@@ -16,7 +16,10 @@ from milcli.options import choice, option
 from milcli.qp.dual import Dual, Solution
 
 WIDTHS = [2.0**power for power in range(-7, 3)]  # times --gamma; narrower kernels win the weight and overfit
-SAMPLED_BAGS, SAMPLED_INSTANCES = 300, 5  # of each class and of each bag, to learn weights on the low-rank path
+SAMPLED_BAGS, SAMPLED_INSTANCES = (
+    300,
+    5,
+)  # of each class and of each bag, to learn weights on the low-rank path
 
 
 @dataclass(kw_only=True, eq=False)
@@ -32,18 +35,32 @@ class MkmiSvm(MiSvm):
 
     strategy: str = choice("bag", "One witness a bag, or a label for each instance.", "bag", "instance")
     bank: tuple[str, ...] = option(
-        (), "Kernels to mix: rbf:0.5x,2x or poly:2,3 or linear or paper.", bank_entry, "KERNELS", repeatable=True
+        (),
+        "Kernels to mix: rbf:0.5x,2x or poly:2,3 or linear or paper.",
+        bank_entry,
+        "KERNELS",
+        repeatable=True,
     )
     feature_group: tuple[str, ...] = option(
-        (), "Columns with kernels of their own, as in colour=f1..f9.", group_entry, "NAME=COLUMNS", repeatable=True
+        (),
+        "Columns with kernels of their own, as in colour=f1..f9.",
+        group_entry,
+        "NAME=COLUMNS",
+        repeatable=True,
     )
 
     def conflicts(self) -> list[tuple[bool, str]]:
         shaped = self.kernel not in ("auto", "rbf") or self.gamma != "auto"
         return [
             *super().conflicts(),
-            (bool(self.bank) and shaped, "--bank sets families and widths itself: leave out --kernel and --gamma."),
-            (self.kernel == "poly" and self.gamma != "auto", "mkmi-svm does not use --gamma with --kernel poly."),
+            (
+                bool(self.bank) and shaped,
+                "--bank sets families and widths itself: leave out --kernel and --gamma.",
+            ),
+            (
+                self.kernel == "poly" and self.gamma != "auto",
+                "mkmi-svm does not use --gamma with --kernel poly.",
+            ),
         ]
 
     @property

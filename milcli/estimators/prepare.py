@@ -27,7 +27,9 @@ def make_space(machine: Machine, bags: Bags, columns: Columns, classes: int) -> 
 
 def _rank(machine: Machine, size: int, classes: int, memory: float) -> int | None:
     whole_dual = machine.solver != "decomposition"
-    if machine.path == "exact" or (machine.path == "auto" and not machine.rank and (size <= LARGEST_EXACT or whole_dual)):
+    if machine.path == "exact" or (
+        machine.path == "auto" and not machine.rank and (size <= LARGEST_EXACT or whole_dual)
+    ):
         return None
     if whole_dual:
         raise InputError("--solver is used only on the exact path. Leave it out, or add --path exact.")

@@ -16,7 +16,7 @@ def similarity_gram(space: Space, kernel: Kernel, kind: str) -> tuple[Gram, Arra
 
 
 def _build(space: Space, kernels: tuple[Kernel, ...], kind: str) -> tuple[Gram, Array]:
-    own = space.diagonal(kernels).astype(precision_for(kernels))
+    own: Array = space.diagonal(kernels).astype(precision_for(kernels))
     if space.rank is None:
         gram = space.basis(kernels).gram
         values = gram.cache.rows if isinstance(gram, ExactGram) else space.rows_of(kernels)
@@ -38,7 +38,8 @@ def _similarity(kind: str, values: Array, own_of_rows: Array, own_of_columns: Ar
     if kind == "cosine":
         lengths = np.sqrt(np.outer(own_of_rows, own_of_columns))
         cosines: Array = np.divide(values, lengths, out=np.zeros_like(values), where=lengths > 0)
-        return (1 + cosines) / 2
+        similarities: Array = (1 + cosines) / 2
+        return similarities
     values *= 2  # in three steps, minus the squared distance in feature space
     values -= own_of_rows[:, None]
     values -= own_of_columns

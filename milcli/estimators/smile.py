@@ -88,7 +88,10 @@ class Smile(Machine):
             _check_joint_size(space, classes)
             open_bags, prices = trained, Prices(np.full(classes, c1), np.full(classes, c2), scale)
         else:
-            open_bags, prices = trained & (task.targets == 1), Prices(np.array([c4, c1]), np.array([c3, c2]), scale)
+            open_bags, prices = (
+                trained & (task.targets == 1),
+                Prices(np.array([c4, c1]), np.array([c3, c2]), scale),
+            )
         similarity, own = similarity_gram(space, self.base_kernel(space), self.similarity)
         targets = np.repeat(task.targets, sizes)
         candidates = Candidates(similarity, own, space.offsets, np.flatnonzero(open_bags), targets, prices)
@@ -106,7 +109,8 @@ class Smile(Machine):
 def losses(scores: Array) -> Array:
     """The slack that each instance needs if it is held to each class: the constraints of (8) and (35)."""
     if scores.shape[1] == 1:
-        return np.maximum(0, np.hstack([1 + scores, 1 - scores]))
+        slacks: Array = np.maximum(0, np.hstack([1 + scores, 1 - scores]))
+        return slacks
     parts = blocks(len(scores), scores.shape[1] ** 2)
     # The sum includes each class against itself, which always comes to 2.
     return np.concatenate([np.maximum(0, 2 - scores[p, :, None] + scores[p, None, :]).sum(axis=2) - 2 for p in parts])

@@ -13,11 +13,9 @@ from milcli.estimators.method import Fit, Machine, Method
 from milcli.evaluation.selection import Selection
 from milcli.evaluation.trials import Bench
 from milcli.fingerprint import data_digest
-from milcli.options import values_of
+from milcli.options import Workers, declared, values_of
 from milcli.scorer import Scorer
 from milcli.version import __version__
-
-WHERE_IT_RUNS = ("jobs", "scheduler")  # these never change a model, so it does not remember them
 
 
 def scorers_of(selection: Selection, classes: int) -> tuple[Scorer, ...]:
@@ -51,6 +49,10 @@ def describe(method: Method, bags: Bags, bench: Bench, selection: Selection) -> 
     kernels = list(fits[0].kernel_weights)
     return {
         "options": lasting_options(method),
+        "layout": {},
+        "label_type": "str",
+        "tuning": None,
+        "members": None,
         "params": _plain(params),
         "objective": _summed_objective(fits),
         "converged": all(fit.converged for fit in fits),
@@ -75,5 +77,5 @@ def _summed_objective(fits: list[Fit]) -> list[float]:
 
 
 def _plain(values: dict[str, Any]) -> dict[str, Any]:
-    kept = {name: value for name, value in values.items() if name not in WHERE_IT_RUNS}
+    kept = {name: value for name, value in values.items() if name not in declared(Workers)}
     return {name: list(value) if isinstance(value, tuple) else value for name, value in kept.items()}

@@ -17,15 +17,33 @@ from milcli.evaluation.folds import assign_folds, group_numbers, standard_order,
 from milcli.evaluation.metrics import METRICS, bag_metrics, confusion, instance_metrics, mean, spread
 from milcli.evaluation.parallel import run_all
 from milcli.evaluation.training import train
-from milcli.model import Model, Scores
+from milcli.model import Model, Scores, warn_if_seen
+from milcli.options import number, option, whole
 from milcli.scaling import Columns
+
+
+def _shares(text: str) -> list[float]:
+    shares = [number(part.strip().removesuffix("%")) / (100 if "%" in part else 1) for part in str(text).split(",")]
+    if not all(0 <= share <= 0.5 for share in shares):
+        raise ValueError("a fraction from 0 to 0.5, such as 0.2 or 20%, or several with commas")
+    return shares
 
 
 @dataclass(frozen=True)
 class Protocol:
-    folds: int = 10
-    repeats: int = 1
-    label_noise: float = 0.0  # the share of training bags whose label is changed
+    folds: int = option(10, "Folds of the cross-validation.", whole(2), "N")
+    repeats: int = option(1, "Repeat it with other folds.", whole(1), "N")
+    label_noise: tuple[list[float], ...] = option(
+        (),
+        "Flip this share of the training labels; 0,0.2,0.4 gives a curve.",
+        _shares,
+        "SHARE",
+        repeatable=True,
+    )
+
+    @property
+    def noise_levels(self) -> list[float]:
+        return sorted({share for shares in self.label_noise for share in shares}) or [0.0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,22 +90,20 @@ class Assessment:
 
 
 def assess_model(model: Model, bags: Bags) -> Assessment:
+    warn_if_seen(int(model.has_seen(bags).sum()), len(bags), bags.source)
     targets, one_fold = targets_of(bags, model.classes), np.zeros(len(bags), int)
     return Assessment(model.method, bags, model.classes, targets, [model.score(bags)], [one_fold], model.record)
 
 
-def cross_validate(method: Method, bags: Bags, protocol: Protocol) -> Assessment:
+def cross_validate(method: Method, bags: Bags, protocol: Protocol, noise: float = 0.0) -> Assessment:
     """Folds and noise depend on the bags and the seed alone, so every method meets the same ones."""
     method = method.checked()
     classes = classes_of(bags, method)
     order, folds = outer_folds(bags, protocol, method.seed)
     tests = [(repeat, fold_of == fold) for repeat, fold_of in enumerate(folds) for fold in np.unique(fold_of)]
     inside = replace(method, jobs=1, scheduler=None)
-    jobs = (
-        partial(_one_fold, inside, bags, order, tested, protocol.label_noise, number)
-        for number, (_, tested) in enumerate(tests)
-    )
-    results = run_all(jobs, len(tests), f"Cross-validating {method.name}", method.jobs, method.scheduler)
+    jobs = (partial(_one_fold, inside, bags, order, tested, noise, fold) for fold, (_, tested) in enumerate(tests))
+    results = run_all(jobs, len(tests), f"Cross-validating {method.name}", method)
     outputs, calibrated = results[0][0].bags.shape[1], all(part.calibrated for part, _, _ in results)
     scores = [
         Scores(np.empty((len(bags), outputs)), np.empty((bags.offsets[-1], outputs)), bags.offsets, calibrated)
@@ -98,7 +114,7 @@ def cross_validate(method: Method, bags: Bags, protocol: Protocol) -> Assessment
         scores[repeat].instances[segment_rows(bags.offsets, np.flatnonzero(tested))] = part.instances
     seconds = mean([seconds for _, seconds, _ in results])
     targets = targets_of(bags, classes)
-    return Assessment(method.name, bags, classes, targets, scores, folds, results[0][2], seconds, protocol.label_noise)
+    return Assessment(method.name, bags, classes, targets, scores, folds, results[0][2], seconds, noise)
 
 
 def outer_folds(bags: Bags, protocol: Protocol, seed: int) -> tuple[Array, list[Array]]:
@@ -106,7 +122,10 @@ def outer_folds(bags: Bags, protocol: Protocol, seed: int) -> tuple[Array, list[
     assert bags.labels is not None
     complete = filled(bags, None, allowed=True)
     order, _ = standard_order(complete, Columns.of(complete.instances))
-    groups, strata = None if bags.groups is None else bags.groups[order], group_numbers(bags.labels[order], len(bags))
+    groups, strata = (
+        None if bags.groups is None else bags.groups[order],
+        group_numbers(bags.labels[order], len(bags)),
+    )
     units = int(group_numbers(groups, len(bags)).max()) + 1
     if units < protocol.folds:
         what = "bags" if groups is None else "groups"
@@ -135,11 +154,11 @@ def with_noise(labels: Array, share: float, random: np.random.Generator) -> Arra
 
 
 def _one_fold(
-    method: Method, bags: Bags, order: Array, tested: Array, noise: float, number: int
+    method: Method, bags: Bags, order: Array, tested: Array, noise: float, fold: int
 ) -> tuple[Scores, float, dict[str, Any]]:
     training = bags.take(order[~tested[order]])
     assert training.labels is not None
-    labels = with_noise(training.labels, noise, np.random.default_rng([method.seed, 2, number]))
+    labels = with_noise(training.labels, noise, np.random.default_rng([method.seed, 2, fold]))
     began = time.perf_counter()
     model = train(method, replace(training, labels=labels))
     seconds = time.perf_counter() - began

@@ -22,7 +22,9 @@ def on_cluster(run: Callable[[Any], T], jobs: Iterable[Any], address: str) -> Ge
     try:
         import distributed
     except ImportError:
-        raise InputError("--scheduler needs Dask. Install milcli with its extra: pip install '.[dask]'.") from None
+        raise InputError(
+            "--scheduler needs Dask. Install the extra: pip install '.[dask]' in milcli's folder."
+        ) from None
     logging.getLogger("distributed").setLevel(logging.CRITICAL)  # what matters is raised below
     try:
         client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)

@@ -7,21 +7,22 @@ from functools import cache
 from typing import Any, TypeVar
 
 from milcli.errors import MilError
+from milcli.options import Workers
 from milcli.progress import track
 
 T = TypeVar("T")
 
 
-def run_all(jobs: Iterable[Callable[[], T]], count: int, label: str, processes: int, scheduler: str | None) -> list[T]:
+def run_all(jobs: Iterable[Callable[[], T]], count: int, label: str, workers: Workers) -> list[T]:
     """The jobs' results, in order. Their warnings are raised again here."""
-    if scheduler is not None:
+    if workers.scheduler is not None:
         from milcli.evaluation.cluster import on_cluster
 
-        outcomes = on_cluster(_run, jobs, scheduler)
-    elif processes == 1 or count == 1:
+        outcomes = on_cluster(_run, jobs, workers.scheduler)
+    elif workers.jobs == 1 or count == 1:
         outcomes = (_run(job) for job in jobs)
     else:
-        outcomes = _in_processes(jobs, processes, count)
+        outcomes = _in_processes(jobs, workers.jobs, count)
     results = []
     with closing(outcomes):
         for result, raised in track(outcomes, label, count):
@@ -50,7 +51,9 @@ def _run(job: Callable[[], T]) -> tuple[T, list[Any]]:
         return job(), [each.message for each in caught or []]
 
 
-def _in_processes(jobs: Iterable[Callable[[], T]], processes: int, count: int) -> Generator[tuple[T, list[Any]], None, None]:
+def _in_processes(
+    jobs: Iterable[Callable[[], T]], processes: int, count: int
+) -> Generator[tuple[T, list[Any]], None, None]:
     from concurrent.futures.process import BrokenProcessPool
 
     import joblib

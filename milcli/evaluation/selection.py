@@ -58,7 +58,8 @@ def blend(bench: Bench, trials: list[Trial], splits: list[Array], seconds: float
         _summary(bench, trial) | {"share": float(share), "outcome": "blended" if share else "clearly worse"}
         for trial, share in zip(tried, shares, strict=True)
     ]
-    report += [{"share": 0.0, "outcome": "out of time"} for _ in trials[len(tried) :]]
+    untried = {"bags": 0, "loss": None, "accuracy": None, "auc": None, "share": 0.0, "outcome": "out of time"}
+    report += [untried] * (len(trials) - len(tried))
     units = np.array([max(trial.scores[trial.scored].std(), 1e-9) for trial in tried])
     return Selection(trials, np.pad(shares / units, (0, len(trials) - len(tried))), report)
 
@@ -67,7 +68,11 @@ def _judged(bench: Bench, trial: Trial) -> tuple[Array, Array, Array]:
     """The scores as the model would give them, with the targets and weights of their bags."""
     scores, targets = trial.scores[trial.scored], bench.targets[trial.scored]
     weights = bag_weights(bench.targets, trial.scored, trial.machine.class_weight)[trial.scored]
-    return calibrate(scores, targets, weights)(scores) if trial.machine.calibrate else scores, targets, weights
+    return (
+        calibrate(scores, targets, weights)(scores) if trial.machine.calibrate else scores,
+        targets,
+        weights,
+    )
 
 
 def _losses(bench: Bench, trial: Trial) -> Array:

@@ -30,9 +30,10 @@ ENOUGH_BAGS = 1000  # held out, after which further inner folds add nothing but 
 def train(method: Method, bags: Bags) -> Model:
     method = method.checked()
     classes = classes_of(bags, method)
+    targets = targets_of(bags, classes)
     with one_blas_thread():
         complete = filled(bags, None, method.impute)
-        bench = make_bench(complete, targets_of(bags, classes))
+        bench = make_bench(complete, targets)
         selection, report = _select(method, bench)
         calibration = _calibration(method, bench, selection)
         _warn_of_trouble(selection, calibration, classes)
@@ -44,7 +45,8 @@ def train(method: Method, bags: Bags) -> Model:
             calibration=calibration,
             baseline=Baseline.of(complete),
             impute=method.impute,
-            trained_on=np.sort(bag_digests(bags)),
+            trained_on=bag_digests(bags),
+            trained_as=targets,
             record=describe(method, bags, bench, selection) | report,
         )
 
@@ -72,7 +74,9 @@ def _select(method: Method, bench: Bench) -> tuple[Selection, dict[str, Any]]:
         )
     if isinstance(method, Auto):
         selection = blend(bench, [bench.trial(member) for member in members], splits, method.time_budget)
-        named = [{"method": each.name, "scale": each.scale, "kernel": each.kernel, "gamma": each.gamma} for each in members]
+        named = [
+            {"method": each.name, "scale": each.scale, "kernel": each.kernel, "gamma": each.gamma} for each in members
+        ]
         return selection, {"members": [name | result for name, result in zip(named, selection.report, strict=True)]}
     assert isinstance(method, Machine)
     points = grid_points(replace(method, kernel=members[0].kernel) if members[0].kernel == "linear" else method)

@@ -67,8 +67,7 @@ class Bench:
                 space.keep_distances = len(plans) > 1 or machines[numbers[0]].mixes_kernels
                 yield partial(_fit_all, space.fresh(), machines, self.targets, splits, classes)
 
-        options = trials[0].machine
-        for results in run_all(jobs(), len(plans), "Training", options.jobs, options.scheduler):
+        for results in run_all(jobs(), len(plans), "Training", trials[0].machine):
             for (number, split, k), result in results.items():
                 if isinstance(result, Fit):
                     trials[number].fits.append(result)

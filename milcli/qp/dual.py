@@ -76,7 +76,8 @@ class Dual:
 
     def margins(self, scores: Array) -> Array:
         """From one column an output to the shape of the costs."""
-        return np.dot(scores, self.directions.T).reshape(self.positive.shape)
+        margins: Array = np.dot(scores, self.directions.T).reshape(self.positive.shape)
+        return margins
 
     def coefficients(self, beta: Array) -> Array:
         """From the shape of the costs to one column an output."""

@@ -42,7 +42,11 @@ def solve(features: Array, dual: Dual, start: Solution | None = None, tolerance:
         if settled and residual <= tolerance:
             return Solution(dual, beta, scores, bias, weights)
         length = rounded.line_search(margins, dual.margins(change), weights, step[:-1])
-        weights, bias, scores = weights + length * step[:-1], bias + length * step[-1], scores + length * change
+        weights, bias, scores = (
+            weights + length * step[:-1],
+            bias + length * step[-1],
+            scores + length * change,
+        )
         if settled or length == 0:
             anchor = rounded.best_response(dual.margins(scores))
             rounded = _Rounded(dual, anchor, min(GROWTH * rounded.stiffness, ceiling))
@@ -133,7 +137,8 @@ def _capped(wanted: Array, groups: Array, caps: Array) -> Array:
 
 
 def _times(features: Array, weights: Array) -> Array:
-    return (features @ weights.astype(features.dtype)).astype(float)
+    product: Array = (features @ weights.astype(features.dtype)).astype(float)
+    return product
 
 
 def _transposed_times(features: Array, coefficients: Array) -> Array:

@@ -41,9 +41,7 @@ def read_arff(source: str, blocks: Iterable[Block], reading: Reading) -> Iterato
             rows = columns.rows(source, records, numbers, lambda cell: "" if cell == "?" else cell.strip())
             yield replace(rows, whole=header.inner is not None)
     if empty:
-        raise InputError(
-            f"{place(source, header.line)}: no rows after @data. Check the step that wrote the file."
-        )
+        raise InputError(f"{place(source, header.line)}: no rows after @data. Check the step that wrote the file.")
 
 
 def _tokens(text: str, most: int) -> list[str]:
@@ -66,9 +64,7 @@ def _read_header(source: str, blocks: Iterator[Block]) -> tuple[_Header, Block]:
             keyword, kind, where = keyword.lower(), kind.lower(), place(source, number)
             if keyword == "@attribute" and kind == "relational":
                 if header.inner or opened is not None:
-                    raise InputError(
-                        f"{where}: a second relational attribute. Keep only the one with the instances."
-                    )
+                    raise InputError(f"{where}: a second relational attribute. Keep only the one with the instances.")
                 opened = len(header.names)
             elif keyword == "@attribute" and kind:
                 header.names.append(_unquoted(name).strip())

@@ -67,9 +67,7 @@ def named_columns(
     return Columns(names, roles.columns, [candidates[each] for each in chosen], features, blank)
 
 
-def numbered_columns(
-    width: int, second_is_text: bool, reading: Reading, where: str, one_bag: bool
-) -> Columns:
+def numbered_columns(width: int, second_is_text: bool, reading: Reading, where: str, one_bag: bool) -> Columns:
     """Without a header the bag is first, the label last, and a second column of text names the instance."""
     defaults = {}
     if not one_bag:

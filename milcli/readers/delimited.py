@@ -18,9 +18,7 @@ from milcli.readers.table import Table, clean, open_table
 _SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average"}
 
 
-def read_csv(
-    source: str, blocks: Iterable[Block], reading: Reading, bag: str | None = None
-) -> Iterator[Rows]:
+def read_csv(source: str, blocks: Iterable[Block], reading: Reading, bag: str | None = None) -> Iterator[Rows]:
     """`bag` is the id of a file that is one bag of a folder, and so needs no column of ids."""
     table, columns = _open(source, blocks, reading, one_bag=bag is not None)
     sample = [record for record in table.sample if len(record[1]) >= len(table.names)]
@@ -36,9 +34,7 @@ def read_csv(
         raise InputError(f"{table.where}: a header, but no rows of data. Check the step that wrote the file.")
     *before, final = last.text["bag"][-2:]
     if final.lower() in _SUMMARIES and final not in (*before, bag):
-        raise InputError(
-            f"{last.place(-1)}: {quoted(final)} looks like a row of totals. Remove or rename it."
-        )
+        raise InputError(f"{last.place(-1)}: {quoted(final)} looks like a row of totals. Remove or rename it.")
 
 
 def _open(source: str, blocks: Iterable[Block], reading: Reading, one_bag: bool) -> tuple[Table, Columns]:
@@ -54,9 +50,7 @@ def _open(source: str, blocks: Iterable[Block], reading: Reading, one_bag: bool)
     return table, numbered_columns(len(table.names), second_is_text, reading, table.where, one_bag)
 
 
-def _read_fast(
-    table: Table, block: Block, columns: Columns, numbers: Numbers, reading: Reading
-) -> Rows | None:
+def _read_fast(table: Table, block: Block, columns: Columns, numbers: Numbers, reading: Reading) -> Rows | None:
     """The rows if each line is one clean record, and otherwise None."""
     lines, width = block.lines, len(table.names)
     if not lines or not lines[0].strip() or lines[-1].count('"') % 2:
@@ -82,9 +76,7 @@ def _read_fast(
     text = {}
     for role, column in columns.roles.items():
         cells = list(map(clean, distinct[column]))
-        if '"' in "".join(cells) or (
-            table.has_header and table.names[column].lower() in map(str.lower, cells)
-        ):
+        if '"' in "".join(cells) or (table.has_header and table.names[column].lower() in map(str.lower, cells)):
             return None  # quoting that `loadtxt` may read differently, or a repeated header
         text[role] = texts(cells)[parsed[:, column].astype(np.int64)]
     numbered = block.start + np.arange(len(lines))

@@ -19,9 +19,7 @@ def name_key(name: str) -> str:
 
 def check_count(count: int, where: str) -> None:
     if count > MAX_FEATURES:
-        raise InputError(
-            f"{where}: over {MAX_FEATURES:,} columns. Check the line ends, or use sparse JSON-lines."
-        )
+        raise InputError(f"{where}: over {MAX_FEATURES:,} columns. Check the line ends, or use sparse JSON-lines.")
 
 
 def choose(
@@ -43,9 +41,7 @@ def _refuse_twins(names: Iterable[str], where: str) -> None:
             raise InputError(f"{where}: {times} columns are named {quoted(name)}. Rename or remove one.")
 
 
-def _match(
-    names: Sequence[str] | None, count: int, wanted: Sequence[str], where: str, owner: str
-) -> list[int]:
+def _match(names: Sequence[str] | None, count: int, wanted: Sequence[str], where: str, owner: str) -> list[int]:
     if names is None:
         if count != len(wanted):
             raise InputError(
@@ -60,9 +56,7 @@ def _match(
         return found
     renamed = len(missing) == count or list(names) == [f"f{number}" for number in range(count)]
     if renamed and tuple(wanted) == numbered_features(count):
-        warn(
-            f"{where}: the features of {owner} have no names, so {listed(names, 3)} are matched by position."
-        )
+        warn(f"{where}: the features of {owner} have no names, so {listed(names, 3)} are matched by position.")
         return list(range(count))
     raise InputError(
         f"{where}: missing {counted(len(missing), 'feature')} that {owner} has: {listed(missing)}. "

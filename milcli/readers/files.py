@@ -34,9 +34,7 @@ class Block(NamedTuple):
 
     def numbered(self) -> Iterator[tuple[int, str]]:
         """The lines that are not blank, stripped."""
-        return (
-            (number, text) for number, line in enumerate(self.lines, self.start) if (text := line.strip())
-        )
+        return ((number, text) for number, line in enumerate(self.lines, self.start) if (text := line.strip()))
 
 
 @dataclass(frozen=True)
@@ -75,9 +73,7 @@ class Source:
                     "Name its encoding with --encoding, such as cp1252 or utf-16."
                 ) from None
             except (EOFError, gzip.BadGzipFile, zlib.error):
-                raise InputError(
-                    f"{self.name}: the gzip data is cut short or damaged. Copy it again."
-                ) from None
+                raise InputError(f"{self.name}: the gzip data is cut short or damaged. Copy it again.") from None
 
     def _unpacked(self, stream: IO[bytes]) -> Any:
         binary: Any = io.BufferedReader(_Borrowed(stream), 1 << 16)
@@ -95,15 +91,11 @@ class Source:
                 rest = text.readline(MAX_LINE + 1)
                 if len(rest) > MAX_LINE:
                     where = place(self.name, start + piece.count("\n"))
-                    raise InputError(
-                        f"{where}: the line is over {MAX_LINE:,} characters. Put one instance a line."
-                    )
+                    raise InputError(f"{where}: the line is over {MAX_LINE:,} characters. Put one instance a line.")
                 piece += rest
             if "\0" in piece:
                 where = place(self.name, start + piece.count("\n", 0, piece.index("\0")))
-                raise InputError(
-                    f"{where}: a NUL byte, so this is not text. If it is UTF-16, use --encoding."
-                )
+                raise InputError(f"{where}: a NUL byte, so this is not text. If it is UTF-16, use --encoding.")
             piece = piece.replace("\ufeff", "")  # `cat` leaves byte-order marks in mid-file
             lines = piece.removesuffix("\n").split("\n")
             if piece and not piece.isspace():

@@ -52,9 +52,7 @@ def _bag_files(folder: str, reading: Reading) -> dict[str, Path]:
 
 def _id_of(path: Path) -> str:
     """File names are bytes, and under an ASCII locale Python leaves them undecoded."""
-    return (
-        BAG_FILE.sub("", path.name).encode(errors="surrogateescape").decode(errors="backslashreplace").strip()
-    )
+    return BAG_FILE.sub("", path.name).encode(errors="surrogateescape").decode(errors="backslashreplace").strip()
 
 
 def read_npy(source: str, reading: Reading) -> Rows:

@@ -23,9 +23,7 @@ def gather(stream: Iterable[Rows], reading: Reading, source: str) -> Bags:
     labels = instance_labels = groups = None
     if reading.use_labels != "ignored":
         labels, instance_labels = _labels(index, batches, reading)
-        groups = index.one_a_bag(
-            index.column(batches, "group"), "group", "Correct it, or use --ignore-column."
-        )
+        groups = index.one_a_bag(index.column(batches, "group"), "group", "Correct it, or use --ignore-column.")
     _warn_of_spans(index)
     if instance_ids is not None:
         unnamed = np.flatnonzero(instance_ids == "")
@@ -33,9 +31,7 @@ def gather(stream: Iterable[Rows], reading: Reading, source: str) -> Bags:
     instances, features = _stacked(batches, values, reading, source)
     if (np.diff(index.order) < 0).any():
         instances = instances[index.order]
-    return Bags(
-        instances, index.offsets, index.ids, features, labels, groups, instance_ids, instance_labels, source
-    )
+    return Bags(instances, index.offsets, index.ids, features, labels, groups, instance_ids, instance_labels, source)
 
 
 @dataclass
@@ -55,9 +51,7 @@ class _Index:
         order = np.argsort(bags, kind="stable")
         sources = texts(rows.source for rows in batches).repeat(list(map(len, batches)))
         lines = np.concatenate([rows.lines for rows in batches])
-        index = cls(
-            texts(ids), offsets_of(np.bincount(bags)), order, bags[order], sources[order], lines[order]
-        )
+        index = cls(texts(ids), offsets_of(np.bincount(bags)), order, bags[order], sources[order], lines[order])
         if "" in ids:
             where = index.place(index.offsets[ids.index("")])
             raise InputError(f"{where}: the bag id is empty. Give each row the id of its bag.")
@@ -115,9 +109,7 @@ def _check_repeats(index: _Index, whole: Array, instance_ids: Array | None) -> N
             first = firsts.setdefault(instance_ids[row], row)
             if instance_ids[row] and index.sources[first] != index.sources[row]:
                 instance = quoted(instance_ids[row])
-                raise index.fault(
-                    row, f"already has an instance {instance} in {index.place(first)}. {advice}"
-                )
+                raise index.fault(row, f"already has an instance {instance} in {index.place(first)}. {advice}")
 
 
 def _warn_of_spans(index: _Index) -> None:
@@ -138,9 +130,7 @@ def _labels(index: _Index, batches: list[Rows], reading: Reading) -> tuple[Array
     instance_labels = _respelled(index, index.column(batches, "instance_label"), spellings)
     if labels is None:
         if reading.use_labels == "required":
-            raise index.fault(
-                0, "has no label, nor has any other. Add labels, or give them with --labels FILE."
-            )
+            raise index.fault(0, "has no label, nor has any other. Add labels, or give them with --labels FILE.")
         return None, instance_labels
     if reading.row_labels and not reading.labels:
         return _any_positive(index, labels, reading), labels if instance_labels is None else instance_labels
@@ -167,9 +157,7 @@ def _any_positive(index: _Index, labels: Array, reading: Reading) -> Array | Non
     classes = [label for label in dict.fromkeys(labels) if label]
     if len(classes) > 2:
         where = index.place(int(np.argmax(labels == classes[2])))
-        raise InputError(
-            f"{where}: --row-labels needs two classes, not {listed(classes)}. Label whole bags instead."
-        )
+        raise InputError(f"{where}: --row-labels needs two classes, not {listed(classes)}. Label whole bags instead.")
     if len(classes) == 2:
         positive = positive_of(classes, reading.positive_label)
         if positive is None:
@@ -182,9 +170,7 @@ def _any_positive(index: _Index, labels: Array, reading: Reading) -> Array | Non
     elif evident_sign(classes[0]):
         return index.one_a_bag(labels, "label", "")
     for row in np.flatnonzero(labels == "")[:1]:
-        raise index.fault(
-            row, "has a row with no label and no positive row, so its class is unknown. Fill it in."
-        )
+        raise index.fault(row, "has a row with no label and no positive row, so its class is unknown. Fill it in.")
     return labels[index.offsets[:-1]]
 
 
@@ -204,9 +190,7 @@ def _pooled(stream: Iterable[Rows]) -> tuple[list[Rows], Array]:
     return batches, values
 
 
-def _stacked(
-    batches: list[Rows], pool: Array, reading: Reading, source: str
-) -> tuple[Matrix, tuple[str, ...]]:
+def _stacked(batches: list[Rows], pool: Array, reading: Reading, source: str) -> tuple[Matrix, tuple[str, ...]]:
     if not any(is_sparse(rows.values) for rows in batches):
         return pool.reshape(-1, batches[0].values.shape[1]), names_of(batches[0])
     features = reading.features or tuple(sorted({name for rows in batches for name in names_of(rows)}))

@@ -31,9 +31,7 @@ def decode(where: str, text: str) -> dict[str, Any]:
             json.dumps(record, ensure_ascii=False).encode()
     except json.JSONDecodeError as error:
         cause = error.msg.removesuffix(" at").lower()
-        raise InputError(
-            f"{where}: not valid JSON at character {error.pos + 1} ({cause}). {advice}"
-        ) from None
+        raise InputError(f"{where}: not valid JSON at character {error.pos + 1} ({cause}). {advice}") from None
     except RecursionError:
         raise InputError(f"{where}: the JSON is nested too deeply. A bag needs only three levels.") from None
     except UnicodeError:
@@ -58,6 +56,4 @@ def list_under(record: dict[str, Any], key: str) -> Any:
     """The list under this key, in any letter case."""
     if isinstance(record.get(key), list):
         return record[key]
-    return next(
-        (value for name, value in record.items() if type(value) is list and name_key(name) == key), None
-    )
+    return next((value for name, value in record.items() if type(value) is list and name_key(name) == key), None)

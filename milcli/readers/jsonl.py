@@ -129,9 +129,7 @@ class _Reader:
         offsets = offsets_of(list(map(len, instances)))
 
         def locate(position: int) -> tuple[str, str]:
-            return place(self._source, lines[offsets.searchsorted(position, "right") - 1]), names[
-                columns[position]
-            ]
+            return place(self._source, lines[offsets.searchsorted(position, "right") - 1]), names[columns[position]]
 
         values = self._numbers.read(as_cells(chain.from_iterable(map(dict.values, instances))), locate)
         matrix = sparse.csr_array((values, columns, offsets), shape=(len(instances), len(names)))

@@ -13,9 +13,7 @@ from milcli.readers.roles import Roles, is_index, position_of
 from milcli.readers.rows import Rows, factorize, place, quoted, texts
 from milcli.readers.table import Table, clean, open_table
 
-_PATH_AND_EXTENSION = re.compile(
-    r"^.*[/\\]|\.(npy|[ct]sv(\.gz)?|svs|tiff?|ndpi|png|jpe?g|h5|pt)\Z", re.IGNORECASE
-)
+_PATH_AND_EXTENSION = re.compile(r"^.*[/\\]|\.(npy|[ct]sv(\.gz)?|svs|tiff?|ndpi|png|jpe?g|h5|pt)\Z", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -47,9 +45,7 @@ class LabelTable:
                 warned = True
             ids, codes = factorize(rows.text["bag"])
             found = [self._cells(bag, rows) for bag in ids]
-            text = {
-                role: texts(cells[each] for cells in found)[codes] for each, role in enumerate(self.roles)
-            }
+            text = {role: texts(cells[each] for cells in found)[codes] for each, role in enumerate(self.roles)}
             yield replace(rows, text=rows.text | text)
 
     def _cells(self, bag: str, rows: Rows) -> list[str]:

@@ -50,9 +50,7 @@ class Layout:
         flag="--header/--no-header",
     )
     encoding: str | None = option(None, "The text encoding, if it is not UTF-8.", _encoding, "NAME")
-    delimiter: str | None = option(
-        None, "What separates CSV cells, where that is unclear.", _delimiter, "MARK"
-    )
+    delimiter: str | None = option(None, "What separates CSV cells, where that is unclear.", _delimiter, "MARK")
     decimal: str | None = option(None, "The decimal mark, where that is unclear.", _decimal, ".|,")
     row_labels: bool = option(False, "Labels belong to rows, and a bag is positive if any of its rows is.")
 

@@ -69,8 +69,7 @@ def check(values: Array, reading: Reading, locate: Callable[[int], tuple[str, st
     where, column = locate(position)
     if math.isnan(value := values.flat[position]):
         raise InputError(
-            f"{where}: the value of {quoted(column)} is missing (empty, NA or NaN). "
-            "Fill it in, or train with --impute."
+            f"{where}: the value of {quoted(column)} is missing (empty, NA or NaN). Fill it in, or train with --impute."
         )
     raise InputError(
         f"{where}: {quoted(column)} is {value:g}, and a value must be finite and within "
@@ -105,9 +104,7 @@ class Numbers:
                         "which is not a number. Correct the cell, or drop the column with "
                         f"--ignore-column {quoted(column)}."
                     )
-                    raise InputError(
-                        f"{where}: column {quoted(column)} holds {quoted(cell)}, {cause}"
-                    ) from None
+                    raise InputError(f"{where}: column {quoted(column)} holds {quoted(cell)}, {cause}") from None
             values = np.fromiter(map(known.__getitem__, cells), float, len(cells))
         check(values, self._reading, locate)
         return values
@@ -139,7 +136,5 @@ class Numbers:
         if (value := _number(text, mark)) is not None:
             return value
         if self._delimiter and is_number(text):
-            raise ValueError(
-                f"but the decimal mark here is '{mark}'. Use only one, and name it with --decimal."
-            )
+            raise ValueError(f"but the decimal mark here is '{mark}'. Use only one, and name it with --decimal.")
         raise ValueError

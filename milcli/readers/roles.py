@@ -49,9 +49,7 @@ def typed_columns(flag: str, wanted: str, names: Sequence[str], where: str) -> l
             warn(f"{where}: {flag} {wanted} is taken as the column of that name, not as a position.")
         return found or [position]
     if not found:
-        columns = (
-            f"are {listed(names)}" if any(names) else f"have no names, only positions up to {len(names)}"
-        )
+        columns = f"are {listed(names)}" if any(names) else f"have no names, only positions up to {len(names)}"
         raise InputError(f"{where}: {flag} {quoted(wanted)} matches no column. The columns {columns}.")
     return found
 
@@ -84,9 +82,7 @@ class Roles:
     def require(self, role: str, advice: str = "") -> None:
         if role not in self.columns:
             among = listed(self._names) if any(self._names) else counted(len(self._names), "column")
-            raise InputError(
-                f"{self._where}: no {role} column among {among}. Name it with --{role}-column{advice}."
-            )
+            raise InputError(f"{self._where}: no {role} column among {among}. Name it with --{role}-column{advice}.")
 
     def _is_free(self, column: int) -> bool:
         return column not in self.ignored and column not in self.columns.values()
@@ -152,7 +148,5 @@ class Roles:
             raise InputError(f"{self._where}: {rivals} could each be the {role} column. {advice}.")
         for column in columns:
             if not self._is_free(column):
-                raise InputError(
-                    f"{self._where}: --{role}-column and another flag name the same column. Change one."
-                )
+                raise InputError(f"{self._where}: --{role}-column and another flag name the same column. Change one.")
             self.columns[role] = column

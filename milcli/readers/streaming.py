@@ -54,9 +54,7 @@ def _adjacent(batches: Iterable[Rows]) -> Iterator[list[Rows]]:
     cells = 0
     for rows in batches:
         ids = rows.text["bag"]
-        starts = np.flatnonzero(
-            np.append(not held or held[-1].text["bag"][-1] != ids[0], ids[1:] != ids[:-1])
-        )
+        starts = np.flatnonzero(np.append(not held or held[-1].text["bag"][-1] != ids[0], ids[1:] != ids[:-1]))
         expected = len(met) + len(starts)
         met.update(ids[starts])
         if len(met) < expected:

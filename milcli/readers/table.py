@@ -92,9 +92,7 @@ class Table:
         keys = (key for cell in cells if (key := name_key(clean(cell))))
         if not all(key in heading for key in keys) or not any(map(is_text, cells)):
             return False
-        if [name_key(clean(cell)) for cell in cells if cell.strip()] != [
-            name_key(n) for n in self.names if n
-        ]:
+        if [name_key(clean(cell)) for cell in cells if cell.strip()] != [name_key(n) for n in self.names if n]:
             raise InputError(
                 f"{place(self.source, line)}: a second header, with other columns than the first. "
                 "Give the files separately, not joined."
@@ -129,9 +127,7 @@ def open_table(source: str, blocks: Iterable[Block], reading: Reading) -> Table:
     number, first_line = next(block.numbered())
     if announced := _announced(block.lines[number - block.start]):
         block = Block(number + 1, block.lines[number + 1 - block.start :])
-    delimiter = (
-        reading.layout.delimiter or announced or find_delimiter(block, reading.hints.delimiter, is_known)
-    )
+    delimiter = reading.layout.delimiter or announced or find_delimiter(block, reading.hints.delimiter, is_known)
     sample = [(line, cells) for line, cells in islice(split(source, block, delimiter), SAMPLE_ROWS) if cells]
     if not sample:
         cause = "a quote is never closed" if '"' in first_line else "there are no rows of data"
@@ -161,9 +157,7 @@ def _length(cells: Sequence[str]) -> int:
 def _completed(names: list[str], sample: list[Record], block: Block, where: str) -> list[str]:
     """Add what a header may leave out: R's column of row names, and empty columns at the end."""
     rows = [cells for _, cells in sample]
-    one_more = all(len(cells) == len(names) + 1 for cells in rows) and any(
-        cells[-1].strip() for cells in rows
-    )
+    one_more = all(len(cells) == len(names) + 1 for cells in rows) and any(cells[-1].strip() for cells in rows)
     if one_more and len({cells[0] for cells in rows}) == len(rows) > 1:
         if all(block.lines[line - block.start].startswith('"') for line, _ in sample):
             return ["", *names]

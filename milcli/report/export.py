@@ -69,21 +69,15 @@ def _json_lines(bags: Bags) -> Iterator[str]:
             record["instances"] = [list(map(_plain, instance)) for instance in bags[bag].tolist()]
         line = json.dumps(record)
         if len(line) > MAX_LINE:
-            raise InputError(
-                f"{bags.source}: bag {bags.ids[bag]!r} is too big for one line. Write CSV instead."
-            )
+            raise InputError(f"{bags.source}: bag {bags.ids[bag]!r} is too big for one line. Write CSV instead.")
         yield line + "\n"
 
 
 def _sparse_instances(matrix: Matrix, features: tuple[str, ...]) -> list[dict[str, Any]]:
-    cells = list(
-        zip([features[column] for column in matrix.indices], map(_plain, matrix.data.tolist()), strict=True)
-    )
+    cells = list(zip([features[column] for column in matrix.indices], map(_plain, matrix.data.tolist()), strict=True))
     return [dict(cells[start:end]) for start, end in pairwise(matrix.indptr)]
 
 
 def _unused_features(bags: Bags) -> list[str]:
     """These would be lost if no instance named them."""
-    return [
-        bags.features[column] for column in np.setdiff1d(range(len(bags.features)), bags.instances.indices)
-    ]
+    return [bags.features[column] for column in np.setdiff1d(range(len(bags.features)), bags.instances.indices)]

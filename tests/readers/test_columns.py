@@ -17,9 +17,7 @@ def test_optional_columns(read):
     assert (list(bags.instance_ids), list(bags.instance_labels)) == (["i", "j", "k"], ["1", "", ""])
 
 
-@pytest.mark.parametrize(
-    "flags", [OWN_NAMES, {"bag_column": "2", "label_column": "4", "ignore_column": ("1",)}]
-)
+@pytest.mark.parametrize("flags", [OWN_NAMES, {"bag_column": "2", "label_column": "4", "ignore_column": ("1",)}])
 def test_flags_name_columns_and_the_model_remembers_them_leniently(read, plain, flags):
     original = "note,Mol,a,active\nx,m,5,yes\n"
     assert plain(read(original, **flags)) == {"m": ("yes", [[5]])}

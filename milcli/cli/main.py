@@ -1,0 +1,66 @@
+"""The `mil` command."""
+
+import os
+import signal
+import sys
+from collections.abc import Collection
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from milcli.cli.session import guarded
+from milcli.version import __version__
+
+COMMANDS = {
+    "train": "Train a model on labelled bags.",
+    "predict": "Score new bags, and name each one's key instance.",
+    "evaluate": "Score a model, or cross-validate methods.",
+    "inspect": "Describe a model or a data file.",
+    "convert": "Write any input as CSV or JSON-lines.",
+}
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        print(f"mil {__version__}")
+        raise typer.Exit
+
+
+def _mil(
+    version: Annotated[
+        bool, typer.Option("--version", help="Show the version.", callback=_version, is_eager=True)
+    ] = False,
+) -> None:
+    """Multiple-instance learning: labels belong to bags, and the instances inside have none.
+
+    \b
+    Examples:
+      mil train train.csv -o model.joblib
+      mil predict new.csv -m model.joblib > scores.csv
+
+    Exit codes: 0 done, 1 failure, 2 bad input, 3 refused by a quality gate, 130 interrupted.
+    """
+
+
+def make_app(wanted: Collection[str] = COMMANDS) -> typer.Typer:
+    """Only the wanted commands are imported; the others are just listed."""
+    app = typer.Typer(
+        no_args_is_help=True,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    app.callback()(_mil)
+    for name, summary in COMMANDS.items():
+        command = guarded(import_module(f"milcli.cli.{name}").run) if name in wanted else lambda: None
+        app.command(name, short_help=summary)(command)
+    return app
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it cleans up as Ctrl-C does
+    try:
+        make_app(COMMANDS if "_MIL_COMPLETE" in os.environ else sys.argv[1:])(prog_name="mil")
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -1,0 +1,79 @@
+"""A first look at a data set, and at the features that would let a model cheat."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from milcli.arrays import Array, dense, is_sparse
+from milcli.bags import Bags
+from milcli.baseline import filled
+from milcli.errors import listed, warn
+from milcli.labels import sorted_labels
+from milcli.options import number
+from milcli.scaling import Columns
+
+FEWEST_BAGS = 6  # with fewer, a feature can match the labels or the ids by chance
+
+
+def profile(bags: Bags) -> dict[str, Any]:
+    complete = filled(bags, None, allowed=True)
+    columns = Columns.of(complete.instances)
+    counts = Counter([] if bags.labels is None else bags.labels.tolist())
+    return {
+        "bags": len(bags),
+        "instances": int(bags.offsets[-1]),
+        "features": len(bags.features),
+        "classes": {label: counts[label] for label in sorted_labels(counts)},
+        "groups": None if bags.groups is None else len(set(bags.groups) - {""}),
+        "bag_size": {
+            "min": int(bags.sizes.min()),
+            "median": float(np.median(bags.sizes)),
+            "max": int(bags.sizes.max()),
+        },
+        "labelled_instances": 0 if bags.instance_labels is None else int((bags.instance_labels != "").sum()),
+        "missing_values": int(np.isnan(bags.instances.data if is_sparse(bags.instances) else bags.instances).sum()),
+        "zeros": float(columns.zeros.mean()),
+        "constant_features": [bags.features[column] for column in np.flatnonzero(columns.spread == 0)],
+        "warnings": warn_of_leaks(complete),
+    }
+
+
+def warn_of_leaks(bags: Bags) -> list[str]:
+    """Warn of the features that repeat the label or the bag id, and return those warnings."""
+    messages = []
+    if len(bags) >= FEWEST_BAGS:
+        for what, columns in (("label", _like_the_label(bags)), ("bag id", _like_the_id(bags))):
+            if columns:
+                names = listed([bags.features[column] for column in columns])
+                messages.append(f"{bags.source}: {names} merely repeats the {what}. Drop it with --ignore-column.")
+                warn(messages[-1])
+    return messages
+
+
+def _like_the_label(bags: Bags) -> list[int]:
+    """One value for each class, and another for each other class."""
+    if bags.labels is None or not 1 < len(set(bags.labels)) <= len(bags) / 2:
+        return []
+    classes = [Columns.of(bags.instances[bags.offsets[:-1][bags.labels == label]]) for label in set(bags.labels)]
+    values = np.sort([each.low for each in classes], axis=0)
+    suspects = (np.diff(values, axis=0) > 0).all(axis=0) & np.all([each.low == each.high for each in classes], axis=0)
+    return [column for column in np.flatnonzero(suspects).tolist() if _one_value_a_bag(bags, column) is not None]
+
+
+def _like_the_id(bags: Bags) -> list[int]:
+    """The id itself, or a running number of the bags."""
+    firsts = Columns.of(bags.instances[bags.offsets[:-1]])
+    suspects = (firsts.zeros < 1.5 / len(bags)) & (firsts.high - firsts.low >= len(bags) - 1) & (firsts.low % 1 == 0)
+    ids, found = np.array([number(each) for each in bags.ids]), []
+    for column in np.flatnonzero(suspects).tolist():
+        values = _one_value_a_bag(bags, column)
+        if values is not None and ((values == ids).all() or (np.diff(np.sort(values)) == 1).all()):
+            found.append(column)
+    return found
+
+
+def _one_value_a_bag(bags: Bags, column: int) -> Array | None:
+    values = dense(bags.instances[:, [column]]).ravel()
+    firsts: Array = values[bags.offsets[:-1]]
+    return firsts if (np.repeat(firsts, bags.sizes) == values).all() else None

@@ -1,0 +1,1 @@
+"""Model <-> archive, and files that are replaced whole or not at all."""
