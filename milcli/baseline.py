@@ -91,10 +91,12 @@ def _column_sums(instances: Matrix, weights: Array, measure: Measure) -> Array:
     count, width = instances.shape
     every = slice(None)
     if not is_sparse(instances):
-        sums: Array = np.sum([weights[part] @ measure(instances[part], every) for part in blocks(count, 32 * width)], 0)
-        return sums
+        by_block: Array = np.sum(
+            [weights[part] @ measure(instances[part], every) for part in blocks(count, 32 * width)], 0
+        )
+        return by_block
     cells = instances.tocoo()
     stored = np.bincount(cells.col, weights[cells.row] * measure(cells.data, cells.col), width)
     unstored = weights.sum() - np.bincount(cells.col, weights[cells.row], width)
-    sums = stored + unstored * measure(np.zeros(width), every)
+    sums: Array = stored + unstored * measure(np.zeros(width), every)
     return sums

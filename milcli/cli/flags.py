@@ -59,7 +59,8 @@ def _flag(each: Field[Any], methods: list[Any]) -> inspect.Parameter:
     users = [method.name for method in methods if each.name in declared(method)]
     others = [method.name for method in methods if method.name not in users]
     if users and others:
-        text += f" Only {', '.join(users)}." if len(users) < len(others) else f" Not {', '.join(others)}."
+        scope = f"For {', '.join(users)}" if len(users) < len(others) else f"Not for {', '.join(others)}"
+        text = f"({scope}.) {text}"
     kind: Any
     if isinstance(each.default, bool):
         kind, info = (

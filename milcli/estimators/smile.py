@@ -12,9 +12,10 @@ from milcli.estimators.method import Fit, Grid, Machine, Task, powers_of_two
 from milcli.estimators.similarity import similarity_gram
 from milcli.estimators.space import Space
 from milcli.options import choice, option, positive
-from milcli.qp.dual import Dual, JointDual, Solution
+from milcli.qp.dual import ROUGH, TOLERANCE, Dual, JointDual, Solution
 from milcli.scorer import Scorer
 
+SMALL = 3000  # instances; with more, only the last dual of the final fit is solved to the full tolerance
 LEAST_GAIN = 0.01  # epsilon in (30)
 MAX_ITERATIONS = 100
 BYTES_A_JOINT_VARIABLE = 120
@@ -61,13 +62,14 @@ class Smile(Machine):
         kernel = self.base_kernel(space)
         gram, points = space.basis((kernel,))
         candidates = self.first_candidates(space, task)
-        first = solution = gram.solve(self.dual(candidates), start)
+        tolerance = ROUGH if space.size > SMALL else TOLERANCE
+        first = solution = gram.solve(self.dual(candidates), start, tolerance)
         objective = [solution.objective]
         converged = True
         for _ in range(MAX_ITERATIONS):
             if not candidates.update(losses(solution.scores)):
                 break
-            trial = gram.solve(self.dual(candidates), solution)
+            trial = gram.solve(self.dual(candidates), solution, tolerance)
             if trial.objective > objective[-1]:  # (31) rules this out, but for solver tolerance and pruning
                 break
             solution = trial
@@ -76,6 +78,9 @@ class Smile(Machine):
                 break
         else:
             converged = False
+        if tolerance != TOLERANCE and space.rank is None and task.weights.all():
+            solution = min(solution, gram.solve(solution.dual, solution), key=lambda each: each.objective)
+            objective[-1] = solution.objective
         scorer = Scorer("max", space.scaling, (kernel,), points, gram.coefficients(solution), solution.bias)
         return Fit(scorer, segment_max(solution.scores, space.offsets), objective, converged, warm_start=first)
 

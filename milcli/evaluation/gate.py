@@ -62,8 +62,8 @@ class Gate:
             pairs = zip(bag_digests(bags)[seen].tolist(), targets_of(bags, old.classes)[seen].tolist(), strict=True)
             if (relabelled := sum(pair not in known for pair in pairs)) > MOST_RELABELLED * seen.sum():
                 raise GateError(
-                    f"{relabelled} of the {seen.sum()} bags that the old model was trained on now have other labels, so "
-                    "--no-worse cannot tell which model is better. The old one stays. Check the labels, or give --holdout."
+                    f"{relabelled} of the {seen.sum()} bags that the old model knows now have other labels, so "
+                    "--no-worse cannot tell which is better. The old one stays. Check the labels, or give --holdout."
                 )
             alike = replace(method_of(old), seed=method.seed, jobs=method.jobs, scheduler=method.scheduler)
             stand_in = cross_validate(alike, bags, Protocol(self.folds))

@@ -15,7 +15,8 @@ from milcli.model import predictions_of
 
 FIRST_ROUND = 2  # folds that every candidate gets
 HOPELESS = 1.0  # standard errors behind the leader, after the first round
-LEFT_OUT = 2.0  # standard errors behind the leader, for a member of a blend
+LEFT_OUT = 3.0  # standard errors behind the leader, for a member of a blend
+NEGLIGIBLE = 0.05  # of the leader's share
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +35,6 @@ def tune(bench: Bench, trials: list[Trial], splits: list[Array]) -> Selection:
     alive = trials
     if splits[FIRST_ROUND:]:
         behind = _standard_errors_behind([_losses(bench, trial) for trial in trials])
-        # On few bags little is significant, so at most the better half goes on.
         alive = [trial for trial, gap in zip(trials, behind, strict=True) if gap <= HOPELESS]
         bench.run(alive, splits[FIRST_ROUND:])
     winner = min(alive, key=lambda trial: _losses(bench, trial).mean())
@@ -45,15 +45,21 @@ def tune(bench: Bench, trials: list[Trial], splits: list[Array]) -> Selection:
 
 
 def blend(bench: Bench, trials: list[Trial], splits: list[Array], seconds: float | None) -> Selection:
-    """Average the members that are not clearly worse than the best: on few bags a lone winner is mostly luck."""
+    """Average the members that are not clearly worse than the best.
+
+    On few bags a lone winner is mostly luck, so the shares are near equal. The more bags, the more the leader gets.
+    """
     began = time.monotonic()
     for batch in [trials] if seconds is None else [[trial] for trial in trials]:
         bench.run(batch, [*splits, bench.everything])
         if seconds is not None and time.monotonic() - began > seconds:
             break
     tried = [trial for trial in trials if trial.fits]
-    kept = _standard_errors_behind([_losses(bench, trial) for trial in tried]) <= LEFT_OUT
-    shares = kept / kept.sum()
+    losses = [_losses(bench, trial) for trial in tried]
+    excess = np.mean(losses, axis=1) - np.mean(losses, axis=1).min()
+    shares = np.exp(-excess * np.sqrt(len(losses[0])))
+    shares *= (_standard_errors_behind(losses) <= LEFT_OUT) & (shares > NEGLIGIBLE)
+    shares /= shares.sum()
     report = [
         _summary(bench, trial) | {"share": float(share), "outcome": "blended" if share else "clearly worse"}
         for trial, share in zip(tried, shares, strict=True)

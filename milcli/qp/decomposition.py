@@ -17,32 +17,38 @@ from milcli.qp.subproblem import subproblem_for
 from milcli.qp.working_set import WorkingSet
 
 SIZE, SIZE_WITH_GROUPS = 96, 64  # variables a step
+PATIENCE = 2  # passes over the variables, after which every step is polished
 MAX_STEPS = 50_000
 
 
-def solve(kernel: RowCache, dual: Dual, start: Solution | None = None) -> Solution:
-    """Stop when no margin is further than TOLERANCE / 2 from what the KKT conditions ask of it."""
+def solve(kernel: RowCache, dual: Dual, start: Solution | None = None, tolerance: float = TOLERANCE) -> Solution:
+    """Stop when no margin is further than half the tolerance from what the KKT conditions ask of it."""
     beta, bias = starting_point(dual, start)
     coefficients = dual.coefficients(beta)
     support = np.flatnonzero(coefficients.any(axis=1))
     values = kernel.combine(support, coefficients[support])  # the scores without the bias
-    imbalance, price = coefficients.sum(axis=0), _variance(kernel) / 2
+    imbalance, price = coefficients.sum(axis=0), _price(kernel)
     size, groups = (SIZE, 0) if dual.shared is None else (SIZE_WITH_GROUPS, SIZE_WITH_GROUPS // 2)
     working, subproblem = WorkingSet(dual, beta, size), subproblem_for(size, groups)
-    for _ in range(MAX_STEPS):
+    stride, patience = 1.0, PATIENCE * beta.size / size
+    for count in range(MAX_STEPS):
         margins = dual.margins(values + bias).ravel()
         violation, drift = working.violation(margins), price * np.abs(imbalance).max()
-        if max(violation, drift) <= TOLERANCE / 2:
+        if max(violation, drift) <= tolerance / 2:
             return Solution(dual, working.beta.reshape(beta.shape), values + bias, bias)
         if violation < drift:
-            bias = bias + price * imbalance
+            bias = bias + stride * price * imbalance
+            stride *= 2 if violation <= tolerance / 2 else 1  # nothing has given way yet
             continue
+        stride = 1.0
         chosen, slopes = working.choose(partial(_nearness, kernel, dual.directions))
         rows, pairs = np.divmod(chosen, len(dual.directions))
         directions = dual.directions[pairs]
         block = (kernel.block(rows) + np.float64(price)) * np.dot(directions, directions.T)
-        accuracy = max(min(violation, 0.5), TOLERANCE) / 10
-        step = subproblem.solve(block, slopes - margins[chosen], working.room(chosen, slopes), accuracy)
+        accuracy = max(min(violation, 0.5), tolerance) / 10
+        step = subproblem.solve(
+            block, slopes - margins[chosen], working.room(chosen, slopes), accuracy, count > patience
+        )
         working.move(chosen, step)
         change = (step[:, None] * directions)[step != 0]
         values += kernel.combine(rows[step != 0], change)
@@ -63,8 +69,6 @@ def _nearness(kernel: RowCache, directions: Array, some: Array, others: Array) -
     return nearness
 
 
-def _variance(kernel: RowCache) -> float:
-    """Roughly that of the points in the kernel's feature space."""
-    block = kernel.block(np.linspace(0, kernel.size - 1, 16).astype(int)).astype(float)
-    diagonal = block.diagonal().mean()
-    return float(max(diagonal - block.mean(), 1e-3 * diagonal) or 1)
+def _price(kernel: RowCache) -> float:
+    """Comparable to the constant that a wide kernel already holds, or the bias would take for ever to settle."""
+    return float(kernel.block(np.linspace(0, kernel.size - 1, 16).astype(int)).diagonal().mean() / 2 or 1)

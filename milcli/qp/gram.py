@@ -11,7 +11,7 @@ import numpy as np
 
 from milcli.arrays import Array, blocks
 from milcli.qp.cache import RowCache
-from milcli.qp.dual import TOLERANCE, Dual, Solution
+from milcli.qp.dual import ROUGH, TOLERANCE, Dual, Solution
 
 # Given some points as columns, a function from any rows to their values against those columns.
 Source = Callable[[Array], Callable[[Array], Array]]
@@ -25,11 +25,11 @@ class ExactGram:
     solver: str = "decomposition"
     memory: float = np.inf
 
-    def solve(self, dual: Dual, start: Solution | None = None) -> Solution:
+    def solve(self, dual: Dual, start: Solution | None = None, tolerance: float = TOLERANCE) -> Solution:
         if self.solver == "decomposition":
             from milcli.qp import decomposition
 
-            return decomposition.solve(self.cache, dual, start)
+            return decomposition.solve(self.cache, dual, start, tolerance)
         from milcli.qp import whole
 
         return whole.solve(self.cache, dual, self.solver, self.memory)
@@ -55,10 +55,10 @@ class FeatureGram:
     mixing: Array  # features = K[:, landmarks] @ mixing
     tolerance: float = TOLERANCE
 
-    def solve(self, dual: Dual, start: Solution | None = None) -> Solution:
+    def solve(self, dual: Dual, start: Solution | None = None, tolerance: float = TOLERANCE) -> Solution:
         from milcli.qp import newton
 
-        return newton.solve(self.features, dual, start, self.tolerance)
+        return newton.solve(self.features, dual, start, max(tolerance, self.tolerance))
 
     def coefficients(self, solution: Solution) -> Array:
         """The solution as a weighted sum of kernels, one row a landmark."""
@@ -110,4 +110,4 @@ def nystrom(source: Source, landmarks: Array, size: int) -> FeatureGram:
     features = np.empty((size, mixing.shape[1]), np.float32)
     for part in blocks(size, 4 * len(landmarks)):
         features[part] = against_landmarks(np.arange(part.start, part.stop)) @ mixing
-    return FeatureGram(features, mixing, 10 * TOLERANCE)  # the projection errs by more than that
+    return FeatureGram(features, mixing, ROUGH)  # the projection errs by more than that

@@ -22,8 +22,9 @@ SAMPLE = 12  # free variables for each feature, past which the Hessian is estima
 def solve(features: Array, dual: Dual, start: Solution | None = None, tolerance: float = TOLERANCE) -> Solution:
     anchor, bias = starting_point(dual, start)
     weights = np.zeros((features.shape[1], len(bias)))
-    stiffness = max(dual.positive.max(), dual.negative.max())
-    ceiling = 1e5 * stiffness
+    cost = max(dual.positive.max(), dual.negative.max())
+    variance = float(features[:: 1 + len(features) // 1000].var(axis=0).sum())
+    stiffness, ceiling = min(cost, 10 / max(variance, 1e-12)), 1e5 * cost
     if start is not None and start.weights is not None:
         weights, stiffness = start.weights, stiffness * GROWTH
     scores = _times(features, weights) + bias

@@ -10,6 +10,7 @@ import osqp
 from scipy import sparse
 
 from milcli.arrays import Array
+from milcli.qp.steps import polished, simple_step, snapped
 from milcli.qp.working_set import Room
 
 # These suit a block of curvature near 1, which `solve` sees to. Sigma outweighs the rounding of a
@@ -49,7 +50,7 @@ class Subproblem:
         self._solver.setup(curvature, np.zeros(size), constraints, -ones, ones, rho=0.6 if groups else 0.2, **SETTINGS)
         self._accuracy = 0.0
 
-    def solve(self, block: Array, pull: Array, room: Room, accuracy: float) -> Array:
+    def solve(self, block: Array, pull: Array, room: Room, accuracy: float, thorough: bool) -> Array:
         """An allowed step that gains at least as much as the best move of one variable, or of one trade."""
         used, groups = len(pull), slice(self.size, self.size + len(room.spare))
         scale = max(np.trace(block) / used - np.abs(block).mean(), 1e-4 * block[0, 0])  # what sets points apart
@@ -71,10 +72,13 @@ class Subproblem:
         result = self._solver.solve(raise_error=False)
         if result.info.status_val == osqp.SolverStatus.OSQP_SIGINT:
             raise KeyboardInterrupt  # OSQP takes the signal for itself
-        step = _snap(result.x[:used] / scale, result.y[:used], result.y[groups], room)
-        simple = _simple_step(block, pull, room)
+        step = snapped(result.x[:used] / scale, result.y[:used], result.y[groups], room)
+        simple = simple_step(block, pull, room)
         gains = [pull @ each - each @ block @ each / 2 for each in (step, simple)]
-        return step if gains[0] >= gains[1] else simple
+        good = gains[0] >= gains[1]
+        step = step if good else simple
+        solved = good and result.info.status_val == osqp.SolverStatus.OSQP_SOLVED
+        return step if solved and not thorough else polished(step, block, pull, room)
 
 
 def subproblem_for(size: int, groups: int) -> Subproblem:
@@ -83,31 +87,3 @@ def subproblem_for(size: int, groups: int) -> Subproblem:
     if (size, groups) not in kept:
         kept[size, groups] = Subproblem(size, groups)
     return kept[size, groups]
-
-
-def _snap(step: Array, bound_prices: Array, cap_prices: Array, room: Room) -> Array:
-    """Put an approximate step exactly on the constraints that OSQP's multipliers say hold it back."""
-    step = np.clip(step, room.lower, room.upper)
-    step = np.where(bound_prices > 1e-9, room.upper, np.where(bound_prices < -1e-9, room.lower, step))
-    if len(room.spare):
-        left = room.members @ step + room.spare
-        multipliers = room.upper - step
-        totals = room.members @ multipliers
-        capped = ((cap_prices < -1e-9) | (left < 0)) & (totals > 0)
-        step -= multipliers * (np.divide(left, totals, out=np.zeros_like(left), where=capped) @ room.members)
-    return step
-
-
-def _simple_step(block: Array, pull: Array, room: Room) -> Array:
-    """The exact best move of one variable, or of the first two against each other."""
-    lower = np.maximum(room.lower, np.where(room.members.any(axis=0), -room.spare @ room.members, -np.inf))
-    moves = np.clip(pull / block.diagonal(), lower, room.upper)
-    gains = moves * (pull - moves * block.diagonal() / 2)
-    step = np.where(np.arange(len(pull)) == gains.argmax(), moves, 0.0)
-    if len(room.spare) and room.members[:, 0] @ room.members[:, 1]:
-        slope, curvature = pull[0] - pull[1], max(block[0, 0] + block[1, 1] - 2 * block[0, 1], 1e-12)
-        move = np.clip(slope / curvature, 0, min(room.upper[0], -room.lower[1]))
-        if move * (slope - move * curvature / 2) > gains.max():
-            step[:] = 0
-            step[:2] = move, -move
-    return step

@@ -55,14 +55,23 @@ class WorkingSet:
         both = min(len(risers), len(fallers))
         violators = [*chain(*zip(risers, fallers, strict=False)), *risers[both:], *fallers[both:]]
         seeds, free = violators[:SEEDS], np.flatnonzero(self._above == self._below)
-        places = self._size * 5 // 8
-        if seeds and len(free) > places:
-            each = places // SEEDS
-            free = free[np.argpartition(-nearness(np.array(seeds), free), each, axis=1)[:, :each]].ravel()
-        wanted = dict.fromkeys([*self._trades, *seeds, *free[:places].tolist(), *violators])
+        near = self._neighbours(seeds, free, nearness)
+        # Any places still open go to other free variables: a step with more of them is never worse.
+        wanted = dict.fromkeys([*self._trades, *seeds, *near, *violators, *free[: self._size].tolist()])
         chosen = np.array(list(wanted)[: self._size])
         rising = self._rise[chosen] > self._fall[chosen]
         return chosen, np.where(rising, self._above[chosen], self._below[chosen])
+
+    def _neighbours(self, seeds: list[int], free: Array, nearness: Callable[[Array, Array], Array]) -> list[int]:
+        places = self._size * 5 // 8
+        if seeds and len(free) > places:
+            pulls = np.where(self._rise[seeds] > 0, self._rise[seeds], -self._fall[seeds])
+            # Among duplicates, which are equally near, prefer those that pull another way.
+            discord = np.abs(pulls[:, None] - self._rise[free]) / self._worst
+            closeness = nearness(np.array(seeds), free) * (1 + discord / 5)
+            free = free[np.argpartition(-closeness, places // SEEDS, axis=1)[:, : places // SEEDS]].ravel()
+        near: list[int] = free[:places].tolist()
+        return near
 
     def room(self, chosen: Array, slopes: Array) -> Room:
         lowest, kink, highest = self._corners[:, chosen] - self.beta[chosen]

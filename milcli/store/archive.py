@@ -86,7 +86,7 @@ def _model(content: Any) -> Model:
     version = content.get("format_version", 0)
     if conforms(version, int) and version > FORMAT_VERSION:
         raise UnreadableError(
-            f"a newer mil saved this model, in format {version}, and this one reads up to {FORMAT_VERSION}. Upgrade milcli"
+            f"a newer mil saved it, in format {version}, and this one reads up to {FORMAT_VERSION}. Upgrade milcli"
         )
     _require(conforms(content, ARCHIVE) and version == FORMAT_VERSION)
     classes, width, calibration = content["classes"], len(content["features"]), content["calibration"]
