@@ -81,16 +81,18 @@ class Ruler:
             # |x - z|^2 = [x, |x|^2, 1] . [-2 z, 1, |z|^2], about the centre so that little cancels.
             self._centre = points.mean(axis=0)
             points = points - self._centre
+            self._varying = np.flatnonzero(points.any(axis=0))
+            points = points.take(self._varying, axis=1)
             points = np.column_stack([-2 * points, np.ones(len(points)), squared_norms(points)])
         elif measure.distance:
             self._norms = squared_norms(points)
-        self._transposed = points.T.tocsr() if is_sparse(points) else np.ascontiguousarray(points.T)
+        self._transposed = points.T.tocsr() if is_sparse(points) else points.T
 
     def __call__(self, rows: Matrix) -> Array:
         rows = _select(rows, self._measure)
         if self._padded:
             rows = dense(rows) - self._centre
-            rows = np.column_stack([rows, squared_norms(rows), np.ones(len(rows))])
+            rows = np.column_stack([rows.take(self._varying, axis=1), squared_norms(rows), np.ones(len(rows))])
         measured = dense(rows @ self._transposed)
         if self._measure.distance and not self._padded:
             measured = squared_norms(rows)[:, None] - 2 * measured + self._norms

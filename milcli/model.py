@@ -1,6 +1,7 @@
 """A trained model: plain arrays and a few words, which score bags with NumPy alone."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -89,7 +90,11 @@ class Model:
         return Scores(totals, instances, bags.offsets, self.calibration is not None)
 
     def has_seen(self, bags: Bags) -> Array:
-        return np.isin(bag_digests(bags), self.trained_on)
+        return np.array([digest in self._known for digest in bag_digests(bags).tolist()])
+
+    @cached_property
+    def _known(self) -> set[int]:
+        return set(self.trained_on.tolist())
 
     def completed(self, bags: Bags) -> Bags:
         """With missing values filled from the training data, if the model was trained to do so."""

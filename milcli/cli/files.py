@@ -2,7 +2,6 @@
 
 import codecs
 import gzip
-import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -55,5 +54,7 @@ def pages() -> ModuleType:
     """The module that writes reports. Ask before the work starts, since it needs an extra."""
     if find_spec("matplotlib") is None:
         raise InputError("--report needs matplotlib. Install the extra: pip install '.[plot]' in milcli's folder.")
+    import logging
+
     logging.getLogger("matplotlib").setLevel(logging.ERROR)  # it remarks on its font cache
     return import_module("milcli.report.page")

@@ -28,7 +28,7 @@ class Smile(Machine):
     name: ClassVar[str] = "smile"
     default_cost: ClassVar[float] = 8.0
     default_gamma: ClassVar[str] = "3x"
-    default_grid: ClassVar[Grid] = {"gamma": ["0.75x", "1.5x", "3x", "6x"], "C": [2, 8, 32]}
+    default_grid: ClassVar[Grid] = {"gamma": ["0.75x", "1.5x", "3x", "6x", "12x"], "C": [2, 8, 32]}
     paper_grid: ClassVar[Grid | None] = {
         "gamma": powers_of_two(-5, 5),
         "c1+c2": powers_of_two(-5, 5),

@@ -49,7 +49,7 @@ class RowCache:
         absent = slots < 0
         self._last_used[slots[~absent]] = self._clock
         if absent.any():
-            self._load(np.unique(rows[absent]))
+            self._load(np.array(sorted(set(rows[absent].tolist()))))
             slots = self._slot_of[rows]
         return slots
 
