@@ -80,9 +80,10 @@ Gram = ExactGram | FeatureGram
 
 
 def pick_landmarks(source: Source, diagonal: Array, rank: int, seed: int) -> Array:
-    """Randomly pivoted Cholesky: draw each landmark in proportion to how badly the others explain it.
+    """Pivoted Cholesky: take next a point that the landmarks so far explain badly, so none is a duplicate.
 
-    Unlike a uniform draw, this wastes none on duplicates and finds small clusters, where witnesses live.
+    Two picks in three are the worst explained of all, which finds the small clusters where witnesses live. The
+    third is drawn in proportion, so that outliers do not take every place.
     """
     random = np.random.default_rng(seed)
     pool = np.sort(random.permutation(len(diagonal))[: POOL * rank])
@@ -92,7 +93,8 @@ def pick_landmarks(source: Source, diagonal: Array, rank: int, seed: int) -> Arr
     picked: list[int] = []
     while len(picked) < rank and unexplained.max() > negligible:
         odds = unexplained * (unexplained > negligible)
-        pick, done = int(random.choice(len(pool), p=odds / odds.sum())), len(picked)
+        done = len(picked)
+        pick = int(odds.argmax() if done % 3 else random.choice(len(pool), p=odds / odds.sum()))
         column = against_pool(pool[[pick]])[0] - factor[:done, pick] @ factor[:done]
         factor[done] = column / np.sqrt(unexplained[pick])
         unexplained -= factor[done] ** 2

@@ -5,10 +5,8 @@ Proximal steps on the dual round off the hinges. Each step is then a smooth, pie
 from step to step, and the fixed point is the exact optimum.
 """
 
-from functools import cache
-
 import numpy as np
-from scipy import linalg, optimize
+from scipy import linalg
 
 from milcli.arrays import Array, blocks
 from milcli.errors import SolverError
@@ -108,13 +106,24 @@ class _Rounded:
         """About the best length for this step, at most 1."""
         along, square = np.vdot(weights, step), np.vdot(step, step)
 
-        @cache
         def slope(length: float) -> float:
             return float(along + length * square - np.vdot(self.best_response(margins + length * change), change))
 
-        if slope(1.0) <= 0:
-            return 1.0
-        return 0.0 if slope(0.0) >= 0 else float(optimize.brentq(slope, 0.0, 1.0, xtol=1e-14, rtol=0.05))
+        # False position on the slope, which only rises. SciPy's root finders leave a reference cycle
+        # that would keep these arrays, a million rows each, until the next garbage collection.
+        (short, at_short), (long, at_long) = (0.0, slope(0.0)), (1.0, slope(1.0))
+        if at_long <= 0 or at_short >= 0:
+            return float(at_long <= 0)
+        flat = -at_short / 20
+        for _ in range(60):
+            length = short + (long - short) * min(max(at_short / (at_short - at_long), 0.1), 0.9)
+            if abs(found := slope(length)) <= flat:
+                break
+            if found < 0:
+                short, at_short = length, found
+            else:
+                long, at_long = length, found
+        return length
 
 
 def _whole_groups(rows: Array, shared: Array, stride: int) -> Array:

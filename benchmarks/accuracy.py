@@ -1,0 +1,50 @@
+"""Every method with its default options on every set. The seed is 0; the defaults were chosen with others."""
+
+import numpy as np
+
+from benchmarks.common import BIRDS, CLASSIC, NEWS, run_parts, table
+from benchmarks.experiments import nested, percent
+
+METHODS = ["auto", "smile", "set-kernel", "embedding", "mkmi-svm", "mi-svm-bag", "mi-svm-instance"]
+REPEATED = METHODS[:4]
+
+
+def result(name, method, **options):
+    folds = 2 if name == "corel1000" else 5 if name in BIRDS and method not in REPEATED else 10
+    return nested(name, method, folds, 5 if name in CLASSIC and method in REPEATED else 1, **options)
+
+
+def classic():
+    rows = []
+    for method in METHODS:
+        results = [result(name, method) for name in CLASSIC]
+        rows.append([method, *map(percent, results), percent(float(np.mean([each["accuracy"] for each in results])))])
+    table("Accuracy on the classic sets, %", ["method", *CLASSIC, "mean"], rows)
+
+
+def others():
+    names = [*NEWS, *BIRDS, "corel1000"]
+    rows = [[method, *(percent(result(name, method)) for name in names)] for method in METHODS]
+    table("Accuracy on the other sets, %", ["method", *names], rows)
+
+
+def instances():
+    names = ["news_hockey", *BIRDS]
+    figures = ("instance_auc", "key_instance_accuracy")
+    rows = [
+        [method, *(" / ".join(percent(result(name, method), each) for each in figures) for name in names)]
+        for method in REPEATED
+    ]
+    table("Instance AUC / key instance truly positive, %", ["method", *names], rows)
+
+
+def low_rank():
+    names, rows = ["musk2", "birds_wiwr"], []
+    for method in METHODS[1:]:
+        pairs = [[nested(name, method, 5, 1, **path) for path in ({}, {"path": "low-rank"})] for name in names]
+        rows.append([method, *(" / ".join(f"{each['auc']:.3f}" for each in pair) for pair in pairs)])
+    table("AUC on the exact / the low-rank path, 5 folds", ["method", *names], rows)
+
+
+if __name__ == "__main__":
+    run_parts(__doc__, [classic, instances, others, low_rank])

@@ -1,0 +1,155 @@
+"""Crashes, signals, full disks and bare environments, through the real command."""
+
+import os
+import pty
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+
+import milcli
+from tests.helpers import MIL, TEST, TRAIN, process, rows_of, saved, toy
+
+
+@pytest.fixture(params=["train", "predict"])
+def writer(request, mil, sample_model):
+    """A command that writes `out`, which already holds something."""
+    shutil.copy(sample_model, "out")
+    if request.param == "train":
+        return ["train", str(TRAIN), "-o", "out", "--method=set-kernel"]
+    return ["predict", str(TEST), "-m", str(sample_model), "-o", "out"]
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def signalled_at(event, number, arguments):
+    """Runs the command, and has it send itself a signal as it reaches this audit event on its temporary file."""
+    code = (
+        "import os, sys; from milcli.cli.main import main\n"
+        f"sys.addaudithook(lambda event, about: event == {event!r} and str(about[0]).endswith('.tmp') "
+        f"and os.kill(os.getpid(), {int(number)}))\nmain()"
+    )
+    return subprocess.run([sys.executable, "-c", code, *arguments], capture_output=True, timeout=120)
+
+
+@pytest.mark.parametrize("event", ["os.chmod", "os.rename"], ids=["before writing", "after writing"])
+def test_kill_9_leaves_the_old_file(writer, event, sample_model):
+    assert signalled_at(event, signal.SIGKILL, writer).returncode == -9
+    assert Path("out").read_bytes() == sample_model.read_bytes()
+
+
+def test_sigterm_during_the_write_leaves_no_temporary_file(writer, sample_model):
+    assert signalled_at("os.chmod", signal.SIGTERM, writer).returncode == 130
+    assert [*Path().iterdir()] == [Path("out")] and Path("out").read_bytes() == sample_model.read_bytes()
+
+
+def test_a_full_disk_is_exit_1_and_leaves_the_old_file(writer, sample_model):
+    result = process(*writer, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500)))
+    assert (result.returncode, result.stderr.count("\n")) == (1, 1) and "untouched" in result.stderr
+    assert [*Path().iterdir()] == [Path("out")] and Path("out").read_bytes() == sample_model.read_bytes()
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="this system has no /dev/full")
+@pytest.mark.parametrize("command", ["predict", "evaluate"])
+def test_a_full_standard_output_is_exit_1(command, sample_model):
+    with Path("/dev/full").open("w") as full:
+        result = subprocess.run([*MIL, command, TEST, "-m", sample_model], stdout=full, stderr=subprocess.PIPE, env={})
+    assert (result.returncode, result.stderr.count(b"\n")) == (1, 1) and b"No space" in result.stderr
+
+
+def test_a_reader_always_finds_a_whole_model_while_two_runs_write_it(mil, sample_model):
+    shutil.copy(sample_model, "model")
+    methods = ("set-kernel", "embedding")
+    runs = [subprocess.Popen([*MIL, "train", TRAIN, "-o", "model", "-q", "--method", each]) for each in methods]
+    wait_for(lambda: milcli.load_model("model") and all(run.poll() is not None for run in runs))
+    assert [run.returncode for run in runs] == [0, 0] and milcli.load_model("model").name in methods
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+@pytest.mark.parametrize(
+    "send", [lambda run: os.killpg(run.pid, signal.SIGINT), subprocess.Popen.terminate], ids=["ctrl-c", "term"]
+)
+def test_a_signal_stops_the_work_and_its_workers(mil, send, jobs):
+    line = [*MIL, "train", TRAIN, "-o", "model", "--grid=paper", f"--jobs={jobs}"]
+    run = subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE, start_new_session=True)
+    parent = psutil.Process(run.pid)
+    wait_for(lambda: sum(each.cpu_times().user > 2 for each in [parent, *parent.children()]) >= jobs)
+    children = parent.children(recursive=True)
+    send(run)
+    assert run.communicate(timeout=20) == (b"", b"") and run.returncode == 130
+
+    def alive(child):
+        with suppress(psutil.NoSuchProcess):
+            return child.status() != psutil.STATUS_ZOMBIE
+
+    wait_for(lambda: not any(map(alive, children)))
+    assert not [*Path().iterdir()]
+
+
+@pytest.mark.parametrize("command", ["predict", "evaluate"])
+def test_a_closed_pipe_is_silent(command, sample_model):
+    reader, writer = os.pipe()
+    os.close(reader)
+    result = subprocess.run([*MIL, command, TEST, "-m", sample_model], stdout=writer, stderr=subprocess.PIPE, env={})
+    os.close(writer)
+    assert (result.returncode, result.stderr) == (0, b"")
+
+
+@pytest.mark.parametrize(
+    "env", [{}, {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0", "FORCE_COLOR": "1"}]
+)
+def test_an_empty_environment_and_an_ascii_locale(mil, env):
+    saved(replace(toy(20), labels=np.array(["süß", "苦", "é", "e"] * 5, object)), "data.csv")
+    lines = "train data.csv -o model", "predict data.csv -m model", "inspect model", "evaluate data.csv -m model"
+    results = [process(*line.split(), env=env) for line in lines]
+    assert [each.returncode for each in results] == [0] * 4
+    assert {row["prediction"] for row in rows_of(results[1].stdout)} & {"süß", "苦", "é"}
+    assert not any("\x1b" in each.stdout + each.stderr for each in results)
+
+
+def test_a_terminal_shows_progress(mil):
+    ours, theirs = pty.openpty()
+    run = subprocess.Popen([*MIL, "train", TRAIN, "-o", "model"], stderr=theirs, env={"TERM": "xterm"})
+    os.close(theirs)
+    shown = b""
+    with suppress(OSError):
+        while chunk := os.read(ours, 4096):
+            shown += chunk
+    os.close(ours)
+    assert run.wait() == 0 and b"Fitting" in shown and b"Saved model" in shown
+
+
+@pytest.mark.parametrize("flags", [["--grid=gamma=1x,3x;C=1,8"], ["--method=auto"], ["--path=low-rank"]])
+def test_the_number_of_jobs_does_not_change_a_digit(mil, flags):
+    saved(toy(36, 3), "data.csv")
+    outputs = set()
+    for jobs in (1, 2):
+        mil("train", "data.csv", "-o", "model", "--jobs", jobs, *flags)
+        outputs.add(milcli.load_model("model").decision_function(toy(9, seed=1)).tobytes())
+    assert len(outputs) == 1
+
+
+@pytest.mark.parametrize("shared_bag", [False, True])
+def test_files_scored_in_parallel_give_the_same_rows(mil, sample_model, shared_bag):
+    header, *lines = TEST.read_text().splitlines(keepends=True)
+    cut = next(at for at, line in enumerate(lines) if line.startswith("test-20")) + shared_bag
+    Path("a.csv").write_text("".join([header, *lines[:cut]]))
+    Path("b.csv").write_text("".join([header, *lines[cut:]]))
+    assert (
+        mil("predict", "a.csv", "b.csv", "-m", sample_model, "--jobs=2").stdout
+        == mil("predict", TEST, "-m", sample_model).stdout
+    )

@@ -1,0 +1,167 @@
+"""Both solvers against LIBSVM, the whole QP, and the primal problems written out for a generic solver."""
+
+import numpy as np
+import osqp
+import pytest
+import qpsolvers
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import sparse
+from sklearn.metrics.pairwise import rbf_kernel
+
+from benchmarks import baselines
+from milcli.errors import InputError, SolverError
+from milcli.qp import decomposition, newton, whole
+from milcli.qp.cache import RowCache
+from milcli.qp.dual import Dual, JointDual
+from milcli.qp.subproblem import Subproblem
+
+GAMMA = 0.4
+
+
+def cached(kernel, memory=1e9):
+    return RowCache(lambda rows: kernel[rows], len(kernel), memory)
+
+
+def root_of(kernel):
+    values, vectors = np.linalg.eigh(kernel)
+    return vectors[:, values > 1e-10] * np.sqrt(values[values > 1e-10])
+
+
+SOLVERS = {
+    "decomposition": lambda kernel, dual: decomposition.solve(cached(kernel), dual),
+    "small cache": lambda kernel, dual: decomposition.solve(cached(kernel, 40 * len(kernel)), dual),
+    "newton": lambda kernel, dual: newton.solve(root_of(kernel), dual),
+    "whole": lambda kernel, dual: whole.solve(cached(kernel), dual, "osqp", 1e9),
+}
+solvers = pytest.mark.parametrize("solve", SOLVERS.values(), ids=SOLVERS)
+
+
+def cloud(count, seed=0):
+    random = np.random.default_rng(seed)
+    points = random.standard_normal((count, 3))
+    return points, rbf_kernel(points, gamma=GAMMA), points[:, 0] + 0.7 * random.standard_normal(count) > 0
+
+
+def smile_like(count=220):
+    points, kernel, positive = cloud(count)
+    weights = np.where(np.arange(count) % 3 == 0, np.random.default_rng(1).uniform(0.3, 0.7, count), positive)
+    return points, kernel, Dual(4 * weights, 3 * (1 - weights))
+
+
+def primal_optimum(rows, slack_of, costs, margin, penalised):
+    """min |w|^2 / 2 + costs . slack, where rows @ (w, b) + slack >= margin."""
+    width, slacks = rows.shape[1], len(costs)
+    curvature = sparse.diags(np.concatenate([penalised, np.zeros(slacks)]), format="csc")
+    problem = qpsolvers.Problem(
+        curvature,
+        np.concatenate([np.zeros(width), costs]),
+        sparse.csc_matrix(-np.hstack([rows, np.eye(slacks)[slack_of]])),
+        np.full(len(rows), -margin),
+        lb=np.concatenate([np.full(width, -np.inf), np.zeros(slacks)]),
+    )
+    found = qpsolvers.solve_problem(problem, "osqp", eps_abs=1e-6, eps_rel=1e-6, max_iter=200_000, raise_error=True)
+    return found.x @ (curvature @ found.x) / 2 + problem.q @ found.x
+
+
+@solvers
+def test_a_bound_for_each_variable_matches_libsvm(solve):
+    points, kernel, dual = smile_like()
+    svc = baselines.weighted_svc(points, dual.positive, dual.negative, GAMMA, tol=1e-6)
+    assert 50 < len(svc.support_) < np.count_nonzero([dual.positive, dual.negative])
+    solution = solve(kernel, dual)
+    assert solution.objective == pytest.approx(baselines.dual_objective(svc), rel=1e-3)
+    assert solution.dual_objective == pytest.approx(baselines.dual_objective(svc), rel=1e-4)
+    assert solution.scores[:, 0] == pytest.approx(svc.decision_function(points), abs=0.01)
+
+
+@solvers
+def test_a_shared_slack_matches_its_primal(solve):
+    _, kernel, positive = cloud(150)
+    shared = np.where(positive, -1, np.arange(150) % 12)
+    dual = Dual(2.0 * positive, 2.0 * ~positive, shared)
+    _, slack_of = np.unique(np.where(positive, 100 + np.arange(150), shared), return_inverse=True)
+    features = np.column_stack([root_of(kernel), np.ones(150)])
+    rows, penalised = np.where(positive, 1, -1)[:, None] * features, [*np.ones(features.shape[1] - 1), 0]
+    optimum = primal_optimum(rows, slack_of, np.full(slack_of.max() + 1, 2.0), 1.0, penalised)
+    assert solve(kernel, Dual(dual.positive, dual.negative)).objective > 1.5 * optimum  # boxes are another problem
+    solution = solve(kernel, dual)
+    assert solution.objective == pytest.approx(optimum, rel=1e-3)
+    assert dual.group_sums(-solution.beta[dual.members]).max() == pytest.approx(2, abs=1e-3)
+
+
+@solvers
+def test_the_joint_machine_matches_the_primal_of_equation_35(solve):
+    count, classes = 45, 3
+    points, kernel, _ = cloud(count)
+    costs = 3 * np.random.default_rng(2).dirichlet(np.ones(classes), count)
+    costs[::2] = 2 * np.eye(classes)[points[::2].argmax(axis=1)]
+    features, unit = np.column_stack([root_of(kernel), np.ones(count)]), np.eye(classes)
+    hinges = [(i, g, r) for i, g in zip(*np.nonzero(costs), strict=True) for r in range(classes) if r != g]
+    rows = np.array([np.kron(unit[g] - unit[r], features[i]) for i, g, r in hinges])
+    penalised = np.tile([*np.ones(features.shape[1] - 1), 0], classes)
+    optimum = primal_optimum(rows, np.arange(len(rows)), [costs[i, g] for i, g, _ in hinges], 2.0, penalised)
+    solution = solve(kernel, JointDual.of(costs))
+    assert solution.squared_norm > 10
+    assert solution.objective == pytest.approx(optimum, rel=1e-3)
+    assert solution.dual_objective == pytest.approx(optimum, rel=1e-3)
+
+
+@settings(max_examples=30)
+@given(st.integers(0, 10**6), st.sampled_from([0.003, 0.4, 50]), st.sampled_from([0.03, 1, 100]), st.booleans())
+def test_the_duality_gap_closes_on_duplicates_and_extreme_settings(seed, gamma, cost, share):
+    random = np.random.default_rng(seed)
+    points, positive = random.integers(0, 4, (160, 3)).astype(float), random.random(160) < 0.4
+    dual = Dual(cost * positive, cost * ~positive, np.where(positive, -1, np.arange(160) % 30) if share else None)
+    solution = decomposition.solve(cached(rbf_kernel(points, gamma=gamma)), dual)
+    assert (-dual.negative <= solution.beta).all() and (solution.beta <= dual.positive).all()
+    assert abs(solution.beta.sum()) < 2e-3
+    assert solution.objective == pytest.approx(solution.dual_objective, rel=2e-3, abs=2e-3)
+
+
+def test_a_warm_start_reaches_the_same_optimum_in_fewer_steps(monkeypatch):
+    _, kernel, dual = smile_like(600)
+    first, steps, solve = decomposition.solve(cached(kernel), dual), [], Subproblem.solve
+    monkeypatch.setattr(Subproblem, "solve", lambda *arguments: steps.append(1) or solve(*arguments))
+    nearby = Dual(dual.positive * 1.01, dual.negative * 1.01)
+    cold, cold_steps = decomposition.solve(cached(kernel), nearby), len(steps)
+    warm = decomposition.solve(cached(kernel), nearby, first)
+    assert warm.dual_objective == pytest.approx(cold.dual_objective, rel=1e-5)
+    assert len(steps) - cold_steps < 0.7 * cold_steps
+
+
+def test_newton_reaches_the_optimum_when_it_samples_the_hessian():
+    points, _, positive = cloud(30_000)
+    for shared in (None, np.where(positive, -1, np.arange(30_000) // 4)):
+        solution = newton.solve(points, Dual(1.0 * positive, 1.0 * ~positive, shared))
+        assert solution.objective == pytest.approx(solution.dual_objective, rel=1e-4)
+        assert points.T @ solution.beta == pytest.approx(solution.weights[:, 0], abs=2)
+
+
+@solvers
+def test_a_solve_that_has_not_converged_raises(solve, monkeypatch):
+    monkeypatch.setattr(decomposition, "MAX_STEPS", 2)
+    monkeypatch.setattr(newton, "MAX_STEPS", 2)
+    monkeypatch.setitem(whole.SETTINGS["osqp"], "max_iter", 2)
+    with pytest.raises(SolverError, match="converge"):
+        solve(*smile_like()[1:])
+
+
+def test_an_interrupt_that_osqp_swallows_is_raised_again(monkeypatch):
+    solve = osqp.OSQP.solve
+
+    def interrupted(self, **options):
+        result = solve(self, **options)
+        result.info.status_val = osqp.SolverStatus.OSQP_SIGINT
+        return result
+
+    monkeypatch.setattr(osqp.OSQP, "solve", interrupted)
+    for name in ("decomposition", "whole"):
+        with pytest.raises(KeyboardInterrupt):
+            SOLVERS[name](*smile_like(60)[1:])
+
+
+def test_the_whole_dual_is_refused_past_the_memory_budget():
+    _, kernel, dual = smile_like()
+    with pytest.raises(InputError, match="--memory"):
+        whole.solve(cached(kernel), dual, "osqp", 1e6)

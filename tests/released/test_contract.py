@@ -1,0 +1,66 @@
+"""Names that programs rely on. Add to contract.json freely; never remove or rename anything in it."""
+
+import json
+from pathlib import Path
+
+import milcli
+from milcli import errors
+from tests.helpers import TEST, TRAIN
+from tests.reference import commands
+
+PROMISED = json.loads(Path(__file__).with_name("contract.json").read_text())
+ESTIMATORS = ["SMILE", "MKMISVM", "MISVMBag", "MISVMInstance", "SetKernel", "Embedding", "Auto"]
+
+
+def keeps(found, section):
+    assert {
+        name: [each for each in promised.split() if each not in found[name]]
+        for name, promised in PROMISED[section].items()
+    } == {name: [] for name in PROMISED[section]}
+
+
+def test_flags():
+    found = {
+        name: [flag for each in command.params for flag in each.opts + each.secondary_opts]
+        for name, command in commands().items()
+    }
+    keeps(found, "flags")
+
+
+def test_output_fields(mil):
+    def printed(*line):
+        return json.loads(mil(*line, "--json").stdout)
+
+    def header(*flags):
+        return mil("predict", TEST, "-m", "model", *flags).stdout.splitlines()[0]
+
+    trained = printed("train", TRAIN, "-o", "model", "--holdout", TEST)
+    methods = ["--method=embedding", "--method=set-kernel"]
+    evaluated = printed("evaluate", TRAIN, TEST, "--separately", *methods, "--folds=2", "--predictions=oof.csv")
+    assert header() == "bag,prediction,score,probability,key_instance"
+    assert header("--instances") == "bag,instance,score"
+    found = {
+        "train": trained,
+        "train gate": trained["gate"],
+        "evaluate": evaluated,
+        "evaluate results": evaluated["results"][0],
+        "evaluate comparisons": evaluated["comparisons"][0],
+        "evaluate friedman": evaluated["friedman"],
+        "evaluate predictions": Path("oof.csv").read_text().splitlines()[0].split(","),
+        "inspect model": printed("inspect", "model"),
+        "inspect data": printed("inspect", TRAIN),
+    }
+    keeps(found, "fields")
+
+
+def test_python_names():
+    found = {name: getattr(milcli, name)().get_params() for name in ESTIMATORS}
+    keeps(
+        found | {"milcli": milcli.__all__, "estimator": dir(milcli.SMILE), "bags": dir(milcli.read_bags(TEST))},
+        "python",
+    )
+    assert all(getattr(milcli, name) for name in milcli.__all__)
+
+
+def test_exit_codes():
+    assert [each.exit_code for each in (errors.SolverError, errors.InputError, errors.GateError)] == [1, 2, 3]

@@ -1,0 +1,138 @@
+import copy
+import gzip
+import io
+import os
+import pickle
+import subprocess
+import sys
+
+import joblib
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import milcli
+from milcli.report import summaries
+from milcli.report.facts import model_facts
+from milcli.store import archive, container
+from tests.helpers import toy
+
+BAGS = toy(12)
+
+
+@pytest.fixture(scope="module")
+def packed(tmp_path_factory):
+    path = tmp_path_factory.mktemp("archive") / "model"
+    milcli.MKMISVM(grid=["C=1,2"], bank=["rbf:1x", "poly:2"], feature_group=["a=f1"]).fit(BAGS).save(path)
+    return path.read_bytes()
+
+
+@pytest.fixture(scope="module")
+def opened(tmp_path_factory):
+    path = tmp_path_factory.mktemp("scratch") / "model"
+
+    def load(data):
+        path.write_bytes(data)
+        return archive.load(str(path))
+
+    return load
+
+
+def repacked(content):
+    stream = io.BytesIO()
+    container.pack(content, stream)
+    return stream.getvalue()
+
+
+def test_plain_joblib_opens_it_without_milcli(sample_model):
+    code = "import joblib, sys; print(joblib.load(sys.argv[1])['scorers'][0]['points'].ndim, 'milcli' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code, sample_model], text=True) == "2 False\n"
+
+
+@pytest.mark.parametrize("wrap", [bytes, gzip.compress])
+def test_code_in_a_file_is_never_run(wrap, opened, tmp_path):
+    class MakesAFolder:
+        def __reduce__(self):
+            return os.makedirs, (str(tmp_path / "ran"), 0o700, True)
+
+    with pytest.raises(milcli.InputError, match="not a mil model"):
+        opened(wrap(pickle.dumps({"format": "milcli", "x": MakesAFolder()}, protocol=4)))
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    "call", [(np.ndarray, ([1], "O", b"\1" * 8)), (np.ndarray, ([10**12], "<f8", None)), (max, (1, 2, 3))]
+)
+def test_only_plain_arrays_may_be_built(call):
+    class Call:
+        def __reduce__(self):
+            return call
+
+    with pytest.raises(container.UnreadableError):
+        container.unpack(io.BytesIO(gzip.compress(pickle.dumps([Call()], protocol=4))))
+
+
+def test_a_container_cannot_appear_twice():
+    doubled = []
+    for _ in range(60):
+        doubled = [doubled, doubled]
+    with pytest.raises(container.UnreadableError):
+        container.unpack(io.BytesIO(gzip.compress(pickle.dumps(doubled, protocol=4))))
+
+
+def test_each_refusal_names_its_cause(packed, opened, monkeypatch):
+    newer = repacked(joblib.load(io.BytesIO(packed)) | {"format_version": 2, "scorers": "of a new kind"})
+    cases = {"empty": b"", "not a mil model": b"bag,label\n", "damaged or cut short": packed[:-9], "Upgrade": newer}
+    for message, data in cases.items():
+        with pytest.raises(milcli.InputError, match=message):
+            opened(data)
+    monkeypatch.setattr(container, "CHUNK", 100)
+    assert opened(packed).method == "mkmi-svm"
+    monkeypatch.setattr(container, "MAX_BYTES", 1000)
+    with pytest.raises(milcli.InputError, match="unpacks to over"):
+        opened(packed)
+
+
+@given(data=st.data())
+def test_a_flipped_bit_is_noticed_or_harmless(packed, opened, data):
+    damaged = bytearray(packed)
+    damaged[data.draw(st.integers(0, len(packed) - 1))] ^= 1 << data.draw(st.integers(0, 7))
+    try:
+        model = opened(damaged)
+    except milcli.InputError as error:
+        assert "damaged" in str(error) or "not a mil model" in str(error)
+    else:
+        assert (model.score(BAGS).bags == opened(packed).score(BAGS).bags).all()
+
+
+def works_or_is_refused(opened, data):
+    try:
+        model = opened(data)
+        assert summaries.of_model(model_facts(model, 1))
+        assert np.isfinite(model.score(BAGS).instances).all()
+    except milcli.InputError as error:
+        assert error.exit_code == 2
+
+
+@settings(max_examples=300)
+@given(data=st.data())
+def test_any_edit_under_a_valid_checksum_gives_a_model_or_a_refusal(packed, opened, data):
+    plain = gzip.decompress(packed)
+    at = data.draw(st.integers(0, len(plain)))
+    edited = plain[:at] + data.draw(st.binary(max_size=3)) + plain[at + data.draw(st.integers(0, 3)) :]
+    works_or_is_refused(opened, gzip.compress(edited, 1))
+
+
+@settings(max_examples=300)
+@given(data=st.data())
+def test_any_wrong_value_gives_a_model_or_a_refusal(packed, opened, data):
+    content = place = copy.deepcopy(joblib.load(io.BytesIO(packed)))
+    while True:
+        key = data.draw(st.sampled_from(list(place) if isinstance(place, dict) else range(len(place))))
+        if not (isinstance(place[key], dict | list) and place[key] and data.draw(st.integers(0, 4))):
+            break
+        place = place[key]
+    wrong = [None, True, -1, 0, 10**30, 1e308, np.nan, "", "x", [], [0], {}, np.zeros(0), np.ones((2, 2)), np.arange(4)]
+    place[key] = data.draw(st.sampled_from(wrong))
+    works_or_is_refused(opened, repacked(content))

@@ -1,0 +1,54 @@
+"""The manual's commands and programs run as they are written."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.helpers import ROOT
+from tests.reference import reference
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+
+
+def without_numbers(text):
+    return re.sub(r"-?\d+\.\d+", "#", text)
+
+
+@pytest.fixture
+def shell(tmp_path):
+    shutil.copytree(ROOT / "sample_data", tmp_path / "sample_data")
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.defpath}"
+
+    def run(script, program=("sh", "-ec")):
+        result = subprocess.run([*program, script], cwd=tmp_path, env={"PATH": path}, capture_output=True, text=True)
+        assert result.returncode == 0, result.stderr
+        return result.stderr + result.stdout
+
+    return run
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_page(page, shell):
+    """`sh` and `python` blocks must succeed, and `console` blocks must print what they show."""
+    for transcript in blocks(page, "console"):
+        for command, shown in re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", transcript, re.MULTILINE):
+            assert without_numbers(shell(command)) == without_numbers(shown)
+    for script in blocks(page, "sh"):
+        shell(script)
+    for program in blocks(page, "python"):
+        shell(program, (sys.executable, "-c"))
+    for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
+        assert (page.parent / target).exists(), target
+
+
+def test_the_reference_is_current():
+    assert (ROOT / "docs" / "reference.md").read_text() == reference(), "run `make reference`"
