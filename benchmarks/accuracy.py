@@ -10,7 +10,7 @@ REPEATED = METHODS[:4]
 
 
 def result(name, method, **options):
-    folds = 2 if name == "corel1000" else 5 if name in BIRDS and method not in REPEATED else 10
+    folds = 2 if name == "corel1000" else 5 if name in BIRDS else 10
     return nested(name, method, folds, 5 if name in CLASSIC and method in REPEATED else 1, **options)
 
 
@@ -41,9 +41,9 @@ def instances():
 def low_rank():
     names, rows = ["musk2", "birds_wiwr"], []
     for method in METHODS[1:]:
-        pairs = [[nested(name, method, 5, 1, **path) for path in ({}, {"path": "low-rank"})] for name in names]
+        pairs = [[nested(name, method, 3, 1, calibrate=False, **path) for path in ({}, {"path": "low-rank"})] for name in names]
         rows.append([method, *(" / ".join(f"{each['auc']:.3f}" for each in pair) for pair in pairs)])
-    table("AUC on the exact / the low-rank path, 5 folds", ["method", *names], rows)
+    table("AUC on the exact / the low-rank path, 3 folds, uncalibrated", ["method", *names], rows)
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ import typer
 from milcli.bags import Bags
 from milcli.cli.flags import Data, Json, Labels, Quiet, typed, with_flags
 from milcli.cli.session import say, working
-from milcli.errors import InputError
+from milcli.errors import GateError, InputError
 from milcli.estimators import METHODS, kind_of, make_methods
 from milcli.estimators.method import Method
 from milcli.evaluation.assembly import lasting_options
@@ -72,8 +72,8 @@ def run(
     summary = _summary(status, output, model, verdict) | {"seconds": round(time.monotonic() - began, 3)}
     if as_json:
         print(json.dumps(summary))
-    if verdict is not None:
-        gate.enforce(verdict)
+    if verdict is not None and not verdict["passed"]:
+        raise GateError(f"{verdict['reason']} It was not saved, and any old model stays.")
     if not (quiet or as_json):
         say(_sentence(summary))
 

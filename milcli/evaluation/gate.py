@@ -1,10 +1,11 @@
 """Decides whether a new model may take the place of the old one."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from milcli.bags import Bags
-from milcli.errors import GateError, InputError
+from milcli.errors import InputError
 from milcli.estimators import method_of
 from milcli.estimators.method import Method
 from milcli.evaluation.assessment import Assessment, Protocol, assess_model, cross_validate
@@ -41,34 +42,18 @@ class Gate:
 
     def by_cross_validation(self, method: Method, old: Model | None, bags: Bags) -> dict[str, Any]:
         new = cross_validate(method, bags, Protocol(self.folds))
-        old_score = None if old is None else self._score(self._fairly(old, method, new))
-        return self._verdict("cross-validation", self._score(new), old_score)
-
-    def enforce(self, verdict: dict[str, Any]) -> None:
-        if not verdict["passed"]:
-            too_low = self.min_score is not None and verdict["score"] < self.min_score
-            bar = f"--min-score {self.min_score:g}" if too_low else f"the old model's {verdict['old_score']:.4f}"
-            raise GateError(
-                f"The new model's {self.metric} ({verdict['on']}) is {verdict['score']:.4f}, below {bar}. "
-                "It was not saved, and any old model stays."
-            )
-
-    def _fairly(self, old: Model, method: Method, new: Assessment) -> Assessment:
-        """The old model on the bags that it never saw. On the rest, its options stand in, on the same folds."""
-        bags = _comparable(old, new.classes, new.bags)
+        verdict = partial(self._verdict, "cross-validation", self._score(new))
+        if old is None:
+            return verdict(None)
+        bags = _comparable(old, new.classes, bags)
+        if doubt := _doubt_about_labels(old, bags):
+            return verdict(None) | {"passed": False, "reason": doubt}
+        # The old model scores the bags that it never saw. On the rest its options stand in, on the same folds.
         seen, scores = old.has_seen(bags), old.score(bags)
         if seen.any():
-            known = set(zip(old.trained_on.tolist(), old.trained_as.tolist(), strict=True))
-            pairs = zip(bag_digests(bags)[seen].tolist(), targets_of(bags, old.classes)[seen].tolist(), strict=True)
-            if (relabelled := sum(pair not in known for pair in pairs)) > MOST_RELABELLED * seen.sum():
-                raise GateError(
-                    f"{relabelled} of the {seen.sum()} bags that the old model knows now have other labels, so "
-                    "--no-worse cannot tell which is better. The old one stays. Check the labels, or give --holdout."
-                )
             alike = replace(method_of(old), seed=method.seed, jobs=method.jobs, scheduler=method.scheduler)
-            stand_in = cross_validate(alike, bags, Protocol(self.folds))
-            scores.bags[seen] = stand_in.scores[0].bags[seen]
-        return replace(new, scores=[scores])
+            scores.bags[seen] = cross_validate(alike, bags, Protocol(self.folds)).scores[0].bags[seen]
+        return verdict(self._score(replace(new, scores=[scores])))
 
     def _score(self, assessment: Assessment) -> float:
         score: float | None = assessment.summary()[self.metric.replace("-", "_")]
@@ -77,8 +62,25 @@ class Gate:
         return score
 
     def _verdict(self, on: str, score: float, old_score: float | None) -> dict[str, Any]:
-        passed = score >= max(self.min_score or 0, old_score or 0) - 1e-12
-        return {"on": on, "metric": self.metric, "score": score, "old_score": old_score, "passed": passed}
+        reason = None
+        for name, bar in (("the old model's", old_score), ("--min-score", self.min_score)):
+            if bar is not None and score < bar - 1e-12:
+                reason = f"The new model's {self.metric} ({on}) is {score:.4f}, below {name} {bar:.4f}."
+        figures = {"on": on, "metric": self.metric, "score": score, "old_score": old_score}
+        return figures | {"passed": reason is None, "reason": reason}
+
+
+def _doubt_about_labels(old: Model, bags: Bags) -> str | None:
+    seen = old.has_seen(bags)
+    known = set(zip(old.trained_on.tolist(), old.trained_as.tolist(), strict=True))
+    pairs = zip(bag_digests(bags)[seen].tolist(), targets_of(bags, old.classes)[seen].tolist(), strict=True)
+    relabelled = sum(pair not in known for pair in pairs)
+    if relabelled <= MOST_RELABELLED * seen.sum():
+        return None
+    return (
+        f"{relabelled} of the {seen.sum()} bags that the old model knows now have other labels, so --no-worse "
+        "cannot tell whether the new model is better. Check the labels, or give --holdout."
+    )
 
 
 def _comparable(old: Model, classes: tuple[str, ...], bags: Bags) -> Bags:

@@ -30,17 +30,17 @@ def solve(kernel: RowCache, dual: Dual, start: Solution | None = None, tolerance
     imbalance, price = coefficients.sum(axis=0), _price(kernel)
     size, groups = (SIZE, 0) if dual.shared is None else (SIZE_WITH_GROUPS, SIZE_WITH_GROUPS // 2)
     working, subproblem = WorkingSet(dual, beta, size), subproblem_for(size, groups)
-    stride, patience = 1.0, PATIENCE * beta.size / size
+    nudges, patience = 0, PATIENCE * beta.size / size
     for count in range(MAX_STEPS):
         margins = dual.margins(values + bias).ravel()
         violation, drift = working.violation(margins), price * np.abs(imbalance).max()
         if max(violation, drift) <= tolerance / 2:
             return Solution(dual, working.beta.reshape(beta.shape), values + bias, bias)
-        if violation < drift:
-            bias = bias + stride * price * imbalance
-            stride *= 2 if violation <= tolerance / 2 else 1  # nothing has given way yet
+        # A second nudge with no step between would overshoot, unless no variable has yet felt the first.
+        if violation <= tolerance / 2 or (violation < drift and not nudges):
+            bias, nudges = bias + 2.0**nudges * price * imbalance, nudges + 1
             continue
-        stride = 1.0
+        nudges = 0
         chosen, slopes = working.choose(partial(_nearness, kernel, dual.directions))
         rows, pairs = np.divmod(chosen, len(dual.directions))
         directions = dual.directions[pairs]

@@ -2,6 +2,7 @@
 
 import io
 import sys
+from contextlib import nullcontext
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -28,7 +29,7 @@ def save(model: Model, path: str) -> None:
 def load(path: str) -> Model:
     name = "standard input" if path == "-" else path
     try:
-        with open(0 if path == "-" else path, "rb", closefd=path != "-") as stream:
+        with nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as stream:
             return _model(unpack(stream if stream.seekable() else io.BytesIO(stream.read(MAX_BYTES))))
     except OSError as error:
         raise InputError(f"{name}: the model cannot be read: {error.strerror}. Check the path.") from None

@@ -131,7 +131,8 @@ def test_a_warm_start_reaches_the_same_optimum_in_fewer_steps(monkeypatch):
 
 
 def test_newton_reaches_the_optimum_when_it_samples_the_hessian():
-    points, _, positive = cloud(30_000)
+    points, noise = np.hsplit(np.random.default_rng(0).standard_normal((30_000, 4)), [3])
+    positive = points[:, 0] + noise[:, 0] > 0
     for shared in (None, np.where(positive, -1, np.arange(30_000) // 4)):
         solution = newton.solve(points, Dual(1.0 * positive, 1.0 * ~positive, shared))
         assert solution.objective == pytest.approx(solution.dual_objective, rel=1e-4)
