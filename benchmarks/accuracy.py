@@ -41,7 +41,10 @@ def instances():
 def low_rank():
     names, rows = ["musk2", "birds_wiwr"], []
     for method in METHODS[1:]:
-        pairs = [[nested(name, method, 3, 1, calibrate=False, **path) for path in ({}, {"path": "low-rank"})] for name in names]
+        pairs = [
+            [nested(name, method, 3, 1, calibrate=False, **path) for path in ({}, {"path": "low-rank"})]
+            for name in names
+        ]
         rows.append([method, *(" / ".join(f"{each['auc']:.3f}" for each in pair) for pair in pairs)])
     table("AUC on the exact / the low-rank path, 3 folds, uncalibrated", ["method", *names], rows)
 

@@ -1,6 +1,7 @@
 """Everything that can go wrong, with the exit code that reports it."""
 
 import warnings
+from collections.abc import Sequence
 
 
 class MilError(Exception):
@@ -33,6 +34,11 @@ def warn(message: str) -> None:
     warnings.warn(message, MilWarning, stacklevel=3)
 
 
-def listed(names: list[str], most: int = 8) -> str:
+def quoted(text: str) -> str:
+    """The user's text, short and harmless enough for a message."""
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def listed(names: Sequence[str], most: int = 6) -> str:
     more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(map(repr, names[:most])) + more
+    return ", ".join(map(quoted, names[:most])) + more

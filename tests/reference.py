@@ -16,7 +16,9 @@ def reference():
     lines = ["# Command reference", "", "`make reference` writes this page from the command itself."]
     for name, command in commands().items():
         summary, _, examples = inspect.cleandoc(command.help).partition("\n\n\b\nExamples:\n")
-        arguments = [each.metavar for each in command.params if each.param_type_name == "argument"]
+        arguments = [
+            each.metavar + "..." * (each.nargs != 1) for each in command.params if each.param_type_name == "argument"
+        ]
         lines += ["", f"## mil {name} {' '.join(arguments)}", "", summary, "", "```", textwrap.dedent(examples), "```"]
         lines += ["", "| Option | Meaning |", "|---|---|"]
         for each in command.params:

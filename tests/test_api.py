@@ -54,7 +54,9 @@ def test_it_learns_several_classes(kind):
 @pytest.mark.parametrize(("prune", "least"), [(False, 0.85), (True, 0.5)])
 def test_the_joint_machine_learns(path, prune, least):
     new = toy(60, 3, seed=1, gap=4)
-    assert milcli.SMILE(multiclass="joint", path=path, prune=prune).fit(toy(45, 3, gap=4)).score(new, new.labels) > least
+    assert (
+        milcli.SMILE(multiclass="joint", path=path, prune=prune).fit(toy(45, 3, gap=4)).score(new, new.labels) > least
+    )
 
 
 @pytest.mark.parametrize("kernel", ["linear", "poly"])

@@ -11,7 +11,7 @@ from milcli.options import Option, declared, flag_of
 
 Data = Annotated[
     list[str],
-    typer.Argument(metavar="DATA...", help="CSV, JSON-lines or ARFF files, or folders; - is standard input."),
+    typer.Argument(metavar="DATA", help="CSV, JSON-lines or ARFF files, or folders; - is standard input."),
 ]
 Labels = Annotated[
     str | None, typer.Option("--labels", metavar="FILE", help="A table of bag id, label and perhaps group.")

@@ -107,8 +107,7 @@ class _SampledMixer(_Mixer):
         if self.rounds == 2 and start is not None:
             rows = self._sample(dual, start.scores[:, 0])
             small = Dual(dual.positive[rows], dual.negative[rows], None if dual.shared is None else dual.shared[rows])
-            exact = replace(self.space, points=self.space.points[rows], rank=None, _shared={}, _kept={})
-            self.weights, _ = learn_weights(exact, self.bank, small, self.weights, None)
+            self.weights, _ = learn_weights(self.space.sample(rows), self.bank, small, self.weights, None)
             start = None
         kernels = weighted(self.bank, self.weights)
         return self.space.basis(kernels).gram.solve(dual, start), kernels

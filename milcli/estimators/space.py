@@ -59,6 +59,10 @@ class Space:
         depend on what was asked for before, and a result must not depend on how work is shared out."""
         return replace(self, _kept={})
 
+    def sample(self, rows: Array) -> "Space":
+        """These points alone, on the exact path, and no longer in bags."""
+        return replace(self, points=self.points[rows], rank=None, _shared={}, _kept={})
+
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_shared": {}, "_kept": {}}  # quicker to compute again than to send
 

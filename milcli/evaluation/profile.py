@@ -40,11 +40,11 @@ def profile(bags: Bags) -> dict[str, Any]:
 
 
 def warn_of_leaks(bags: Bags) -> list[str]:
-    """Warn of the features that repeat the label or the bag id, and return those warnings."""
+    """Warn of the features that repeat the label, the bag id or the row number, and return those warnings."""
     messages = []
     if len(bags) >= FEWEST_BAGS:
-        for what, columns in (("label", _like_the_label(bags)), ("bag id", _like_the_id(bags))):
-            if columns:
+        for what, find in (("label", _like_the_label), ("bag id", _like_the_id), ("row number", _like_the_row)):
+            if columns := find(bags):
                 names = listed([bags.features[column] for column in columns])
                 messages.append(f"{bags.source}: {names} merely repeats the {what}. Drop it with --ignore-column.")
                 warn(messages[-1])
@@ -71,6 +71,15 @@ def _like_the_id(bags: Bags) -> list[int]:
         if values is not None and ((values == ids).all() or (np.diff(np.sort(values)) == 1).all()):
             found.append(column)
     return found
+
+
+def _like_the_row(bags: Bags) -> list[int]:
+    """Such as the column X that R makes of the row names in a file that it wrote itself."""
+    if len(bags) == bags.offsets[-1]:
+        return []  # rows are bags, so it has been named already
+    extents = dense(bags.instances.max(axis=0)).ravel() - dense(bags.instances.min(axis=0)).ravel()
+    suspects = np.flatnonzero(extents == bags.offsets[-1] - 1).tolist()
+    return [at for at in suspects if (np.diff(np.sort(dense(bags.instances[:, [at]]).ravel())) == 1).all()]
 
 
 def _one_value_a_bag(bags: Bags, column: int) -> Array | None:

@@ -65,7 +65,7 @@ class Bench:
                 machines = {number: trials[number].machine for number in numbers}
                 space = self.space(machines[numbers[0]])
                 space.keep_distances = len(plans) > 1 or machines[numbers[0]].mixes_kernels
-                yield partial(_fit_all, space.fresh(), machines, self.targets, splits, classes)
+                yield partial(_fit_all, space, machines, self.targets, splits, classes)
 
         for results in run_all(jobs(), len(plans), "Training", trials[0].machine):
             for (number, split, k), result in results.items():

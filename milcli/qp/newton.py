@@ -49,7 +49,7 @@ def solve(features: Array, dual: Dual, start: Solution | None = None, tolerance:
         if settled or length == 0:
             anchor = rounded.best_response(dual.margins(scores))
             rounded = _Rounded(dual, anchor, min(GROWTH * rounded.stiffness, ceiling))
-    raise SolverError(f"The solver had not converged after {MAX_STEPS} steps. Scale the features or lower -C.")
+    raise SolverError(f"The solver had not converged after {MAX_STEPS} steps. Use --scale range, or lower -C.")
 
 
 class _Rounded:

@@ -5,14 +5,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 
-from milcli.errors import InputError
+from milcli.errors import InputError, quoted
 from milcli.readers.columns import Record, named_columns
 from milcli.readers.features import check_count
 from milcli.readers.files import Block
 from milcli.readers.layout import Reading
 from milcli.readers.limits import MAX_FEATURES
 from milcli.readers.numbers import Numbers
-from milcli.readers.rows import Rows, counted, place, quoted
+from milcli.readers.rows import Rows, counted, place
 
 _TOKEN = re.compile(r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+"|\{[^{}]*+\}|%.*|[^\s,{%]++|\{""")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from milcli.errors import InputError
+from milcli.errors import InputError, quoted
 from milcli.readers.columns import Columns, named_columns, numbered_columns
 from milcli.readers.files import Block
 from milcli.readers.layout import Reading
 from milcli.readers.limits import MAX_FEATURES
 from milcli.readers.numbers import Numbers, acceptable, is_text
-from milcli.readers.rows import Rows, numbering, place, quoted, texts
+from milcli.readers.rows import Rows, numbering, place, texts
 from milcli.readers.table import Table, clean, open_table
 
 _SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average"}

@@ -8,9 +8,9 @@ import numpy as np
 
 from milcli.arrays import Matrix, is_sparse
 from milcli.bags import numbered_features
-from milcli.errors import InputError, warn
+from milcli.errors import InputError, listed, quoted, warn
 from milcli.readers.limits import MAX_FEATURES
-from milcli.readers.rows import Rows, counted, listed, quoted
+from milcli.readers.rows import Rows, counted
 
 
 def name_key(name: str) -> str:

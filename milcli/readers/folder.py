@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from milcli.arrays import Array
-from milcli.errors import InputError, warn
+from milcli.errors import InputError, listed, quoted, warn
 from milcli.readers.columns import feature_columns
 from milcli.readers.delimited import read_csv
 from milcli.readers.files import Source, unreadable
 from milcli.readers.layout import Reading
 from milcli.readers.numbers import check
-from milcli.readers.rows import Rows, listed, quoted, texts
+from milcli.readers.rows import Rows, texts
 
 BAG_FILE = re.compile(r"\.(npy|[ct]sv(\.gz)?)\Z", re.IGNORECASE)
 

@@ -7,12 +7,12 @@ import numpy as np
 
 from milcli.arrays import Array, Matrix, is_sparse, offsets_of, stack
 from milcli.bags import Bags
-from milcli.errors import InputError, warn
+from milcli.errors import InputError, listed, quoted, warn
 from milcli.labels import LabelKey, evident_sign, label_key, positive_of
 from milcli.readers.features import names_of, spread
 from milcli.readers.layout import Reading
 from milcli.readers.numbers import UNKNOWN
-from milcli.readers.rows import Rows, counted, factorize, listed, place, quoted, texts
+from milcli.readers.rows import Rows, counted, factorize, place, texts
 
 
 def gather(stream: Iterable[Rows], reading: Reading, source: str) -> Bags:

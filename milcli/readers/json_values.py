@@ -5,9 +5,8 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from milcli.errors import InputError
+from milcli.errors import InputError, quoted
 from milcli.readers.features import name_key
-from milcli.readers.rows import quoted
 
 _LITERALS = {None: "", True: "true", False: "false"}
 

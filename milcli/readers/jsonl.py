@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 
 from milcli.arrays import Array, offsets_of
-from milcli.errors import InputError
+from milcli.errors import InputError, listed, quoted
 from milcli.readers.columns import Columns, feature_columns, named_columns
 from milcli.readers.files import Block
 from milcli.readers.json_values import as_cells, decode, list_under, spelled
 from milcli.readers.layout import Reading
 from milcli.readers.numbers import Numbers
 from milcli.readers.roles import Roles, named
-from milcli.readers.rows import Rows, counted, factorize, listed, place, quoted, texts
+from milcli.readers.rows import Rows, counted, factorize, place, texts
 
 Line = tuple[int, dict[str, Any]]
 

@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from milcli.errors import InputError, warn
+from milcli.errors import InputError, quoted, warn
 from milcli.labels import label_key
 from milcli.readers.files import Source
 from milcli.readers.layout import Layout, Reading
 from milcli.readers.numbers import UNKNOWN, is_number
 from milcli.readers.roles import Roles, is_index, position_of
-from milcli.readers.rows import Rows, factorize, place, quoted, texts
+from milcli.readers.rows import Rows, factorize, place, texts
 from milcli.readers.table import Table, clean, open_table
 
 _PATH_AND_EXTENSION = re.compile(r"^.*[/\\]|\.(npy|[ct]sv(\.gz)?|svs|tiff?|ndpi|png|jpe?g|h5|pt)\Z", re.IGNORECASE)

@@ -10,10 +10,9 @@ from itertools import islice
 import numpy as np
 
 from milcli.arrays import Array
-from milcli.errors import InputError
+from milcli.errors import InputError, quoted
 from milcli.readers.layout import Reading
 from milcli.readers.limits import MAX_MAGNITUDE
-from milcli.readers.rows import quoted
 
 UNKNOWN = {"", "?", "na", "n/a", "#n/a", "<na>", "nan", "null"}
 _WORDS = dict.fromkeys([*UNKNOWN, "none", "missing", ".", "\\n"], math.nan) | {"true": 1.0, "false": 0.0}

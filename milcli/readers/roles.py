@@ -4,10 +4,10 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from milcli.errors import InputError, warn
+from milcli.errors import InputError, listed, quoted, warn
 from milcli.readers.features import name_key
 from milcli.readers.layout import Reading
-from milcli.readers.rows import counted, listed, quoted
+from milcli.readers.rows import counted
 
 ALIASES = {
     "bag": ("bag", "bagid", "bagname", "molecule", "moleculeid", "moleculename", "slide", "slideid"),

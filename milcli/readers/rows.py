@@ -1,7 +1,7 @@
 """A batch of instances as a format yields it, and the wording of what is wrong with one."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import count
 
@@ -50,16 +50,6 @@ def factorize(cells: Iterable[str]) -> tuple[list[str], Array]:
 
 def place(source: str, line: int) -> str:
     return f"{source}, line {line}" if line else source
-
-
-def quoted(text: str) -> str:
-    """The user's text, short and harmless enough for a message."""
-    return repr(text if len(text) <= 60 else text[:57] + "...")
-
-
-def listed(names: Sequence[str], most: int = 6) -> str:
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(map(quoted, names[:most])) + more
 
 
 def counted(number: int, noun: str) -> str:

@@ -71,6 +71,10 @@ def _check_output(path: str, taken: list[str]) -> None:
         raise InputError(f"{path}: it is a folder. Name a file.")
     if any(_overwrites(target, other) for other in taken):
         raise InputError(f"{path}: this run also reads or writes it, and it would be lost. Choose another name.")
+    if target.suffix.lower() in (".npy", ".csv", ".tsv", ".gz") and any(
+        _overwrites(target.parent, each) for each in taken
+    ):
+        raise InputError(f"{path}: such a file in an input folder is read as a bag. Write it elsewhere.")
     if target.exists() and not os.access(target, os.W_OK):
         raise InputError(f"{path}: it is write-protected. Choose another name.")
     probe = _beside(target)
@@ -87,8 +91,7 @@ def _overwrites(target: Path, other: str) -> bool:
             return os.path.samestat(target.stat(), os.fstat(sys.stdin.fileno()))
         return False
     source = Path(os.path.realpath(other))
-    a_bag_file = target.parent == source and target.suffix.lower() in (".npy", ".csv", ".tsv", ".gz")
-    return target == source or a_bag_file or (target.exists() and source.exists() and target.samefile(source))
+    return target == source or (target.exists() and source.exists() and target.samefile(source))
 
 
 def _is_stream(path: Path) -> bool:

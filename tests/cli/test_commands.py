@@ -123,15 +123,16 @@ def test_inspect_shows_a_models_convergence_and_weights(mil):
 
 def test_inspect_profiles_data_and_warns_of_leaks(mil):
     Path("leaky.csv").write_text(
-        "bag,label,x,copy,serial\n"
-        + "".join(f"{b},{b % 2},{b * r % 5},{7 - b % 2},{b}\n" for b in range(8) for r in (1, 2))
+        "bag,label,x,copy,serial,X.1\n"
+        + "".join(f"{b},{b % 2},{b * r % 5},{7 - b % 2},{b},{2 * b + r}\n" for b in range(8) for r in (1, 2))
     )
     result = mil("inspect", "leaky.csv", "--json")
     facts = json.loads(result.stdout)
-    assert [facts[name] for name in ("bags", "instances", "features", "classes")] == [8, 16, 3, {"0": 4, "1": 4}]
+    assert [facts[name] for name in ("bags", "instances", "features", "classes")] == [8, 16, 4, {"0": 4, "1": 4}]
     assert result.stderr == (
         "warning: leaky.csv: 'copy' merely repeats the label. Drop it with --ignore-column.\n"
         "warning: leaky.csv: 'serial' merely repeats the bag id. Drop it with --ignore-column.\n"
+        "warning: leaky.csv: 'X.1' merely repeats the row number. Drop it with --ignore-column.\n"
     )
 
 

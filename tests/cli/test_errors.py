@@ -132,3 +132,9 @@ def test_an_unconverged_solve_is_exit_1_and_no_model(mil, monkeypatch):
 def test_a_missing_extra_says_how_to_install_it(mil, monkeypatch, module, flag, extra):
     monkeypatch.setitem(sys.modules, module, None)
     assert f"pip install '.[{extra}]'" in one_error(mil("evaluate", TRAIN, flag, code=2))
+
+
+def test_an_output_cannot_become_a_bag_of_an_input_folder(mil):
+    Path("bags").mkdir()
+    np.save("bags/one.npy", np.eye(2))
+    assert "read as a bag" in one_error(mil("convert", "bags", "-o", "bags/all.csv", code=2))
