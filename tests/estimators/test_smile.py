@@ -19,20 +19,28 @@ SIMILARITIES = {
 class Paper:
     """The paper's equations, one instance at a time."""
 
-    def __init__(self, classes=2, **options):
+    def __init__(self, classes=2, count=18, **options):
         options |= COSTS if classes == 2 else {"c1": 3.0, "c2": 2.0, "multiclass": "joint"}
-        self.smile, space, targets = prepared(Smile(**options), toy(18, classes, gap=1.5))
-        self.ours = self.smile.first_candidates(space, Task(targets, np.ones(18)))
+        self.smile, space, targets = prepared(Smile(**options), toy(count, classes, gap=1.5))
+        self.ours = self.smile.first_candidates(space, Task(targets, np.ones(count)))
         kernel = rbf_kernel(space.points, gamma=self.smile.base_kernel(space).gamma)
         self.similar, self.classes = SIMILARITIES[self.smile.similarity](kernel), classes
         self.of = np.repeat(targets, np.diff(space.offsets))
-        self.bags = [range(*space.offsets[bag : bag + 2]) for bag in range(18) if classes > 2 or targets[bag]]
+        self.bags = [range(*space.offsets[bag : bag + 2]) for bag in range(count) if classes > 2 or targets[bag]]
 
     def weight(self, x, k, sets):
         """(4), (6), (7), (32) and (34)."""
         closeness = [self.similar[x, members].mean() for members in sets]
         others = [j for j in range(self.classes) if j != k]
         return sum(closeness[k] + 1 - closeness[j] for j in others) / (self.classes * (self.classes - 1))
+
+    def updated(self, slacks):
+        """Algorithm 1's lines 9-21, by working out the whole objective for every option."""
+        chosen = self.ours.chosen.tolist()
+        for number, bag in enumerate(self.bags):
+            trials = [[*chosen[:number], x, *chosen[number + 1 :]] for x in bag]
+            chosen = min(trials, key=lambda trial: (self.costs(trial) * slacks).sum())
+        return chosen
 
     def costs(self, chosen):
         negatives = np.flatnonzero(self.of == 0).tolist() if self.classes == 2 else []
@@ -65,27 +73,19 @@ def test_first_candidates_and_weights_follow_the_paper(classes, similarity):
 def test_the_candidate_update_matches_brute_force(classes, seed, path):
     paper = Paper(classes, init="random", seed=seed, path=path, gamma="3x" if path == "exact" else "0.02x")
     slacks = losses(3 * np.random.default_rng(seed).standard_normal((len(paper.of), 1 if classes == 2 else classes)))
-    before, chosen = paper.ours.chosen.tolist(), paper.ours.chosen.tolist()
-    for number, bag in enumerate(paper.bags):
-        trials = [[*chosen[:number], x, *chosen[number + 1 :]] for x in bag]
-        chosen = min(trials, key=lambda trial: (paper.costs(trial) * slacks).sum())
-    assert chosen != before
+    chosen = paper.updated(slacks)
     assert paper.ours.update(slacks)
     assert paper.ours.chosen.tolist() == chosen
 
 
-def test_the_update_prices_the_shift_in_other_instances_weights():
-    """With equal slacks everywhere but in a few instances, nothing else can decide between candidates."""
-    paper = Paper(init="random")
-    slacks = np.zeros((len(paper.of), 2))
-    slacks[[bag[0] for bag in paper.bags[::2]]] = [5, 0]
-    slacks[[bag[0] for bag in paper.bags[1::2]]] = [0, 5]
-    chosen = paper.ours.chosen.tolist()
-    for number, bag in enumerate(paper.bags):
-        trials = [[*chosen[:number], x, *chosen[number + 1 :]] for x in bag]
-        chosen = min(trials, key=lambda trial: (paper.costs(trial) * slacks).sum())
-    paper.ours.update(slacks)
-    assert paper.ours.chosen.tolist() == chosen
+def test_each_swap_moves_the_weights_that_later_bags_see():
+    """With few bags, one candidate is a large part of R(x, Sp), so a stale sum would change some choice."""
+    paper, random = Paper(count=8, init="random"), np.random.default_rng(0)
+    for _ in range(150):
+        slacks = random.exponential(size=(len(paper.of), 2))
+        expected = paper.updated(slacks)
+        paper.ours.update(slacks)
+        assert paper.ours.chosen.tolist() == expected
 
 
 def test_slacks_are_the_hinges_of_equations_8_and_35():

@@ -15,6 +15,7 @@ from milcli.qp import decomposition, newton, whole
 from milcli.qp.cache import RowCache
 from milcli.qp.dual import Dual, JointDual
 from milcli.qp.subproblem import Subproblem
+from milcli.qp.working_set import WorkingSet
 
 GAMMA = 0.4
 
@@ -117,6 +118,13 @@ def test_the_duality_gap_closes_on_duplicates_and_extreme_settings(seed, gamma, 
     assert (-dual.negative <= solution.beta).all() and (solution.beta <= dual.positive).all()
     assert abs(solution.beta.sum()) < 2e-3
     assert solution.objective == pytest.approx(solution.dual_objective, rel=2e-3, abs=2e-3)
+
+
+def test_a_full_group_whose_slack_sits_on_the_wrong_member_is_not_optimal():
+    dual = Dual(np.array([1.0, 0, 0]), np.array([0.0, 1, 1]), np.array([-1, 0, 0]))
+    working = WorkingSet(dual, np.array([1.0, -1, 0]), 8)
+    assert working.violation(np.array([0.5, 0.2, -0.4])) == 0
+    assert working.violation(np.array([0.5, -0.4, 0.2])) == pytest.approx(0.3)
 
 
 def test_a_warm_start_reaches_the_same_optimum_in_fewer_steps(monkeypatch):
