@@ -55,7 +55,7 @@ def growth():
 
 def methods():
     names = ["mkmi-svm", "mi-svm-bag", "mi-svm-instance", "set-kernel", "embedding", "auto"]
-    table("The other methods", HEAD, [trained(200_000, name) for name in names])
+    table("The other methods", HEAD, [trained(50_000, name) for name in names])
 
 
 def predict():

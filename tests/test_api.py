@@ -182,6 +182,16 @@ def test_bad_arguments_are_named(bags, y, message):
         milcli.SMILE().fit(bags, y)
 
 
+@pytest.mark.parametrize("unit", [1e-40, 1e40])
+def test_extreme_units_need_scaling_and_then_change_nothing(unit):
+    bags = toy()
+    extreme = replace(bags, instances=bags.instances * unit)
+    with pytest.raises(milcli.InputError, match="--scale range"):
+        milcli.SMILE(scale="none").fit(extreme)
+    expected = milcli.SMILE().fit(bags).decision_function(bags)
+    assert milcli.SMILE().fit(extreme).decision_function(extreme) == pytest.approx(expected, abs=0.02)
+
+
 def test_scikit_learn_is_never_imported():
     code = "import milcli, sys; milcli.SetKernel().fit(milcli.read_bags(sys.argv[1])); print('sklearn' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code, TRAIN], text=True) == "False\n"

@@ -22,6 +22,8 @@ def make_space(machine: Machine, bags: Bags, columns: Columns, classes: int) -> 
     memory = size_in_bytes(machine.memory)
     rank = _rank(machine, int(bags.offsets[-1]), classes, memory)
     variances = (columns.spread * scaling.factor) ** 2
+    if not 1e-30 < variances.sum() < 1e30:
+        raise InputError(f"{bags.source}: the features are too large or too small to use unscaled. Use --scale range.")
     return Space(points, bags.offsets, bags.features, scaling, variances, rank, machine.solver, memory, machine.seed)
 
 
