@@ -32,8 +32,7 @@ def _beside(title, method, published, grid, tuning, repeats=lambda name: 1):
 
 
 def smile():
-    published = {name: SMILE.get(name, "") for name in CLASSIC}
-    _beside("SMILE", "smile", published, SMILE_GRID, {"tune": True}, lambda name: 5 if name == "musk1" else 1)
+    _beside("SMILE", "smile", SMILE, SMILE_GRID, {"tune": True}, lambda name: 5 if name == "musk1" else 1)
 
 
 def mkmi():
