@@ -20,7 +20,7 @@ def numbered(header, template="{},{}"):
 
 SAVED_AS = {
     "clean": CLEAN,
-    "gzip": gzip.compress(CLEAN.encode()),
+    "gzip": gzip.compress(CLEAN.encode(), mtime=0),
     "bom and crlf": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
     "no final newline": CLEAN.rstrip(),
@@ -99,7 +99,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(read, plain, content):
         ),
         (CLEAN.replace("m2", "é").encode("cp1252"), "--encoding"),
         (CLEAN.encode("utf-16"), "--encoding"),
-        (gzip.compress(CLEAN.encode())[:-9], "the gzip data is cut short"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "the gzip data is cut short"),
         (b"PK\x03\x04\x14\x00", "this is an Excel workbook"),
     ],
 )
