@@ -1,5 +1,6 @@
 """Runs independent jobs here, in worker processes or on a Dask cluster, with the same results in each."""
 
+import os
 import warnings
 from collections.abc import Callable, Generator, Iterable
 from contextlib import AbstractContextManager, closing
@@ -51,6 +52,13 @@ def _run(job: Callable[[], T]) -> tuple[T, list[Any]]:
         return job(), [each.message for each in caught or []]
 
 
+def _run_apart(job: Callable[[], T], parent: int) -> tuple[T, list[Any]]:
+    """Ctrl-C should reach the parent alone, which stops its workers. In a worker, OSQP would print a remark."""
+    if os.getpid() != parent and hasattr(os, "setpgrp"):
+        os.setpgrp()
+    return _run(job)
+
+
 def _in_processes(
     jobs: Iterable[Callable[[], T]], processes: int, count: int
 ) -> Generator[tuple[T, list[Any]], None, None]:
@@ -62,6 +70,6 @@ def _in_processes(
     # Arrays are sent, not mapped from temporary files, which a killed run would leave behind.
     parallel = joblib.Parallel(workers, return_as="generator", batch_size=1, pre_dispatch="n_jobs", max_nbytes=None)
     try:
-        yield from parallel(joblib.delayed(_run)(job) for job in jobs)
+        yield from parallel(joblib.delayed(_run_apart)(job, os.getpid()) for job in jobs)
     except BrokenProcessPool:
         raise MilError("A worker process died, perhaps for lack of memory. Lower --jobs or --memory.") from None
