@@ -4,6 +4,7 @@ import csv
 import io
 import subprocess
 import sys
+import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -49,6 +50,13 @@ def saved(bags, path):
 def process(*arguments, **options):
     """The real command, in a process of its own."""
     return subprocess.run([*MIL, *map(str, arguments)], capture_output=True, encoding="utf-8", timeout=120, **options)
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
 
 
 def rows_of(text):

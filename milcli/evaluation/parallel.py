@@ -1,13 +1,11 @@
 """Runs independent jobs here, in worker processes or on a Dask cluster, with the same results in each."""
 
-import os
 import warnings
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, closing
 from functools import cache
 from typing import Any, TypeVar
 
-from milcli.errors import MilError
 from milcli.options import Workers
 from milcli.progress import track
 
@@ -23,7 +21,9 @@ def run_all(jobs: Iterable[Callable[[], T]], count: int, label: str, workers: Wo
     elif workers.jobs == 1 or count == 1:
         outcomes = (_run(job) for job in jobs)
     else:
-        outcomes = _in_processes(jobs, workers.jobs, count)
+        from milcli.evaluation.processes import in_processes
+
+        outcomes = in_processes(_run, jobs, workers.jobs, count)
     results = []
     with closing(outcomes):
         for result, raised in track(outcomes, label, count):
@@ -50,26 +50,3 @@ def _thread_pools() -> Any:
 def _run(job: Callable[[], T]) -> tuple[T, list[Any]]:
     with one_blas_thread(), warnings.catch_warnings(record=True, action="always") as caught:
         return job(), [each.message for each in caught or []]
-
-
-def _run_apart(job: Callable[[], T], parent: int) -> tuple[T, list[Any]]:
-    """Ctrl-C should reach the parent alone, which stops its workers. In a worker, OSQP would print a remark."""
-    if os.getpid() != parent and hasattr(os, "setpgrp"):
-        os.setpgrp()
-    return _run(job)
-
-
-def _in_processes(
-    jobs: Iterable[Callable[[], T]], processes: int, count: int
-) -> Generator[tuple[T, list[Any]], None, None]:
-    from concurrent.futures.process import BrokenProcessPool
-
-    import joblib
-
-    workers = min(joblib.effective_n_jobs(processes), count)
-    # Arrays are sent, not mapped from temporary files, which a killed run would leave behind.
-    parallel = joblib.Parallel(workers, return_as="generator", batch_size=1, pre_dispatch="n_jobs", max_nbytes=None)
-    try:
-        yield from parallel(joblib.delayed(_run_apart)(job, os.getpid()) for job in jobs)
-    except BrokenProcessPool:
-        raise MilError("A worker process died, perhaps for lack of memory. Lower --jobs or --memory.") from None

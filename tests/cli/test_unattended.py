@@ -7,7 +7,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import time
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -17,7 +16,7 @@ import psutil
 import pytest
 
 import milcli
-from tests.helpers import MIL, TEST, TRAIN, process, rows_of, saved, toy
+from tests.helpers import MIL, TEST, TRAIN, process, rows_of, saved, toy, wait_for
 
 
 @pytest.fixture(params=["train", "predict"])
@@ -27,13 +26,6 @@ def writer(request, mil, sample_model):
     if request.param == "train":
         return ["train", str(TRAIN), "-o", "out", "--method=set-kernel"]
     return ["predict", str(TEST), "-m", str(sample_model), "-o", "out"]
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def signalled_at(event, number, arguments):
@@ -79,25 +71,57 @@ def test_a_reader_always_finds_a_whole_model_while_two_runs_write_it(mil, sample
     assert [run.returncode for run in runs] == [0, 0] and milcli.load_model("model").name in methods
 
 
-@pytest.mark.parametrize("jobs", [1, 2])
-@pytest.mark.parametrize(
-    "send", [lambda run: os.killpg(run.pid, signal.SIGINT), subprocess.Popen.terminate], ids=["ctrl-c", "term"]
-)
-def test_a_signal_stops_the_work_and_its_workers(mil, send, jobs):
+def long_run(jobs):
     line = [*MIL, "train", TRAIN, "-o", "model", "--grid=paper", f"--jobs={jobs}"]
-    run = subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE, start_new_session=True)
-    parent = psutil.Process(run.pid)
-    wait_for(lambda: sum(each.cpu_times().user > 2 for each in [parent, *parent.children()]) >= jobs)
-    children = parent.children(recursive=True)
-    send(run)
-    assert run.communicate(timeout=20) == (b"", b"") and run.returncode == 130
+    return psutil.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE, start_new_session=True)
+
+
+def wait_until_busy(run, jobs):
+    wait_for(lambda: sum(each.cpu_times().user > 2 for each in [run, *run.children()]) >= jobs)
+
+
+def ctrl_c(run):
+    os.killpg(run.pid, signal.SIGINT)
+
+
+def stopped_by(send, run):
+    """The exit code and all that was printed, once the run and all its children have ended."""
 
     def alive(child):
         with suppress(psutil.NoSuchProcess):
             return child.status() != psutil.STATUS_ZOMBIE
 
+    children = run.children(recursive=True)
+    send(run)
+    printed = b"".join(run.communicate(timeout=20))
     wait_for(lambda: not any(map(alive, children)))
-    assert not [*Path().iterdir()]
+    return run.returncode, printed
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+@pytest.mark.parametrize("send", [ctrl_c, psutil.Popen.terminate])
+def test_a_signal_stops_the_work_and_its_workers(mil, send, jobs):
+    wait_until_busy(run := long_run(jobs), jobs)
+    assert stopped_by(send, run) == (130, b"") and not [*Path().iterdir()]
+
+
+def test_ctrl_c_while_the_workers_are_starting_is_as_silent(mil):
+    run = long_run(2)
+    wait_for(
+        lambda: any("popen_loky" in str(each.cmdline()) and each.cpu_times().user > 0.05 for each in run.children())
+    )
+    assert stopped_by(ctrl_c, run) == (130, b"")
+
+
+def test_workers_do_not_outlive_a_killed_parent(mil):
+    wait_until_busy(run := long_run(2), 2)
+    assert stopped_by(psutil.Popen.kill, run)[0] == -9
+
+
+def test_a_killed_worker_is_exit_1(mil):
+    wait_until_busy(run := long_run(2), 2)
+    code, printed = stopped_by(lambda _: max(run.children(), key=lambda each: each.cpu_times().user).kill(), run)
+    assert (code, printed.count(b"\n")) == (1, 1) and b"A worker process died" in printed
 
 
 @pytest.mark.parametrize("command", ["predict", "evaluate"])
