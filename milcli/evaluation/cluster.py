@@ -25,10 +25,11 @@ def on_cluster(run: Callable[[Any], T], jobs: Iterable[Any], address: str) -> Ge
         raise InputError(
             "--scheduler needs Dask. Install the extra: pip install '.[dask]' in milcli's folder."
         ) from None
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # what matters is raised below
+    for name in ("distributed", "distributed.client", "tornado.application"):  # Dask sets a level for each
+        logging.getLogger(name).setLevel(logging.CRITICAL)  # what matters is raised below
     try:
         client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-    except ValueError as error:
+    except (ValueError, TypeError, ImportError) as error:  # the last two for a protocol that is not set up
         raise InputError(f"--scheduler cannot be {address!r}: {error}. Give one like tcp://HOST:8786.") from None
     except OSError:
         raise MilError(f"No Dask scheduler answers at {address}. Start one, or leave out --scheduler.") from None
@@ -42,6 +43,11 @@ def on_cluster(run: Callable[[Any], T], jobs: Iterable[Any], address: str) -> Ge
                 yield future.result()
         except distributed.KilledWorker:
             raise MilError("A job kept killing its Dask workers, perhaps for lack of memory. Lower --memory.") from None
+        except (RuntimeError, ImportError) as error:  # as the scheduler, and a worker, report what they cannot unpickle
+            raise MilError(
+                f"The Dask cluster at {address} could not run a job: {str(error).partition('.')[0]}. "
+                "Install the same milcli and Dask for the scheduler and every worker."
+            ) from None
         except (CancelledError, OSError):
             raise MilError(f"The Dask scheduler at {address} went away. Start it and run this again.") from None
 
@@ -58,4 +64,6 @@ def _wait_for_a_worker(client: Any, address: str) -> None:
     try:
         client.wait_for_workers(1, timeout=IDLE_SECONDS)
     except TimeoutError:
-        raise MilError(f"The Dask scheduler at {address} has had no worker for {IDLE_SECONDS} s. Start one.") from None
+        raise MilError(
+            f"The Dask scheduler at {address} has had no worker for {IDLE_SECONDS} s. Start one that has milcli."
+        ) from None

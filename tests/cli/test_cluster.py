@@ -1,9 +1,10 @@
-"""A real Dask scheduler with two worker processes, all on loopback."""
+"""Real Dask schedulers and workers, all on loopback."""
 
 import os
 import signal
 import socket
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -11,13 +12,22 @@ import pytest
 from distributed import Client, LocalCluster
 
 from milcli.evaluation import cluster
-from tests.helpers import MIL, TEST, TRAIN, process
+from tests.helpers import MIL, TEST, TRAIN, process, wait_for
+
+LOCAL = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
+def reserved():
+    """A port of our own on which nothing listens."""
+    with socket.socket() as bound:
+        bound.bind(("127.0.0.1", 0))
+        yield f"127.0.0.1:{bound.getsockname()[1]}"
+
+
+@pytest.fixture
 def client():
-    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
-    with LocalCluster(n_workers=2, threads_per_worker=1, **local) as workers, Client(workers) as connected:
+    with LocalCluster(n_workers=2, threads_per_worker=1, **LOCAL) as workers, Client(workers) as connected:
         yield connected
 
 
@@ -40,11 +50,55 @@ def test_a_cluster_gives_the_same_results_even_if_a_worker_dies(client, mil):
     assert Path("there.csv").read_text() == Path("here.csv").read_text()
 
 
+@pytest.fixture
+def scheduler():
+    """Starts one with no workers, after running some code in its process. Gives the process and the address."""
+    started = []
+
+    def start(code=""):
+        code += (
+            "\nfrom distributed import LocalCluster\n"
+            f"print((cluster := LocalCluster(n_workers=0, **{LOCAL})).scheduler_address, flush=True); input()"
+        )
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+        started.append(subprocess.Popen([sys.executable, "-c", code], **pipes))
+        return started[-1], started[-1].stdout.readline().decode().strip()
+
+    yield start
+    for each in started:
+        each.kill()
+        each.communicate()
+
+
+def test_a_scheduler_without_milcli(scheduler):
+    _, address = scheduler("import sys; sys.modules['milcli'] = None")
+    result = process("evaluate", TRAIN, "--scheduler", address)
+    assert (result.returncode, result.stderr.count("\n")) == (1, 1) and "Install the same milcli" in result.stderr
+
+
+def test_a_scheduler_that_dies(scheduler):
+    remote, address = scheduler()
+    run = subprocess.Popen([*MIL, "evaluate", TRAIN, "--scheduler", address], stderr=subprocess.PIPE, text=True)
+    with Client(address, set_as_default=False) as client:
+        wait_for(lambda: client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks) == 10))
+    remote.kill()
+    message = f"error: The Dask scheduler at {address} went away. Start it and run this again.\n"
+    assert run.communicate(timeout=60)[1] == message and run.returncode == 1
+
+
+def test_a_scheduler_without_workers(scheduler, mil, monkeypatch):
+    monkeypatch.setattr(cluster, "IDLE_SECONDS", 0.2)
+    assert "has had no worker" in mil("evaluate", TRAIN, "--scheduler", scheduler()[1], code=1).stderr
+
+
+@pytest.mark.parametrize("protocol", ["tls", "nonesuch"])
+def test_a_protocol_that_is_not_set_up(mil, reserved, protocol):
+    assert "--scheduler cannot be" in mil("evaluate", TRAIN, f"--scheduler={protocol}://{reserved}", code=2).stderr
+
+
 @pytest.mark.parametrize("flags", [["train", "-o", "model"], ["evaluate"]])
-def test_an_address_where_nothing_listens(mil, monkeypatch, flags):
+def test_an_address_where_nothing_listens(mil, monkeypatch, reserved, flags):
     monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.5)
-    with socket.socket() as reserved:
-        reserved.bind(("127.0.0.1", 0))
-        address = f"tcp://127.0.0.1:{reserved.getsockname()[1]}"
-        message = mil(*flags, TRAIN, "--scheduler", address, code=1).stderr
+    address = f"tcp://{reserved}"
+    message = mil(*flags, TRAIN, "--scheduler", address, code=1).stderr
     assert message == f"error: No Dask scheduler answers at {address}. Start one, or leave out --scheduler.\n"
