@@ -12,9 +12,9 @@ import numpy as np
 import milcli
 from benchmarks.common import OUT, load
 from milcli.estimators import METHODS
-from milcli.evaluation.assessment import Protocol, cross_validate, outer_folds
 from milcli.evaluation.calibration import calibrate
 from milcli.evaluation.classes import classes_of, targets_of
+from milcli.evaluation.cross_validation import Protocol, cross_validate, outer_folds
 from milcli.evaluation.grid import grid_points
 from milcli.evaluation.parallel import run_all
 from milcli.evaluation.training import make_bench

@@ -42,11 +42,7 @@ def planted(instances, seed=0):
 def write(instances, path, seed=0):
     """All columns are numbers, so that `numpy.loadtxt` can read the same file."""
     bags = planted(instances, seed)
-    known = [
-        np.repeat(np.arange(len(bags)), BAG_SIZE),
-        np.repeat(bags.labels, BAG_SIZE),
-        bags.instance_labels,
-    ]
+    known = [np.repeat(np.arange(len(bags)), BAG_SIZE), np.repeat(bags.labels, BAG_SIZE), bags.instance_labels]
     table = np.column_stack([*(column.astype(float) for column in known), bags.instances])
     header = ",".join(["bag", "label", "instance_label", *bags.features])
     np.savetxt(path, table, fmt=["%d"] * 3 + ["%.4f"] * FEATURES, delimiter=",", header=header, comments="")

@@ -6,17 +6,7 @@ from milcli.errors import InputError, MilError, MilWarning
 from milcli.version import __version__
 
 if TYPE_CHECKING:
-    from milcli.api import (
-        MKMISVM,
-        SMILE,
-        Auto,
-        Embedding,
-        MISVMBag,
-        MISVMInstance,
-        SetKernel,
-        load_model,
-        read_bags,
-    )
+    from milcli.api import MKMISVM, SMILE, Auto, Embedding, MISVMBag, MISVMInstance, SetKernel, load_model, read_bags
 
 __all__ = [
     "MKMISVM",

@@ -18,6 +18,7 @@ from milcli.evaluation.training import train
 from milcli.labels import label_key
 from milcli.model import Model, Scores
 from milcli.options import declared, parsed, values_of
+from milcli.readers.features import with_features
 from milcli.readers.in_memory import bags_of, texts_of
 from milcli.store import archive
 
@@ -77,10 +78,8 @@ class _Estimator(Method):
     def score(self, bags: Data, y: ArrayLike) -> float:
         """The accuracy."""
         predicted = self.predict(bags)
-        actual = texts_of(y, len(predicted), "y")
-        return float(
-            np.mean([label_key(str(one)) == label_key(other) for one, other in zip(predicted, actual, strict=True)])
-        )
+        pairs = zip(predicted, texts_of(y, len(predicted), "y"), strict=True)
+        return float(np.mean([label_key(str(one)) == label_key(other) for one, other in pairs]))
 
     def save(self, path: Path) -> None:
         """Write the archive that `mil predict` and `load_model` read."""
@@ -118,7 +117,7 @@ class _Estimator(Method):
 
     def _score(self, bags: Data) -> Scores:
         model = self._fitted()
-        return model.score(bags_of(bags, len(model.features)).with_features(model.features))
+        return model.score(with_features(bags_of(bags, len(model.features)), model.features))
 
 
 class NotFittedError(InputError, AttributeError):
@@ -154,11 +153,7 @@ class Auto(_Estimator, auto.Auto):
 
 
 def read_bags(
-    *paths: Path,
-    labels: Path | None = None,
-    positive_label: str | None = None,
-    impute: bool = False,
-    **layout: Any,
+    *paths: Path, labels: Path | None = None, positive_label: str | None = None, impute: bool = False, **layout: Any
 ) -> Bags:
     """A sequence of matrices, one a bag, with `labels`, `ids`, `groups` and `features`.
 

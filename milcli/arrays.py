@@ -1,6 +1,6 @@
 """Array types, and the few operations that must treat dense and sparse matrices alike."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 # A 2-d array or a `scipy.sparse.csr_array`. SciPy is imported only once the data is sparse.
 Matrix: TypeAlias = Any
+# From some values of a matrix, and the columns that they stand in, to a number for each.
+CellMeasure: TypeAlias = Callable[[Array, Array | slice], Array]
 
 BLOCK_CELLS = 1 << 19
 
@@ -34,6 +36,26 @@ def stack(matrices: Sequence[Matrix]) -> Matrix:
 def squared_norms(matrix: Matrix) -> Array:
     norms: Array = (matrix * matrix).sum(axis=1) if is_sparse(matrix) else np.vecdot(matrix, matrix)
     return norms
+
+
+def column_range(matrix: Matrix) -> tuple[Array, Array]:
+    return dense(matrix.min(axis=0)).ravel(), dense(matrix.max(axis=0)).ravel()
+
+
+def column_sums(matrix: Matrix, weights: Array, measure: CellMeasure) -> Array:
+    """Each column's weighted sum of the measure."""
+    count, width = matrix.shape
+    every = slice(None)
+    if not is_sparse(matrix):
+        by_block: Array = np.sum(
+            [weights[part] @ measure(matrix[part], every) for part in blocks(count, 32 * width)], 0
+        )
+        return by_block
+    cells = matrix.tocoo()
+    stored = np.bincount(cells.col, weights[cells.row] * measure(cells.data, cells.col), width)
+    unstored = weights.sum() - np.bincount(cells.col, weights[cells.row], width)
+    sums: Array = stored + unstored * measure(np.zeros(width), every)
+    return sums
 
 
 def blocks(rows: int, width: int) -> Iterator[slice]:

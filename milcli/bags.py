@@ -1,12 +1,11 @@
 """Bags of instances: one stacked matrix, and the offsets that cut it into bags."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from milcli.arrays import Array, Matrix, is_sparse, offsets_of, segment_rows
-from milcli.errors import InputError, listed
+from milcli.arrays import Array, Matrix, offsets_of, segment_rows
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,6 +39,11 @@ class Bags:
     def sizes(self) -> Array:
         return np.diff(self.offsets)
 
+    @property
+    def shares(self) -> Array:
+        """Each instance's share of its bag."""
+        return np.repeat(1 / self.sizes, self.sizes)
+
     def instance_names(self) -> Array:
         """Each instance's id, or else its position in its bag, from 0."""
         if self.instance_ids is not None:
@@ -61,20 +65,6 @@ class Bags:
             instance_labels=_take(self.instance_labels, rows),
             source=self.source,
         )
-
-    def with_features(self, wanted: tuple[str, ...]) -> "Bags":
-        """With a model's features, in its order: by name, or by position if either side has no names."""
-        nameless = numbered_features(len(wanted))
-        columns = {name: column for column, name in enumerate(self.features)}
-        missing = [name for name in wanted if name not in columns]
-        if wanted == self.features or (missing and len(wanted) == len(columns) and nameless in (wanted, self.features)):
-            return replace(self, features=wanted)
-        if missing and (not is_sparse(self.instances) or len(missing) == len(wanted) or nameless == wanted):
-            raise InputError(f"{self.source}: the model needs the features {listed(missing)}. Add them.")
-        instances = self.instances[:, [columns.get(name, 0) for name in wanted]]
-        if missing:  # in sparse data, what is absent is 0
-            instances = instances.multiply(np.array([name in columns for name in wanted])).tocsr()
-        return replace(self, instances=instances, features=wanted)
 
 
 def _take(column: Array | None, index: Array) -> Array | None:

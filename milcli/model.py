@@ -8,9 +8,10 @@ import numpy as np
 
 from milcli.arrays import Array, segment_argmax, segment_max
 from milcli.bags import Bags
-from milcli.baseline import Baseline, filled
+from milcli.baseline import Baseline
 from milcli.errors import InputError, warn
 from milcli.fingerprint import bag_digests
+from milcli.gaps import filled
 from milcli.scorer import Scorer
 
 

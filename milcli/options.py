@@ -66,11 +66,6 @@ def values_of(holder: Any) -> dict[str, Any]:
     return {name: getattr(holder, name) for name in declared(holder)}
 
 
-def plain_values(holder: Any) -> dict[str, Any]:
-    """As an archive gives them back."""
-    return {name: list(value) if isinstance(value, tuple) else value for name, value in values_of(holder).items()}
-
-
 def _parse(each: Field[Any], value: Any) -> Any:
     spec: Option = each.metadata["option"]
     if value is None:
@@ -126,3 +121,9 @@ class Workers:
 
     jobs: int = option(1, "Processes to work in; -1 is one a core.", _job_count, "N")
     scheduler: str | None = option(None, "Work on the Dask cluster at this address.", metavar="ADDRESS")
+
+
+def archived(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Options as an archive gives them back: with lists for tuples, and without where the work ran."""
+    lasting = {name: value for name, value in values.items() if name not in declared(Workers)}
+    return {name: list(value) if isinstance(value, tuple) else value for name, value in lasting.items()}

@@ -53,11 +53,7 @@ def pieces(offsets: Array, width: int) -> Iterator[tuple[slice, slice, Array]]:
     """Blocks of rows, each with the bags that it touches and their offsets within it."""
     for rows in blocks(int(offsets[-1]), width):
         first, last = np.searchsorted(offsets, [rows.start, rows.stop - 1], side="right") - 1
-        yield (
-            rows,
-            slice(first, last + 1),
-            np.clip(offsets[first : last + 2], rows.start, rows.stop) - rows.start,
-        )
+        yield rows, slice(first, last + 1), np.clip(offsets[first : last + 2], rows.start, rows.stop) - rows.start
 
 
 def running_max(peaks: Array, values: Array, offsets: Array) -> None:

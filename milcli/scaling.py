@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from milcli.arrays import Array, Matrix, blocks, dense, is_sparse
+from milcli.arrays import Array, Matrix, blocks, column_range, is_sparse
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,7 +19,7 @@ class Columns:
     def of(cls, instances: Matrix) -> "Columns":
         count, width = instances.shape
         mean = instances.sum(axis=0) / count
-        low, high = dense(instances.min(axis=0)).ravel(), dense(instances.max(axis=0)).ravel()
+        low, high = column_range(instances)
         if is_sparse(instances):
             filled = (instances != 0).sum(axis=0)
             squares = np.maximum((instances * instances).sum(axis=0) - count * mean**2, 0)

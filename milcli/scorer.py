@@ -52,11 +52,8 @@ class Scorer:
             if offsets[bags.start] < rows.start:
                 peaks[0] = unfinished
             running_max(peaks, values, inner)
-            pooled[bags], evidence[rows], unfinished = (
-                peaks @ self.coefficients,
-                values @ self.coefficients,
-                peaks[-1],
-            )
+            pooled[bags], evidence[rows] = peaks @ self.coefficients, values @ self.coefficients
+            unfinished = peaks[-1]
         return pooled, evidence
 
     @cached_property

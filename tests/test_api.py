@@ -54,9 +54,8 @@ def test_it_learns_several_classes(kind):
 @pytest.mark.parametrize(("prune", "least"), [(False, 0.85), (True, 0.5)])
 def test_the_joint_machine_learns(path, prune, least):
     new = toy(60, 3, seed=1, gap=4)
-    assert (
-        milcli.SMILE(multiclass="joint", path=path, prune=prune).fit(toy(45, 3, gap=4)).score(new, new.labels) > least
-    )
+    fitted = milcli.SMILE(multiclass="joint", path=path, prune=prune).fit(toy(45, 3, gap=4))
+    assert fitted.score(new, new.labels) > least
 
 
 @pytest.mark.parametrize("kernel", ["linear", "poly"])
@@ -160,6 +159,21 @@ def test_the_command_gives_the_same_numbers(kind, mil):
     train, test = milcli.read_bags(TRAIN), milcli.read_bags(TEST)
     ours = kind().fit(list(train), train.labels.astype(int)).decision_function(list(test))
     assert list(scores_of(mil("predict", TEST, "-m", "model").stdout).values()) == pytest.approx(ours, rel=1e-8)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_features_are_matched_as_the_command_matches_them(form):
+    bags = replace(toy(), features=("a", "b", "log p", "d"))
+    fitted = milcli.SetKernel().fit(bags)
+    expected = fitted.decision_function(bags)
+    respelled = replace(bags, instances=form(bags.instances[:, [3, 2, 0, 1, 0]]), features=("D", "LogP", "x", "b", "a"))
+    assert fitted.decision_function(respelled) == pytest.approx(expected)
+    assert fitted.decision_function([*map(form, bags)]) == pytest.approx(expected)
+    foreign = replace(bags, instances=form(bags.instances), features=("w", "x", "y", "z"))
+    with pytest.raises(milcli.InputError, match="missing 4 features"):
+        fitted.predict(foreign)
+    with pytest.warns(milcli.MilWarning, match="matched by position"):
+        assert milcli.SetKernel().fit(toy()).decision_function(foreign) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,9 @@ from sklearn.metrics import pairwise
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 import milcli
-from milcli.baseline import Baseline, filled
+from milcli.baseline import Baseline
 from milcli.fingerprint import bag_digests, data_digest
+from milcli.gaps import filled
 from milcli.kernels import Kernel, KernelMap
 from milcli.labels import positive_of
 from milcli.scaling import Columns, Scaling
@@ -56,11 +57,8 @@ def test_digests_follow_the_values_and_not_their_order():
     bags = toy()
     turned = bags.take(np.arange(40)[::-1], np.arange(bags.offsets[-1])[::-1])
     assert len(set(bag_digests(bags))) == 40
-    assert (
-        data_digest(bags)
-        == data_digest(turned)
-        == data_digest(replace(bags, instances=sparse.csr_array(bags.instances)))
-    )
+    for same in (turned, replace(bags, instances=sparse.csr_array(bags.instances))):
+        assert data_digest(same) == data_digest(bags)
     for other in (replace(bags, labels=bags.labels[::-1]), replace(bags, instances=bags.instances[:, ::-1])):
         assert data_digest(other) != data_digest(bags)
 

@@ -4,9 +4,9 @@ from typing import Any
 
 from milcli.cli.files import format_of, reading_of, text_output
 from milcli.cli.flags import Data, Format, Labels, Output, RowPositive, with_flags
+from milcli.cli.outputs import check_outputs
 from milcli.readers import Layout, read_bags
 from milcli.report.export import write_bags
-from milcli.store.atomic import check_outputs
 
 
 @with_flags(Layout)

@@ -9,18 +9,19 @@ import typer
 from milcli.baseline import warn_of_strangers
 from milcli.cli.files import for_model, format_of, pages, reading_of, text_output
 from milcli.cli.flags import Data, Json, Labels, Quiet, Report, typed, with_flags
+from milcli.cli.outputs import check_outputs
 from milcli.cli.session import working
 from milcli.errors import InputError
 from milcli.estimators import METHODS, make_methods
-from milcli.evaluation.assessment import Assessment, Protocol, assess_model, cross_validate
+from milcli.evaluation.assessment import Assessment, assess_model
 from milcli.evaluation.classes import classes_of
-from milcli.evaluation.profile import warn_of_leaks
+from milcli.evaluation.cross_validation import Protocol, cross_validate
+from milcli.evaluation.leaks import warn_of_leaks
 from milcli.evaluation.significance import compare
 from milcli.options import built, declared, flag_of
 from milcli.readers import Layout, Reading, read_bags
 from milcli.report import predictions, summaries
 from milcli.store import archive
-from milcli.store.atomic import check_outputs
 
 
 @with_flags(Protocol, *METHODS.values(), Layout)
@@ -33,8 +34,7 @@ def run(
     ] = None,
     separately: Annotated[bool, typer.Option("--separately", help="Take each file for a data set of its own.")] = False,
     predictions_path: Annotated[
-        str | None,
-        typer.Option("--predictions", metavar="FILE", help="Write each bag's out-of-fold prediction."),
+        str | None, typer.Option("--predictions", metavar="FILE", help="Write each bag's out-of-fold prediction.")
     ] = None,
     report: Report = None,
     labels: Labels = None,
@@ -100,9 +100,8 @@ def _assess(sets: list[list[str]], reading: Reading, path: str) -> list[Assessme
     model, assessments = archive.load(path), []
     for paths in sets:
         bags = read_bags(paths, for_model(reading, model))
-        warn_of_strangers(
-            model.baseline, model.baseline.tally(model.completed(bags)), len(bags), bags.features, bags.source
-        )
+        tally = model.baseline.tally(model.completed(bags))
+        warn_of_strangers(model.baseline, tally, len(bags), bags.features, bags.source)
         assessments.append(assess_model(model, bags))
     return assessments
 

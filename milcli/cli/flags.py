@@ -10,15 +10,13 @@ import typer
 from milcli.options import Option, declared, flag_of
 
 Data = Annotated[
-    list[str],
-    typer.Argument(metavar="DATA", help="CSV, JSON-lines or ARFF files, or folders; - is standard input."),
+    list[str], typer.Argument(metavar="DATA", help="CSV, JSON-lines or ARFF files, or folders; - is standard input.")
 ]
 Labels = Annotated[
     str | None, typer.Option("--labels", metavar="FILE", help="A table of bag id, label and perhaps group.")
 ]
 RowPositive = Annotated[
-    str | None,
-    typer.Option("--positive-label", metavar="LABEL", help="The positive one of the --row-labels."),
+    str | None, typer.Option("--positive-label", metavar="LABEL", help="The positive one of the --row-labels.")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="No progress, remarks or warnings; only errors.")]
@@ -63,15 +61,10 @@ def _flag(each: Field[Any], methods: list[Any]) -> inspect.Parameter:
         text = f"({scope}.) {text}"
     kind: Any
     if isinstance(each.default, bool):
-        kind, info = (
-            bool,
-            typer.Option(spec.flag or f"{flag}/--no-{flag[2:]}", help=text + "  [default: on]" * each.default),
-        )
+        text += "  [default: on]" if each.default else ""
+        kind, info = bool, typer.Option(spec.flag or f"{flag}/--no-{flag[2:]}", help=text)
     else:
         text += "" if each.default in (None, ()) else f"  [default: {each.default}]"
-        kind, info = (
-            list[str] if spec.repeatable else str,
-            typer.Option(flag, help=text, metavar=spec.metavar),
-        )
+        kind, info = list[str] if spec.repeatable else str, typer.Option(flag, help=text, metavar=spec.metavar)
     annotation = Annotated[kind | None, info]
     return inspect.Parameter(each.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)

@@ -7,13 +7,13 @@ import typer
 
 from milcli.cli.files import pages, reading_of, text_output
 from milcli.cli.flags import Json, Labels, Report, RowPositive, typed, with_flags
+from milcli.cli.outputs import check_outputs
 from milcli.errors import InputError
 from milcli.evaluation.profile import profile
 from milcli.readers import Layout, read_bags
 from milcli.report import summaries
 from milcli.report.facts import model_facts
 from milcli.store import archive
-from milcli.store.atomic import check_outputs
 
 
 @with_flags(Layout)

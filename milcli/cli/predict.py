@@ -13,6 +13,7 @@ from milcli.bags import Bags
 from milcli.baseline import warn_of_strangers
 from milcli.cli.files import for_model, format_of, reading_of, text_output
 from milcli.cli.flags import Data, Format, Output, Quiet, typed, with_flags
+from milcli.cli.outputs import check_outputs
 from milcli.cli.session import working
 from milcli.errors import InputError
 from milcli.evaluation.parallel import run_all
@@ -21,7 +22,6 @@ from milcli.options import Workers, built
 from milcli.readers import Layout, Reading, map_bags
 from milcli.report import predictions
 from milcli.store import archive
-from milcli.store.atomic import check_outputs
 
 
 @with_flags(Workers, Layout)
@@ -52,10 +52,8 @@ def run(
     reading = for_model(reading_of(options, use_labels="ignored"), model)
     with working(quiet):
         chunks = _score_files(data, reading, partial(_score, model, format, instances, probabilities), workers)
-    count, source = (
-        sum(len(chunk.ids) for chunk in chunks),
-        chunks[0].source if len(data) == 1 else "The new data",
-    )
+    count = sum(len(chunk.ids) for chunk in chunks)
+    source = chunks[0].source if len(data) == 1 else "The new data"
     warn_if_seen(sum(chunk.seen for chunk in chunks), count, source)
     warn_of_strangers(model.baseline, np.sum([chunk.tally for chunk in chunks], 0), count, model.features, source)
     with text_output(output) as stream:

@@ -11,21 +11,20 @@ import typer
 
 from milcli.bags import Bags
 from milcli.cli.flags import Data, Json, Labels, Quiet, typed, with_flags
+from milcli.cli.outputs import check_outputs
 from milcli.cli.session import say, working
 from milcli.errors import GateError, InputError
 from milcli.estimators import METHODS, kind_of, make_methods
 from milcli.estimators.method import Method
-from milcli.evaluation.assembly import lasting_options
 from milcli.evaluation.classes import classes_of, targets_of
 from milcli.evaluation.gate import Gate
-from milcli.evaluation.profile import warn_of_leaks
+from milcli.evaluation.leaks import warn_of_leaks
 from milcli.evaluation.training import train
 from milcli.fingerprint import data_digest
 from milcli.model import Model
-from milcli.options import built, own_options, plain_values
+from milcli.options import archived, built, own_options, values_of
 from milcli.readers import Layout, Reading, read_bags
 from milcli.store import archive
-from milcli.store.atomic import check_outputs
 
 
 @with_flags(*METHODS.values(), Layout, Gate)
@@ -35,8 +34,7 @@ def run(
     method: Annotated[str | None, typer.Option(metavar="NAME", help=f"{', '.join(METHODS)}.  [default: smile]")] = None,
     like: Annotated[str | None, typer.Option(metavar="MODEL", help="Take that model's method and options.")] = None,
     skip_unchanged: Annotated[
-        bool,
-        typer.Option("--skip-unchanged", help="Do nothing if the output already has this data and these options."),
+        bool, typer.Option("--skip-unchanged", help="Do nothing if the output already has this data and these options.")
     ] = False,
     labels: Labels = None,
     as_json: Json = False,
@@ -68,7 +66,7 @@ def run(
             model, verdict = _train_and_judge(learner, bags, reading, gate, old)
             status = "saved" if verdict is None or verdict["passed"] else "refused"
     if status == "saved":
-        archive.save(replace(model, record=model.record | {"layout": plain_values(layout)}), output)
+        archive.save(replace(model, record=model.record | {"layout": archived(values_of(layout))}), output)
     summary = _summary(status, output, model, verdict) | {"seconds": round(time.monotonic() - began, 3)}
     if as_json:
         print(json.dumps(summary))
@@ -107,7 +105,8 @@ def _unchanged(output: str, method: Method, layout: Layout, bags: Bags) -> Model
     except InputError:
         return None
     before = model.method, model.record["options"], model.record["layout"], model.record["training"]["digest"]
-    return model if before == (method.name, lasting_options(method), plain_values(layout), data_digest(bags)) else None
+    now = method.name, archived(values_of(method)), archived(values_of(layout)), data_digest(bags)
+    return model if before == now else None
 
 
 def _train_and_judge(

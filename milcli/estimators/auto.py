@@ -22,11 +22,10 @@ class Auto(Method):
         common = {name: getattr(self, name) for name in declared(Method)}
         kinds = [SetKernel(**common), Embedding(**common), Smile(**common)]
         set_kernel, embedding, smile = (kind.members(columns)[0] for kind in kinds)
-        menu = []
-        for scale in [
-            set_kernel.scale,
-            *(["standard"] if self.scale == "auto" and set_kernel.scale != "none" else []),
-        ]:
+        scales, menu = [set_kernel.scale], []
+        if self.scale == "auto" and set_kernel.scale != "none":
+            scales.append("standard")
+        for scale in scales:
             for machine in (set_kernel, embedding):
                 widths = ["auto"] if machine.kernel == "linear" else ["1.5x", "5x"]
                 menu += [replace(machine, scale=scale, gamma=gamma) for gamma in widths]

@@ -110,19 +110,13 @@ class Machine(Method):
 
     kernel: str = choice("auto", "The kernel between instances.", "auto", "rbf", "linear", "poly")
     gamma: float | str = option(
-        "auto",
-        "The kernel's bandwidth: absolute, or like 2x for 2 / mean squared distance.",
-        bandwidth,
-        "auto|NUMBER",
+        "auto", "The kernel's bandwidth: absolute, or like 2x for 2 / mean squared distance.", bandwidth, "auto|NUMBER"
     )
     degree: int | None = option(None, "The degree of --kernel poly.  [default: 3]", whole(1), "N")
     C: float | None = option(None, "All costs at once.  [default: by method]", positive, "NUMBER", flag="-C")
     tune: bool = option(False, "Choose bandwidth and costs by inner cross-validation.")
     grid: tuple[str, ...] = option(
-        (),
-        "Tune over these values, as in C=1,8,64, or over the 'paper' grid.",
-        metavar="NAME=A,B",
-        repeatable=True,
+        (), "Tune over these values, as in C=1,8,64, or over the 'paper' grid.", metavar="NAME=A,B", repeatable=True
     )
 
     def conflicts(self) -> list[tuple[bool, str]]:

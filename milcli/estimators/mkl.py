@@ -23,12 +23,7 @@ def weighted(bank: tuple[Kernel, ...], weights: Array) -> tuple[Kernel, ...]:
 
 
 def learn_weights(
-    space: Space,
-    bank: tuple[Kernel, ...],
-    dual: Dual,
-    weights: Array,
-    start: Solution | None,
-    gap: float = GAP,
+    space: Space, bank: tuple[Kernel, ...], dual: Dual, weights: Array, start: Solution | None
 ) -> tuple[Array, Solution]:
     def solve(weights: Array, start: Solution | None) -> Solution:
         return space.basis(weighted(bank, weights)).gram.solve(dual, start)
@@ -37,7 +32,7 @@ def learn_weights(
     descent = _half_norms(space, bank, solution.beta)
     length = 2 / max(np.ptp(descent), 1e-100)
     for _ in range(MAX_SOLVES):
-        if descent.max() - weights @ descent <= gap * solution.objective:
+        if descent.max() - weights @ descent <= GAP * solution.objective:
             return weights, solution
         trial_weights = _onto_simplex(weights + length * descent)
         step = trial_weights - weights

@@ -6,9 +6,10 @@ from typing import ClassVar
 import numpy as np
 
 from milcli.arrays import Array
+from milcli.estimators.alternation import alternate
 from milcli.estimators.bank import bank_entry, group_entry, make_bank
 from milcli.estimators.method import Fit, Grid, Task, powers_of_two
-from milcli.estimators.mi_svm import MiSvm, alternate
+from milcli.estimators.mi_svm import MiSvm
 from milcli.estimators.mkl import learn_weights, weighted
 from milcli.estimators.space import Space
 from milcli.kernels import Kernel
@@ -16,10 +17,8 @@ from milcli.options import choice, option
 from milcli.qp.dual import Dual, Solution
 
 WIDTHS = [2.0**power for power in range(-7, 3)]  # times --gamma; narrower kernels win the weight and overfit
-SAMPLED_BAGS, SAMPLED_INSTANCES = (
-    300,
-    5,
-)  # of each class and of each bag, to learn weights on the low-rank path
+SAMPLED_BAGS = 300  # of each class, to learn the weights from on the low-rank path
+SAMPLED_INSTANCES = 5  # of each of those bags
 
 
 @dataclass(kw_only=True, eq=False)
@@ -35,32 +34,18 @@ class MkmiSvm(MiSvm):
 
     strategy: str = choice("bag", "One witness a bag, or a label for each instance.", "bag", "instance")
     bank: tuple[str, ...] = option(
-        (),
-        "Kernels to mix: rbf:0.5x,2x or poly:2,3 or linear or paper.",
-        bank_entry,
-        "KERNELS",
-        repeatable=True,
+        (), "Kernels to mix: rbf:0.5x,2x or poly:2,3 or linear or paper.", bank_entry, "KERNELS", repeatable=True
     )
     feature_group: tuple[str, ...] = option(
-        (),
-        "Columns with kernels of their own, as in colour=f1..f9.",
-        group_entry,
-        "NAME=COLUMNS",
-        repeatable=True,
+        (), "Columns with kernels of their own, as in colour=f1..f9.", group_entry, "NAME=COLUMNS", repeatable=True
     )
 
     def conflicts(self) -> list[tuple[bool, str]]:
         shaped = self.kernel not in ("auto", "rbf") or self.gamma != "auto"
         return [
             *super().conflicts(),
-            (
-                bool(self.bank) and shaped,
-                "--bank sets families and widths itself: leave out --kernel and --gamma.",
-            ),
-            (
-                self.kernel == "poly" and self.gamma != "auto",
-                "mkmi-svm does not use --gamma with --kernel poly.",
-            ),
+            (bool(self.bank) and shaped, "--bank sets families and widths itself: leave out --kernel and --gamma."),
+            (self.kernel == "poly" and self.gamma != "auto", "mkmi-svm does not use --gamma with --kernel poly."),
         ]
 
     @property
@@ -81,8 +66,10 @@ class MkmiSvm(MiSvm):
         bank = self.kernel_bank(space)
         mixer = _Mixer(space, task, bank) if space.rank is None else _SampledMixer(space, task, bank)
         fit = alternate(space, self.guesses(space, task), mixer.solve, start if space.rank is None else None)
-        learned = {kernel.name: kernel.weight for kernel in fit.scorer.kernels}
-        return replace(fit, kernel_weights={kernel.name: learned.get(kernel.name, 0.0) for kernel in bank})
+        weights = {kernel.name: 0.0 for kernel in bank}
+        for kernel in fit.scorer.kernels:
+            weights[kernel.name] += kernel.weight  # widths that agree to three digits share a name
+        return replace(fit, kernel_weights=weights)
 
 
 class _Mixer:

@@ -29,9 +29,8 @@ def make_space(machine: Machine, bags: Bags, columns: Columns, classes: int) -> 
 
 def _rank(machine: Machine, size: int, classes: int, memory: float) -> int | None:
     whole_dual = machine.solver != "decomposition"
-    if machine.path == "exact" or (
-        machine.path == "auto" and not machine.rank and (size <= LARGEST_EXACT or whole_dual)
-    ):
+    exact_suits = not machine.rank and (size <= LARGEST_EXACT or whole_dual)
+    if machine.path == "exact" or (machine.path == "auto" and exact_suits):
         return None
     if whole_dual:
         raise InputError("--solver is used only on the exact path. Leave it out, or add --path exact.")
@@ -49,5 +48,4 @@ def _rank(machine: Machine, size: int, classes: int, memory: float) -> int | Non
 def _bag_means(points: Matrix, bags: Bags) -> Matrix:
     from scipy import sparse
 
-    shares = np.repeat(1 / bags.sizes, bags.sizes)
-    return sparse.csr_array((shares, np.arange(len(shares)), bags.offsets)) @ points
+    return sparse.csr_array((bags.shares, np.arange(bags.offsets[-1]), bags.offsets)) @ points

@@ -32,11 +32,7 @@ class SetKernel(BagLevel):
     name: ClassVar[str] = "set-kernel"
 
     weighting: str = choice(
-        "density",
-        "How near-duplicates in a bag are weighted down, if at all.",
-        "density",
-        "migraph",
-        "uniform",
+        "density", "How near-duplicates in a bag are weighted down, if at all.", "density", "migraph", "uniform"
     )
 
     def fit_task(self, space: Space, task: Task, start: Solution | None) -> Fit:

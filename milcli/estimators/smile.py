@@ -93,10 +93,7 @@ class Smile(Machine):
             _check_joint_size(space, classes)
             open_bags, prices = trained, Prices(np.full(classes, c1), np.full(classes, c2), scale)
         else:
-            open_bags, prices = (
-                trained & (task.targets == 1),
-                Prices(np.array([c4, c1]), np.array([c3, c2]), scale),
-            )
+            open_bags, prices = trained & (task.targets == 1), Prices(np.array([c4, c1]), np.array([c3, c2]), scale)
         similarity, own = similarity_gram(space, self.base_kernel(space), self.similarity)
         targets = np.repeat(task.targets, sizes)
         candidates = Candidates(similarity, own, space.offsets, np.flatnonzero(open_bags), targets, prices)

@@ -13,7 +13,7 @@ from milcli.estimators.method import Fit, Machine, Method
 from milcli.evaluation.selection import Selection
 from milcli.evaluation.trials import Bench
 from milcli.fingerprint import data_digest
-from milcli.options import Workers, declared, values_of
+from milcli.options import archived, values_of
 from milcli.scorer import Scorer
 from milcli.version import __version__
 
@@ -31,11 +31,6 @@ def scorers_of(selection: Selection, classes: int) -> tuple[Scorer, ...]:
     return tuple(scorer.pruned() for scorer in scorers)
 
 
-def lasting_options(method: Method) -> dict[str, Any]:
-    """The options as they were given, in the form that the archive keeps."""
-    return _plain(values_of(method))
-
-
 def describe(method: Method, bags: Bags, bench: Bench, selection: Selection) -> dict[str, Any]:
     import osqp
     import scipy
@@ -48,12 +43,12 @@ def describe(method: Method, bags: Bags, bench: Bench, selection: Selection) -> 
         params = values_of(method) | {name: params[name] for name in ("path", "rank")}
     kernels = list(fits[0].kernel_weights)
     return {
-        "options": lasting_options(method),
+        "options": archived(values_of(method)),
         "layout": {},
         "label_type": "str",
         "tuning": None,
         "members": None,
-        "params": _plain(params),
+        "params": archived(params),
         "objective": _summed_objective(fits),
         "converged": all(fit.converged for fit in fits),
         "kernels": kernels or None,
@@ -74,8 +69,3 @@ def _summed_objective(fits: list[Fit]) -> list[float]:
     """Over the model's machines. One that has stopped keeps its last value."""
     rounds = max(len(fit.objective) for fit in fits)
     return [float(sum(fit.objective[min(at, len(fit.objective) - 1)] for fit in fits)) for at in range(rounds)]
-
-
-def _plain(values: dict[str, Any]) -> dict[str, Any]:
-    kept = {name: value for name, value in values.items() if name not in declared(Workers)}
-    return {name: list(value) if isinstance(value, tuple) else value for name, value in kept.items()}

@@ -4,22 +4,25 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from milcli.arrays import Array
 from milcli.bags import Bags
 from milcli.errors import InputError
 from milcli.estimators import method_of
 from milcli.estimators.method import Method
-from milcli.evaluation.assessment import Assessment, Protocol, assess_model, cross_validate
+from milcli.evaluation.assessment import Assessment, assess_model
 from milcli.evaluation.classes import targets_of
+from milcli.evaluation.cross_validation import Protocol, cross_validate
 from milcli.fingerprint import bag_digests
 from milcli.labels import label_key
 from milcli.model import Model
 from milcli.options import choice, number, option, whole
+from milcli.readers.features import with_features
 
 MOST_RELABELLED = 0.1  # of the bags that the old model knows; past this, the labels cannot judge it
 
 
 def _fraction(value: Any) -> float:
-    if not number(value) >= 0 or number(value) >= 2:
+    if not 0 <= number(value) < 2:  # 1.01 refuses every model, for a dry run; 85 is a slip
         raise ValueError("a fraction of 1, such as 0.85")
     return number(value)
 
@@ -46,10 +49,11 @@ class Gate:
         if old is None:
             return verdict(None)
         bags = _comparable(old, new.classes, bags)
-        if doubt := _doubt_about_labels(old, bags):
+        seen = old.has_seen(bags)
+        if doubt := _doubt_about_labels(old, bags, seen):
             return verdict(None) | {"passed": False, "reason": doubt}
         # The old model scores the bags that it never saw. On the rest its options stand in, on the same folds.
-        seen, scores = old.has_seen(bags), old.score(bags)
+        scores = old.score(bags)
         if seen.any():
             alike = replace(method_of(old), seed=method.seed, jobs=method.jobs, scheduler=method.scheduler)
             scores.bags[seen] = cross_validate(alike, bags, Protocol(self.folds)).scores[0].bags[seen]
@@ -70,8 +74,7 @@ class Gate:
         return figures | {"passed": reason is None, "reason": reason}
 
 
-def _doubt_about_labels(old: Model, bags: Bags) -> str | None:
-    seen = old.has_seen(bags)
+def _doubt_about_labels(old: Model, bags: Bags, seen: Array) -> str | None:
     known = set(zip(old.trained_on.tolist(), old.trained_as.tolist(), strict=True))
     pairs = zip(bag_digests(bags)[seen].tolist(), targets_of(bags, old.classes)[seen].tolist(), strict=True)
     relabelled = sum(pair not in known for pair in pairs)
@@ -87,4 +90,4 @@ def _comparable(old: Model, classes: tuple[str, ...], bags: Bags) -> Bags:
     """The bags with the old model's features."""
     if [*map(label_key, old.classes)] != [*map(label_key, classes)]:
         raise InputError("--no-worse cannot compare the models: the old one has other classes. Leave the flag out.")
-    return bags.with_features(old.features)
+    return with_features(bags, old.features)

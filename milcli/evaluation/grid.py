@@ -18,15 +18,11 @@ def grid_points(machine: Machine) -> list[dict[str, Any]]:
     if not grid:
         raise InputError("--tune has nothing to choose, since the options fix its whole grid. Drop one, or add --grid.")
     axes = sorted(grid, key=lambda axis: (axis != "scale", axis.split("+")[0] in COSTS))
-    points = [
-        parsed(
-            machine,
-            {name: value for axis, value in zip(axes, values, strict=True) for name in axis.split("+")},
-        )
-        for values in product(*(grid[axis] for axis in axes))
-    ]
-    for point in points:
-        replace(machine, **point).checked()
+    points = []
+    for values in product(*(grid[axis] for axis in axes)):
+        typed = {name: value for axis, value in zip(axes, values, strict=True) for name in axis.split("+")}
+        points.append(parsed(machine, typed))
+        replace(machine, **points[-1]).checked()
     return points
 
 

@@ -2,7 +2,7 @@
 
 import time
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -32,15 +32,16 @@ class Selection:
 
 def tune(bench: Bench, trials: list[Trial], splits: list[Array]) -> Selection:
     bench.run(trials, splits[:FIRST_ROUND])
-    alive = trials
+    alive, verdicts = trials, {trial: _judge(bench, trial) for trial in trials}
     if splits[FIRST_ROUND:]:
-        behind = _standard_errors_behind([_losses(bench, trial) for trial in trials])
+        behind = _standard_errors_behind([each.losses for each in verdicts.values()])
         alive = [trial for trial, gap in zip(trials, behind, strict=True) if gap <= HOPELESS]
         bench.run(alive, splits[FIRST_ROUND:])
-    winner = min(alive, key=lambda trial: _losses(bench, trial).mean())
+        verdicts |= {trial: _judge(bench, trial) for trial in alive}
+    winner = min(alive, key=lambda trial: verdicts[trial].losses.mean())
     bench.run([winner], [bench.everything])
-    outcomes = ["won" if trial is winner else "lost" if trial in alive else "dropped early" for trial in trials]
-    report = [_summary(bench, trial) | {"outcome": outcome} for trial, outcome in zip(trials, outcomes, strict=True)]
+    outcomes = dict.fromkeys(trials, "dropped early") | dict.fromkeys(alive, "lost") | {winner: "won"}
+    report = [verdicts[trial].figures | {"outcome": outcomes[trial]} for trial in trials]
     return Selection(trials, np.array([float(trial is winner) for trial in trials]), report)
 
 
@@ -55,14 +56,15 @@ def blend(bench: Bench, trials: list[Trial], splits: list[Array], seconds: float
         if seconds is not None and time.monotonic() - began > seconds:
             break
     tried = [trial for trial in trials if trial.fits]
-    losses = [_losses(bench, trial) for trial in tried]
+    verdicts = [_judge(bench, trial) for trial in tried]
+    losses = [each.losses for each in verdicts]
     excess = np.mean(losses, axis=1) - np.mean(losses, axis=1).min()
     shares = np.exp(-excess * np.sqrt(len(losses[0])))
     shares *= (_standard_errors_behind(losses) <= LEFT_OUT) & (shares > NEGLIGIBLE)
     shares /= shares.sum()
     report = [
-        _summary(bench, trial) | {"share": float(share), "outcome": "blended" if share else "clearly worse"}
-        for trial, share in zip(tried, shares, strict=True)
+        verdict.figures | {"share": float(share), "outcome": "blended" if share else "clearly worse"}
+        for verdict, share in zip(verdicts, shares, strict=True)
     ]
     untried = {"bags": 0, "loss": None, "accuracy": None, "auc": None, "share": 0.0, "outcome": "out of time"}
     report += [untried] * (len(trials) - len(tried))
@@ -70,22 +72,21 @@ def blend(bench: Bench, trials: list[Trial], splits: list[Array], seconds: float
     return Selection(trials, np.pad(shares / units, (0, len(trials) - len(tried))), report)
 
 
-def _judged(bench: Bench, trial: Trial) -> tuple[Array, Array, Array]:
-    """The scores as the model would give them, with the targets and weights of their bags."""
-    scores, targets = trial.scores[trial.scored], bench.targets[trial.scored]
+class _Verdict(NamedTuple):
+    losses: Array  # of each bag: log loss, which is far less noisy than accuracy, or without calibration plain error
+    figures: dict[str, Any]
+
+
+def _judge(bench: Bench, trial: Trial) -> _Verdict:
+    """On the bags held out so far, with the scores as the model would give them."""
+    scores, targets, calibrated = trial.scores[trial.scored], bench.targets[trial.scored], trial.machine.calibrate
     weights = bag_weights(bench.targets, trial.scored, trial.machine.class_weight)[trial.scored]
-    return (
-        calibrate(scores, targets, weights)(scores) if trial.machine.calibrate else scores,
-        targets,
-        weights,
-    )
-
-
-def _losses(bench: Bench, trial: Trial) -> Array:
-    """For each bag: log loss, which is far less noisy than accuracy, or without calibration plain error."""
-    scores, targets, weights = _judged(bench, trial)
-    losses: Array = log_losses(scores, targets) if trial.machine.calibrate else predictions_of(scores) != targets
-    return losses * weights
+    if calibrated:
+        scores = calibrate(scores, targets, weights)(scores)
+    losses = weights * (log_losses(scores, targets) if calibrated else predictions_of(scores) != targets)
+    metrics = bag_metrics(scores, targets, calibrated)
+    figures = {"bags": len(targets), "loss": float(losses.mean())}
+    return _Verdict(losses, figures | {name: metrics[name] for name in ("accuracy", "auc")})
 
 
 def _standard_errors_behind(losses: list[Array]) -> Array:
@@ -95,10 +96,3 @@ def _standard_errors_behind(losses: list[Array]) -> Array:
     errors = differences.std(axis=1) / np.sqrt(table.shape[1])
     behind: Array = differences.mean(axis=1) / np.maximum(errors, 1e-12)
     return behind
-
-
-def _summary(bench: Bench, trial: Trial) -> dict[str, Any]:
-    scores, targets, _ = _judged(bench, trial)
-    metrics = bag_metrics(scores, targets, trial.machine.calibrate)
-    loss = float(_losses(bench, trial).mean())
-    return {"bags": len(targets), "loss": loss, "accuracy": metrics["accuracy"], "auc": metrics["auc"]}

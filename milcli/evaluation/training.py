@@ -7,7 +7,7 @@ import numpy as np
 
 from milcli.arrays import Array
 from milcli.bags import Bags
-from milcli.baseline import Baseline, filled
+from milcli.baseline import Baseline
 from milcli.errors import InputError, warn
 from milcli.estimators.auto import Auto
 from milcli.estimators.method import Machine, Method
@@ -20,6 +20,7 @@ from milcli.evaluation.parallel import one_blas_thread
 from milcli.evaluation.selection import Selection, blend, tune
 from milcli.evaluation.trials import Bench
 from milcli.fingerprint import bag_digests
+from milcli.gaps import filled
 from milcli.model import Calibration, Model, predictions_of
 from milcli.scaling import Columns
 

@@ -79,7 +79,8 @@ class Bench:
         """One job takes neighbours that differ only in their costs, and so share a kernel matrix."""
 
         def but_for_costs(number: int) -> object:
-            return values_of(trials[number].machine) | dict.fromkeys(COSTS) | {"": trials[number].machine.name}
+            machine = trials[number].machine
+            return machine.name, values_of(machine) | dict.fromkeys(COSTS)
 
         for _, run in groupby(range(len(trials)), but_for_costs):
             numbers = list(run)

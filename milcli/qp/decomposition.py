@@ -60,10 +60,8 @@ def _nearness(kernel: RowCache, directions: Array, some: Array, others: Array) -
     """How strongly each of some variables interacts with each of the others."""
     if len(directions) == 1:
         return kernel.rows(some).take(others, axis=1)
-    (rows, pairs), (columns, other_pairs) = (
-        np.divmod(some, len(directions)),
-        np.divmod(others, len(directions)),
-    )
+    rows, pairs = np.divmod(some, len(directions))
+    columns, other_pairs = np.divmod(others, len(directions))
     overlaps = np.abs(directions[pairs] @ directions.T)
     nearness: Array = kernel.rows(rows).take(columns, axis=1) * overlaps.take(other_pairs, axis=1)
     return nearness

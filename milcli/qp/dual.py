@@ -50,7 +50,7 @@ class Dual:
     def caps(self) -> Array:
         """The most that each group's multipliers may sum to."""
         caps = np.zeros(self.groups.max(initial=-1) + 1)
-        if len(caps):
+        if len(caps):  # the joint machine has no groups, and its costs have another shape
             caps[self.groups] = self.negative[self.members]
         return caps
 

@@ -41,11 +41,7 @@ def solve(features: Array, dual: Dual, start: Solution | None = None, tolerance:
         if settled and residual <= tolerance:
             return Solution(dual, beta, scores, bias, weights)
         length = rounded.line_search(margins, dual.margins(change), weights, step[:-1])
-        weights, bias, scores = (
-            weights + length * step[:-1],
-            bias + length * step[-1],
-            scores + length * change,
-        )
+        weights, bias, scores = weights + length * step[:-1], bias + length * step[-1], scores + length * change
         if settled or length == 0:
             anchor = rounded.best_response(dual.margins(scores))
             rounded = _Rounded(dual, anchor, min(GROWTH * rounded.stiffness, ceiling))

@@ -27,11 +27,7 @@ class Columns:
         return [cells[column] for _, cells in records for column in self.features]
 
     def rows(
-        self,
-        source: str,
-        records: Sequence[Record],
-        numbers: Numbers,
-        clean: Callable[[str], str] = str.strip,
+        self, source: str, records: Sequence[Record], numbers: Numbers, clean: Callable[[str], str] = str.strip
     ) -> Rows:
         def locate(position: int) -> tuple[str, str]:
             row, feature = divmod(position, len(self.features))
@@ -46,11 +42,7 @@ class Columns:
 
 
 def named_columns(
-    names: Sequence[str],
-    reading: Reading,
-    where: str,
-    defaults: Mapping[str, int] | None = None,
-    one_bag: bool = False,
+    names: Sequence[str], reading: Reading, where: str, defaults: Mapping[str, int] | None = None, one_bag: bool = False
 ) -> Columns:
     """The columns under a header. In a file that is `one_bag`, no column needs a role."""
     roles = Roles(names, reading, where, defaults)

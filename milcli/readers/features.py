@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from milcli.arrays import Matrix, is_sparse
-from milcli.bags import numbered_features
+from milcli.bags import Bags, numbered_features
 from milcli.errors import InputError, listed, quoted, warn
 from milcli.readers.limits import MAX_FEATURES
 from milcli.readers.rows import Rows, counted
@@ -79,15 +79,15 @@ def names_of(rows: Rows) -> tuple[str, ...]:
     return rows.features or numbered_features(rows.values.shape[1])
 
 
-def spread(rows: Rows, wanted: Sequence[str]) -> Matrix:
+def spread(values: Matrix, names: Sequence[str], wanted: Sequence[str]) -> Matrix:
     """A sparse matrix with the wanted columns. What it lacks is 0, and what it has besides is dropped."""
     from scipy import sparse
 
-    found = np.array(_find(names_of(rows), wanted), int)
-    cells = sparse.coo_array(rows.values)
+    found = np.array(_find(names, wanted), int)
+    cells = sparse.coo_array(values)
     kept = found[cells.col] >= 0
     where = cells.row[kept], found[cells.col[kept]]
-    return sparse.csr_array((cells.data[kept], where), shape=(len(rows), len(wanted)))
+    return sparse.csr_array((cells.data[kept], where), shape=(values.shape[0], len(wanted)))
 
 
 def like_the_first(batches: Iterable[Rows]) -> Iterator[Rows]:
@@ -119,10 +119,23 @@ def onto_the_model(batches: Iterable[Rows], wanted: tuple[str, ...]) -> Iterator
             if rows.features and not shared:
                 foreign = foreign or rows
                 shared = not keys.isdisjoint(map(name_key, rows.features))
-            rows = replace(rows, values=spread(rows, wanted), features=wanted)
+            rows = replace(rows, values=spread(rows.values, names_of(rows), wanted), features=wanted)
         yield rows
     if foreign and not shared:
         raise InputError(
             f"{foreign.place()}: none of {listed(names_of(foreign), 3)} is a feature of the model. "
             f"Use its names: {listed(wanted, 3)}."
         )
+
+
+def with_features(bags: Bags, wanted: tuple[str, ...]) -> Bags:
+    """Bags that are already in memory, with a model's features, matched as those of a file would be."""
+    names, count = bags.features, len(bags.features)
+    if names == wanted:
+        return bags
+    nameless = names == numbered_features(count) and not set(wanted) <= set(names)
+    if is_sparse(bags.instances) and not nameless and max(_find(wanted, names)) >= 0:
+        instances = spread(bags.instances, names, wanted)
+    else:
+        instances = bags.instances[:, _match(None if nameless else names, count, wanted, bags.source, "the model")]
+    return replace(bags, instances=instances, features=wanted)

@@ -1,28 +1,28 @@
 """Rows -> `Bags`: sort them into bags, and see that the rows of each bag agree."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from milcli.arrays import Array, Matrix, is_sparse, offsets_of, stack
+from milcli.arrays import Array, Matrix, is_sparse, stack
 from milcli.bags import Bags
 from milcli.errors import InputError, listed, quoted, warn
-from milcli.labels import LabelKey, evident_sign, label_key, positive_of
+from milcli.readers.bag_labels import labels_of
 from milcli.readers.features import names_of, spread
 from milcli.readers.layout import Reading
-from milcli.readers.numbers import UNKNOWN
-from milcli.readers.rows import Rows, counted, factorize, place, texts
+from milcli.readers.row_index import RowIndex
+from milcli.readers.rows import Rows, counted, texts
 
 
 def gather(stream: Iterable[Rows], reading: Reading, source: str) -> Bags:
     batches, values = _pooled(stream)
-    index = _Index.of(batches)
+    index = RowIndex.of(batches)
     instance_ids = index.column(batches, "instance")
     _check_repeats(index, index.sort([np.full(len(rows), rows.whole) for rows in batches]), instance_ids)
     labels = instance_labels = groups = None
     if reading.use_labels != "ignored":
-        labels, instance_labels = _labels(index, batches, reading)
+        labels, instance_labels = labels_of(index, batches, reading)
         groups = index.one_a_bag(index.column(batches, "group"), "group", "Correct it, or use --ignore-column.")
     _warn_of_spans(index)
     if instance_ids is not None:
@@ -34,66 +34,7 @@ def gather(stream: Iterable[Rows], reading: Reading, source: str) -> Bags:
     return Bags(instances, index.offsets, index.ids, features, labels, groups, instance_ids, instance_labels, source)
 
 
-@dataclass
-class _Index:
-    """Where each row came from. Its arrays are in bag order."""
-
-    ids: Array
-    offsets: Array
-    order: Array  # each row's position in the input
-    bags: Array
-    sources: Array
-    lines: Array
-
-    @classmethod
-    def of(cls, batches: list[Rows]) -> "_Index":
-        ids, bags = factorize(np.concatenate([rows.text["bag"] for rows in batches]))
-        order = np.argsort(bags, kind="stable")
-        sources = texts(rows.source for rows in batches).repeat(list(map(len, batches)))
-        lines = np.concatenate([rows.lines for rows in batches])
-        index = cls(texts(ids), offsets_of(np.bincount(bags)), order, bags[order], sources[order], lines[order])
-        if "" in ids:
-            where = index.place(index.offsets[ids.index("")])
-            raise InputError(f"{where}: the bag id is empty. Give each row the id of its bag.")
-        return index
-
-    def sort(self, parts: list[Array]) -> Array:
-        joined: Array = np.concatenate(parts)[self.order]
-        return joined
-
-    def column(self, batches: list[Rows], role: str) -> Array | None:
-        if not any(role in rows.text and any(rows.text[role]) for rows in batches):
-            return None
-        return self.sort([rows.text.get(role, texts([""]).repeat(len(rows))) for rows in batches])
-
-    def place(self, row: int) -> str:
-        return place(self.sources[row], self.lines[row])
-
-    def fault(self, row: int, cause: str) -> InputError:
-        return InputError(f"{self.place(row)}: bag {quoted(self.ids[self.bags[row]])} {cause}")
-
-    def one_a_bag(self, cells: Array | None, role: str, advice: str) -> Array | None:
-        """Each bag's value. It may stand on only some of the bag's rows, but those must agree."""
-        if cells is None:
-            return None
-        filled = cells != ""
-        firsts = np.minimum.reduceat(np.where(filled, np.arange(len(cells)), len(cells)), self.offsets[:-1])
-        for bag in np.flatnonzero(firsts == len(cells))[:1]:
-            raise self.fault(self.offsets[bag], f"has no {role}. Fill it in, or remove the bag.")
-        for row in np.flatnonzero(filled & (cells != cells[firsts][self.bags]))[:1]:
-            first = firsts[self.bags[row]]
-            other = f"on line {self.lines[first]}"
-            if self.sources[first] != self.sources[row]:
-                other, advice = f"in {self.place(first)}", "If these are two bags, give them different ids."
-            raise self.fault(
-                row,
-                f"has two {role}s: {quoted(cells[row])} here and {quoted(cells[first])} {other}. {advice}",
-            )
-        values: Array = cells[firsts]
-        return values
-
-
-def _check_repeats(index: _Index, whole: Array, instance_ids: Array | None) -> None:
+def _check_repeats(index: RowIndex, whole: Array, instance_ids: Array | None) -> None:
     """Refuse an id that evidently belongs to two bags."""
     same_bag = index.bags[1:] == index.bags[:-1]
     new_file = same_bag & (index.sources[1:] != index.sources[:-1])
@@ -112,7 +53,7 @@ def _check_repeats(index: _Index, whole: Array, instance_ids: Array | None) -> N
                 raise index.fault(row, f"already has an instance {instance} in {index.place(first)}. {advice}")
 
 
-def _warn_of_spans(index: _Index) -> None:
+def _warn_of_spans(index: RowIndex) -> None:
     rows = np.flatnonzero(index.sources != index.sources[index.offsets[:-1]][index.bags])
     if len(rows):
         bags, row = np.unique(index.bags[rows]), rows[0]
@@ -121,57 +62,6 @@ def _warn_of_spans(index: _Index) -> None:
             f"{index.sources[index.offsets[bags[0]]]} or another file: {listed(list(index.ids[bags]), 3)}. "
             "If these are different bags, give them different ids."
         )
-
-
-def _labels(index: _Index, batches: list[Rows], reading: Reading) -> tuple[Array | None, Array | None]:
-    """The labels of the bags and of the instances."""
-    spellings: dict[LabelKey, str] = {}
-    labels = _respelled(index, index.column(batches, "label"), spellings)
-    instance_labels = _respelled(index, index.column(batches, "instance_label"), spellings)
-    if labels is None:
-        if reading.use_labels == "required":
-            raise index.fault(0, "has no label, nor has any other. Add labels, or give them with --labels FILE.")
-        return None, instance_labels
-    if reading.row_labels and not reading.labels:
-        return _any_positive(index, labels, reading), labels if instance_labels is None else instance_labels
-    advice = "Correct one, or use --row-labels if a bag is positive when any of its rows is."
-    return index.one_a_bag(labels, "label", advice), instance_labels
-
-
-def _respelled(index: _Index, labels: Array | None, spellings: dict[LabelKey, str]) -> Array | None:
-    """Each class under the first of its spellings, and "" where the label is unknown."""
-    if labels is None:
-        return None
-    distinct, codes = factorize(labels)
-    firsts = []
-    for code, label in enumerate(distinct):
-        key = label_key(label)
-        firsts.append("" if label.lower() in UNKNOWN else spellings.setdefault(key, label))
-        if firsts[-1] not in ("", label) and isinstance(key, str) and evident_sign(label) is None:
-            where = index.place(int(np.argmax(codes == code)))
-            warn(f"{where}: the label {quoted(label)} is taken to be the same as {quoted(firsts[-1])}.")
-    return texts(firsts)[codes] if any(firsts) else None
-
-
-def _any_positive(index: _Index, labels: Array, reading: Reading) -> Array | None:
-    classes = [label for label in dict.fromkeys(labels) if label]
-    if len(classes) > 2:
-        where = index.place(int(np.argmax(labels == classes[2])))
-        raise InputError(f"{where}: --row-labels needs two classes, not {listed(classes)}. Label whole bags instead.")
-    if len(classes) == 2:
-        positive = positive_of(classes, reading.positive_label)
-        if positive is None:
-            raise InputError(
-                f"{index.place(0)}: --row-labels must know which of {listed(classes)} is positive. "
-                "Name it with --positive-label."
-            )
-        holds_one = np.logical_or.reduceat(labels == positive, index.offsets[:-1])
-        labels = np.where(holds_one[index.bags], texts([positive]), labels)
-    elif evident_sign(classes[0]):
-        return index.one_a_bag(labels, "label", "")
-    for row in np.flatnonzero(labels == "")[:1]:
-        raise index.fault(row, "has a row with no label and no positive row, so its class is unknown. Fill it in.")
-    return labels[index.offsets[:-1]]
 
 
 def _pooled(stream: Iterable[Rows]) -> tuple[list[Rows], Array]:
@@ -196,6 +86,11 @@ def _stacked(batches: list[Rows], pool: Array, reading: Reading, source: str) ->
     features = reading.features or tuple(sorted({name for rows in batches for name in names_of(rows)}))
     if not features:
         raise InputError(f"{source}: no instance has any feature. Check the step that wrote the file.")
-    matrix = stack([rows.values if rows.features == features else spread(rows, features) for rows in batches])
+    matrix = stack(
+        [
+            rows.values if rows.features == features else spread(rows.values, names_of(rows), features)
+            for rows in batches
+        ]
+    )
     matrix.sort_indices()
     return matrix, features

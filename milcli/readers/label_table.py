@@ -31,10 +31,8 @@ class LabelTable:
         if layout.label_column and position_of(layout.label_column) is None:
             hints = replace(hints, label_column=layout.label_column)
         if "group" in self.roles and layout.group_column:
-            layout, hints = (
-                replace(layout, group_column=None),
-                replace(hints, group_column=_by_name(layout.group_column)),
-            )
+            hints = replace(hints, group_column=_by_name(layout.group_column))
+            layout = replace(layout, group_column=None)
         return replace(reading, layout=replace(layout, label_column=None), remembered=hints)
 
     def applied(self, batches: Iterable[Rows]) -> Iterator[Rows]:

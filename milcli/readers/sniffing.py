@@ -3,6 +3,7 @@
 import csv
 from collections.abc import Callable, Sequence
 from itertools import chain, islice
+from statistics import median_high
 
 from milcli.readers.files import Block
 from milcli.readers.numbers import is_number, is_text
@@ -21,7 +22,7 @@ def find_delimiter(block: Block, remembered: str | None, is_known: Callable[[str
         rows = [next(csv.reader([line], delimiter=mark, skipinitialspace=True)) for line in lines]
         words = {cell for cells in rows if len(cells) > 1 for cell in cells if not cell[-1:].isdigit()}
         data = [cells[:_SAMPLE_CELLS] for cells in rows[len(rows) // 2 :][:10]]
-        cuts = _median(list(map(len, data))) > 1
+        cuts = median_high(map(len, data)) > 1
         numbers = sum(map(is_number, chain(*data))) / sum(map(len, data))
         return any(map(is_known, words)), cuts, numbers if cuts else 0
 
@@ -33,7 +34,7 @@ def find_delimiter(block: Block, remembered: str | None, is_known: Callable[[str
 def find_header(rows: Sequence[list[str]], is_known: Callable[[str], bool]) -> int | None:
     """The row that names the columns, below any title. None if the table starts with data."""
     filled = [sum(bool(cell.strip()) for cell in cells) for cells in rows]
-    usual, last = _median(filled[len(rows) // 2 :]), len(rows) - 1
+    usual, last = median_high(filled[len(rows) // 2 :]), len(rows) - 1
     full = (row for row in range(len(rows)) if filled[row] >= usual)
     first_data = next((row for row in full if any(map(is_number, rows[row][:_SAMPLE_CELLS]))), last)
     wide = [row for row in range(first_data + 1) if filled[row] >= min(2, usual)]
@@ -53,7 +54,3 @@ def _are_names(cells: list[str], below: Sequence[list[str]]) -> bool:
         is_text(name) and not any(is_text(row[column]) for row in below if column < len(row))
         for column, name in enumerate(cells)
     )
-
-
-def _median(counts: list[int]) -> int:
-    return sorted(counts)[len(counts) // 2]

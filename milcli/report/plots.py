@@ -125,9 +125,7 @@ def instance_scores(bags: Bags, scores: Scores, chosen: Array, axes: Axes) -> No
     axes.axvline(0, color="0.75", linestyle=":")
     axes.set_yticks(range(len(chosen)), [f"{_short(bags.ids[bag])} ({_short(bags.labels[bag])})" for bag in chosen])
     axes.set(
-        xlabel="instance score; the key instance is named",
-        ylabel="bag (true label)",
-        ylim=(len(chosen) - 0.5, -0.7),
+        xlabel="instance score; the key instance is named", ylabel="bag (true label)", ylim=(len(chosen) - 0.5, -0.7)
     )
 
 

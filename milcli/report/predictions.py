@@ -31,9 +31,7 @@ def bag_table(bags: Bags, scores: Scores, classes: tuple[str, ...], every_class:
         "key_instance": bags.instance_names()[scores.key_instances].tolist(),
     }
     if every_class:
-        table |= {
-            f"probability_{label}": column for label, column in zip(classes, probabilities.T.tolist(), strict=True)
-        }
+        table |= {f"probability_{label}": probabilities[:, k].tolist() for k, label in enumerate(classes)}
     return table
 
 

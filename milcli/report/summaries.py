@@ -98,12 +98,7 @@ def of_evaluation(facts: Facts) -> list[Sheet]:
         sheets += [_figures(own, facts), *map(_confusion, own)]
         pairs = [each for each in facts["comparisons"] if each["data"] == data]
         rows = [
-            [
-                name_of(each, results),
-                each["against"],
-                f"{100 * each['difference']:+.1f}",
-                f"{each['p_value']:.3f}",
-            ]
+            [_name_of(each, results), each["against"], f"{100 * each['difference']:+.1f}", f"{each['p_value']:.3f}"]
             for each in pairs
         ]
         if rows:
@@ -114,7 +109,7 @@ def of_evaluation(facts: Facts) -> list[Sheet]:
     return sheets
 
 
-def name_of(result: Facts, among: list[Facts]) -> str:
+def _name_of(result: Facts, among: list[Facts]) -> str:
     noisy = any(each["label_noise"] for each in among)
     return f"{result['method']}, {result['label_noise']:.0%} noise" if noisy else str(result["method"])
 
@@ -129,7 +124,7 @@ def _figures(results: list[Facts], facts: Facts) -> Sheet:
         if result["accuracy_std"] is not None:
             cells["accuracy"] += f" +/-{100 * result['accuracy_std']:.1f}"
         seconds = [f"{result['fit_seconds']:.2f} s"] if facts["folds"] else []
-        rows.append([name_of(result, results), *cells.values(), *seconds])
+        rows.append([_name_of(result, results), *cells.values(), *seconds])
     title = f"{results[0]['data']}: {results[0]['bags']} bags"
     if facts["folds"]:
         title += f", {facts['folds']} folds" + (f", {facts['repeats']} repeats" if facts["repeats"] > 1 else "")
@@ -140,7 +135,7 @@ def _confusion(result: Facts) -> Sheet:
     rows = [
         [label, *map(str, counts)] for label, counts in zip(result["classes"], result["confusion_matrix"], strict=True)
     ]
-    return Sheet(f"Confusion matrix: {name_of(result, [result])}", ["true \\ predicted", *result["classes"]], rows)
+    return Sheet(f"Confusion matrix: {_name_of(result, [result])}", ["true \\ predicted", *result["classes"]], rows)
 
 
 def _pairs(title: str, values: Facts) -> Sheet:

@@ -69,13 +69,13 @@ def _content(model: Model) -> dict[str, Any]:
 
 def _scorer_content(scorer: Scorer) -> dict[str, Any]:
     points = scorer.points
+    if is_sparse(points):
+        points = {part: getattr(points, part) for part in ("data", "indices", "indptr")}
     return {
         "pooling": scorer.pooling,
         **asdict(scorer.scaling),
         "kernels": [asdict(kernel) for kernel in scorer.kernels],
-        "points": {part: getattr(points, part) for part in ("data", "indices", "indptr")}
-        if is_sparse(points)
-        else points,
+        "points": points,
         "coefficients": scorer.coefficients,
         "bias": scorer.bias,
     }
@@ -94,10 +94,9 @@ def _model(content: Any) -> Model:
     outputs = 1 if len(classes) == 2 else len(classes)
     _require(len(set(classes)) == len(classes) > 1 and width > 0 and bool(content["scorers"] and content["objective"]))
     _require(len(content["kernels"] or []) == len(content["kernel_weights"] or []))
-    _require(content["trained_on"].ndim == 1 and content["trained_as"].shape == content["trained_on"].shape)
-    _require(
-        content["trained_as"].dtype.kind == "i" and set(content["trained_as"].tolist()) <= set(range(len(classes)))
-    )
+    trained_on, trained_as = content["trained_on"], content["trained_as"]
+    _require(trained_on.ndim == 1 and trained_as.shape == trained_on.shape)
+    _require(trained_as.dtype.kind == "i" and set(trained_as.tolist()) <= set(range(len(classes))))
     return Model(
         method=content["method"],
         classes=tuple(classes),
@@ -106,8 +105,8 @@ def _model(content: Any) -> Model:
         calibration=calibration and Calibration(**{key: _shaped(each, outputs) for key, each in calibration.items()}),
         baseline=Baseline(**{key: _shaped(content["baseline"][key], width) for key in BASELINE}),
         impute=content["impute"],
-        trained_on=content["trained_on"],
-        trained_as=content["trained_as"],
+        trained_on=trained_on,
+        trained_as=trained_as,
         record={key: content[key] for key in RECORD},
     )
 

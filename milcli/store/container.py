@@ -82,15 +82,7 @@ def unpack(stream: BinaryIO) -> Any:
     try:
         _check_opcodes(data)
         return _Unpickler(io.BytesIO(data)).load()
-    except (
-        pickle.UnpicklingError,
-        ValueError,
-        TypeError,
-        LookupError,
-        AttributeError,
-        EOFError,
-        OverflowError,
-    ):
+    except (pickle.UnpicklingError, ValueError, TypeError, LookupError, AttributeError, EOFError, OverflowError):
         raise UnreadableError(FOREIGN) from None
 
 

@@ -9,13 +9,7 @@ import numpy as np
 # or a dict with the shape of each of its keys.
 _NUMBER = (int, float)
 _OPTIONS = {str: (None, bool, int, float, str, [str])}
-_FIGURES = {
-    "bags": int,
-    "loss": (None, float),
-    "accuracy": (None, float),
-    "auc": (None, float),
-    "outcome": str,
-}
+_FIGURES = {"bags": int, "loss": (None, float), "accuracy": (None, float), "auc": (None, float), "outcome": str}
 _MEMBER = {"method": str, "scale": str, "kernel": str, "gamma": (str, float), "share": float}
 
 RECORD = {

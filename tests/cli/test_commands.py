@@ -51,12 +51,8 @@ def test_output_formats(mil):
     mil("train", "data.csv", "-o", "model", "--no-calibrate")
     mil("predict", "data.csv", "-m", "model", "-o", "out.jsonl.gz")
     first = json.loads(gzip.decompress(Path("out.jsonl.gz").read_bytes()).splitlines()[0])
-    assert (first["bag"], first["prediction"], first["probability"], type(first["key_instance"])) == (
-        "0",
-        "No",
-        None,
-        int,
-    )
+    assert (first["bag"], first["prediction"], first["probability"]) == ("0", "No", None)
+    assert isinstance(first["key_instance"], int)
     assert rows_of(mil("predict", "data.csv", "-m", "model").stdout)[0]["probability"] == ""
 
 

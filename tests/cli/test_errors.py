@@ -138,3 +138,4 @@ def test_an_output_cannot_become_a_bag_of_an_input_folder(mil):
     Path("bags").mkdir()
     np.save("bags/one.npy", np.eye(2))
     assert "read as a bag" in one_error(mil("convert", "bags", "-o", "bags/all.csv", code=2))
+    mil("convert", "bags", "-o", "bags/all.jsonl.gz")

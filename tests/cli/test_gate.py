@@ -58,6 +58,13 @@ def test_scrambled_labels_cannot_judge_the_old_model(old):
     assert Path("model").read_bytes() == old
 
 
+@pytest.mark.parametrize("flags", [[], ["--holdout=holdout.csv"]])
+def test_the_old_model_finds_its_features_in_another_letter_case(flags):
+    Path("capitals.csv").write_text(Path("good.csv").read_text().upper())
+    code, summary, _ = retrain("capitals.csv", "--no-worse", *flags)
+    assert code == 0 and summary["gate"]["old_score"] == summary["gate"]["score"]
+
+
 def test_with_no_old_model_there_is_nothing_to_be_worse_than(mil):
     assert json.loads(mil("train", "noise.csv", "-o", "new", "--no-worse", "--json").stdout)["status"] == "saved"
 
@@ -76,11 +83,8 @@ def test_work_is_skipped_only_while_data_and_options_are_unchanged(mil, old):
         return json.loads(result.stdout)["status"]
 
     assert status(saved(toy(gap=4), "good.jsonl"), "--jobs=2") == "unchanged" and Path("model").read_bytes() == old
-    assert [status("good.csv", "--seed=1"), status("good.csv"), status("holdout.csv")] == [
-        "saved",
-        "unchanged",
-        "saved",
-    ]
+    assert (status("good.csv", "--seed=1"), status("good.csv")) == ("saved", "unchanged")
+    assert status("holdout.csv") == "saved"
 
 
 def test_quiet_prints_nothing_on_success():

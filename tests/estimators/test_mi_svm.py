@@ -9,7 +9,7 @@ from sklearn.svm import SVC
 import milcli
 from benchmarks import baselines
 from benchmarks.planted import planted
-from milcli.estimators import mi_svm
+from milcli.estimators import alternation
 from milcli.estimators.mkl import learn_weights
 from milcli.estimators.mkmi_svm import MkmiSvm
 from milcli.kernels import Kernel
@@ -57,13 +57,13 @@ def test_a_cycle_ends_the_run_with_its_best_round():
     def solve(guess, _):
         return SimpleNamespace(objective=objectives[guess], scores=np.full((1, 1), guess)), ()
 
-    run = mi_svm._Run(guesses, solve, np.array([0]), None)
+    run = alternation._Run(guesses, solve, np.array([0]), None)
     run.finish(SimpleNamespace(offsets=[0, 1], rank=None))
     assert (run.objective, run.best.objective, run.converged) == ([9, 4, 6], 4, True)
 
 
 def test_a_run_that_is_cut_short_says_so(monkeypatch):
-    monkeypatch.setattr(mi_svm, "MAX_ITERATIONS", 2)
+    monkeypatch.setattr(alternation, "MAX_ITERATIONS", 2)
     with pytest.warns(milcli.MilWarning, match="still changing"):
         assert milcli.MISVMInstance(calibrate=False).fit(toy()).model_.record["converged"] is False
 
@@ -104,3 +104,8 @@ def test_the_group_of_features_that_matters_gets_the_weight(path):
     weights = dict(zip(fitted.model_.record["kernels"], fitted.model_.record["kernel_weights"], strict=True))
     assert len(weights) == 9 and sum(weights.values()) == pytest.approx(1)
     assert sum(weight for name, weight in weights.items() if name.endswith("on telling")) > 0.7
+
+
+def test_kernels_that_share_a_name_lose_no_weight():
+    record = milcli.MKMISVM(bank=["rbf:0.2001,0.2002"], **PLAIN).fit(toy()).model_.record
+    assert (record["kernels"], record["kernel_weights"]) == (["rbf gamma=0.2"], [pytest.approx(1)])

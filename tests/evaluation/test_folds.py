@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import milcli
-from milcli.evaluation import assessment, trials
-from milcli.evaluation.assessment import Protocol, cross_validate, outer_folds, with_noise
+from milcli.evaluation import cross_validation, trials
+from milcli.evaluation.cross_validation import Protocol, cross_validate, outer_folds, with_noise
 from milcli.evaluation.folds import assign_folds
 from milcli.evaluation.training import make_bench
 from tests.helpers import toy
@@ -43,8 +43,8 @@ def test_no_group_straddles_an_outer_or_an_inner_split(monkeypatch):
 
 
 def test_a_test_bag_has_no_say_in_the_model_that_scores_it(monkeypatch):
-    bags, train, seen = toy(), assessment.train, []
-    monkeypatch.setattr(assessment, "train", lambda method, part: seen.append(part) or train(method, part))
+    bags, train, seen = toy(), cross_validation.train, []
+    monkeypatch.setattr(cross_validation, "train", lambda method, part: seen.append(part) or train(method, part))
     result = cross_validate(milcli.SetKernel(), bags, Protocol(4), noise=0.2)
     assert (result.targets == bags.labels.astype(int)).all()
     for fold, part in enumerate(seen):

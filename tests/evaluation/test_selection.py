@@ -6,7 +6,7 @@ import pytest
 
 import milcli
 from milcli.estimators import space
-from milcli.evaluation.assessment import Protocol, cross_validate
+from milcli.evaluation.cross_validation import Protocol, cross_validate
 from milcli.evaluation.grid import grid_points
 from tests.helpers import saved, toy
 

@@ -53,8 +53,8 @@ def test_calibration_is_logistic_regression_on_platts_targets():
     scores = 5 + 0.01 * (targets + random.standard_normal(80))[:, None]
     soft = np.where(targets, (targets.sum() + 1) / (targets.sum() + 2), 1 / (80 - targets.sum() + 2))
     plain = 100 * (scores - 5)
-    oracle = LogisticRegression(C=1e12, tol=1e-10)
-    oracle.fit(np.vstack([plain, plain]), np.repeat([1, 0], 80), np.concatenate([soft * weights, (1 - soft) * weights]))
+    emphasis = 1e6 * np.concatenate([soft * weights, (1 - soft) * weights])  # so heavy that the penalty has no say
+    oracle = LogisticRegression(tol=1e-10).fit(np.vstack([plain, plain]), np.repeat([1, 0], 80), emphasis)
     assert calibrate(scores, targets, weights)(scores)[:, 0] == pytest.approx(oracle.decision_function(plain), abs=1e-3)
 
 

@@ -48,11 +48,7 @@ def test_bad_input_is_refused_with_its_place_and_cause(refusal, content, message
 
 @pytest.mark.parametrize(
     ("name", "bags", "positive", "shape"),
-    [
-        ("musk1", 92, 47, (476, 166)),
-        ("eastWest", 20, 10, (213, 24)),
-        ("mutagenesis-atoms", 188, 125, (1618, 10)),
-    ],
+    [("musk1", 92, 47, (476, 166)), ("eastWest", 20, 10, (213, 24)), ("mutagenesis-atoms", 188, 125, (1618, 10))],
 )
 def test_wekas_files(shared_data, name, bags, positive, shape):
     found = read_bags([str(shared_data / "native" / f"{name}.arff")])

@@ -93,10 +93,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(read, plain, content):
         ("bag;label;a\nm1;1;1,234\n", "--decimal"),
         ('bag,label,a\nm1,1,"1,234"\nm2,0,0.5\n', "may mean 1.234 or 1234"),
         ("bag;label;a\nm1;1;0,5\nm1;1;2,5\nm2;0;1.234\n", "line 4: column 'a' holds '1.234', which may mean"),
-        (
-            "bag;label;a\nm1;1;0,5\nm1;1;2,5\nm2;0;1.5\n",
-            "line 4: column 'a' holds '1.5', but the decimal mark",
-        ),
+        ("bag;label;a\nm1;1;0,5\nm1;1;2,5\nm2;0;1.5\n", "line 4: column 'a' holds '1.5', but the decimal mark"),
         (CLEAN.replace("m2", "é").encode("cp1252"), "--encoding"),
         (CLEAN.encode("utf-16"), "--encoding"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "the gzip data is cut short"),

@@ -57,11 +57,7 @@ def test_a_bag_that_goes_on_in_another_file_draws_a_warning(write):
 @pytest.mark.parametrize(
     ("first", "second", "message"),
     [
-        (
-            labelled("m,1"),
-            labelled("m,0"),
-            "b, line 2: bag 'm' has two labels: '0' here and '1' in a, line 2",
-        ),
+        (labelled("m,1"), labelled("m,0"), "b, line 2: bag 'm' has two labels: '0' here and '1' in a, line 2"),
         (*["bag,label,instance,a\nm,1,i,1"] * 2, "already has an instance 'i' in a, line 2"),
         (*['{"bag": 1, "label": 1, "instances": [[1]]}'] * 2, "was already given whole in a, line 1"),
         (labelled("m,1"), "bag,label,z\nn,1,1", "missing 1 feature that a, line 2 has: 'a'"),

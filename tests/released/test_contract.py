@@ -13,10 +13,8 @@ ESTIMATORS = ["SMILE", "MKMISVM", "MISVMBag", "MISVMInstance", "SetKernel", "Emb
 
 
 def keeps(found, section):
-    assert {
-        name: [each for each in promised.split() if each not in found[name]]
-        for name, promised in PROMISED[section].items()
-    } == {name: [] for name in PROMISED[section]}
+    for name, promised in PROMISED[section].items():
+        assert set(promised.split()) - set(found[name]) == set(), name
 
 
 def test_flags():
@@ -55,10 +53,8 @@ def test_output_fields(mil):
 
 def test_python_names():
     found = {name: getattr(milcli, name)().get_params() for name in ESTIMATORS}
-    keeps(
-        found | {"milcli": milcli.__all__, "estimator": dir(milcli.SMILE), "bags": dir(milcli.read_bags(TEST))},
-        "python",
-    )
+    found |= {"milcli": milcli.__all__, "estimator": dir(milcli.SMILE), "bags": dir(milcli.read_bags(TEST))}
+    keeps(found, "python")
     assert all(getattr(milcli, name) for name in milcli.__all__)
 
 

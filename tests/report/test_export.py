@@ -66,10 +66,7 @@ def test_reading_the_output_gives_the_same_bags(round_trip, bags, format):
 @pytest.mark.parametrize("format", ["csv", "jsonl"])
 @given(
     ids=st.lists(
-        st.text("'\"=-,;| \n\t1.é{", min_size=1).map(str.strip).filter(bool),
-        min_size=2,
-        max_size=2,
-        unique=True,
+        st.text("'\"=-,;| \n\t1.é{", min_size=1).map(str.strip).filter(bool), min_size=2, max_size=2, unique=True
     ),
     value=st.floats(-1e100, 1e100),
 )
