@@ -13,11 +13,15 @@ from milcli.arrays import Array
 from milcli.errors import SolverError
 from milcli.qp.cache import RowCache
 from milcli.qp.dual import TOLERANCE, Dual, Solution, starting_point
+from milcli.qp.steps import wide_step
 from milcli.qp.subproblem import subproblem_for
 from milcli.qp.working_set import WorkingSet
 
 SIZE, SIZE_WITH_GROUPS = 96, 64  # variables a step
 PATIENCE = 2  # passes over the variables, after which every step is polished
+# Shared slacks tie the free variables together, and small steps then zigzag. So now and then all of them move
+# at once, by Newton's method. Without shared slacks that costs more than it saves.
+WIDE_EVERY, WIDEST = 4, 512
 MAX_STEPS = 50_000
 
 
@@ -41,14 +45,14 @@ def solve(kernel: RowCache, dual: Dual, start: Solution | None = None, tolerance
             bias, nudges = bias + 2.0**nudges * price * imbalance, nudges + 1
             continue
         nudges = 0
-        chosen, slopes = working.choose(partial(_nearness, kernel, dual.directions))
+        wide = groups and count % WIDE_EVERY == WIDE_EVERY - 1 and size // 2 < len(working.free) <= WIDEST
+        chosen, slopes = working.all_free() if wide else working.choose(partial(_nearness, kernel, dual.directions))
         rows, pairs = np.divmod(chosen, len(dual.directions))
         directions = dual.directions[pairs]
         block = (kernel.block(rows) + np.float64(price)) * np.dot(directions, directions.T)
         accuracy = max(min(violation, 0.5), tolerance) / 10
-        step = subproblem.solve(
-            block, slopes - margins[chosen], working.room(chosen, slopes), accuracy, count > patience
-        )
+        problem = block, slopes - margins[chosen], working.room(chosen, slopes)
+        step = wide_step(*problem) if wide else subproblem.solve(*problem, accuracy, count > patience)
         working.move(chosen, step)
         change = (step[:, None] * directions)[step != 0]
         values += kernel.combine(rows[step != 0], change)

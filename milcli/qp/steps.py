@@ -1,4 +1,4 @@
-"""Makes OSQP's approximate answer to a subproblem into a step that is allowed, and sure to gain."""
+"""Steps that are allowed and sure to gain, from OSQP's approximate answer to a subproblem or without it."""
 
 import numpy as np
 
@@ -35,6 +35,16 @@ def simple_step(block: Array, pull: Array, room: Room) -> Array:
             step[:] = 0
             step[:2] = move, -move
     return step
+
+
+def gain_of(step: Array, block: Array, pull: Array) -> float:
+    return float(pull @ step - step @ block @ step / 2)
+
+
+def wide_step(block: Array, pull: Array, room: Room) -> Array:
+    """For more variables than OSQP's subproblem holds, all of them free. If rounding spoils it, there is no step."""
+    step = polished(np.zeros(len(pull)), block, pull, room)
+    return step * (gain_of(step, block, pull) > 0)
 
 
 def polished(step: Array, block: Array, pull: Array, room: Room) -> Array:

@@ -10,7 +10,7 @@ import osqp
 from scipy import sparse
 
 from milcli.arrays import Array
-from milcli.qp.steps import polished, simple_step, snapped
+from milcli.qp.steps import gain_of, polished, simple_step, snapped
 from milcli.qp.working_set import Room
 
 # These suit a block of curvature near 1, which `solve` sees to. Sigma outweighs the rounding of a
@@ -74,8 +74,7 @@ class Subproblem:
             raise KeyboardInterrupt  # OSQP takes the signal for itself
         step = snapped(result.x[:used] / scale, result.y[:used], result.y[groups], room)
         simple = simple_step(block, pull, room)
-        gains = [pull @ each - each @ block @ each / 2 for each in (step, simple)]
-        good = gains[0] >= gains[1]
+        good = gain_of(step, block, pull) >= gain_of(simple, block, pull)
         step = step if good else simple
         solved = good and result.info.status_val == osqp.SolverStatus.OSQP_SOLVED
         return step if solved and not thorough else polished(step, block, pull, room)

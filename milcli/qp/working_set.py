@@ -45,6 +45,15 @@ class WorkingSet:
         self._worst = float(max(best_trade, self._rise.max(), self._fall.max()))
         return self._worst
 
+    @property
+    def free(self) -> Array:
+        return np.flatnonzero(self._above == self._below)
+
+    def all_free(self) -> tuple[Array, Array]:
+        """As `choose`, for a step that moves every free variable and no other."""
+        free = self.free
+        return free, self._above[free]
+
     def choose(self, nearness: Callable[[Array, Array], Array]) -> tuple[Array, Array]:
         """The variables of the next step, and the slope on the side of its kink where each will move.
 
@@ -54,7 +63,7 @@ class WorkingSet:
         risers, fallers = (_largest(gains, self._size, self._worst / 10) for gains in (self._rise, self._fall))
         both = min(len(risers), len(fallers))
         violators = [*chain(*zip(risers, fallers, strict=False)), *risers[both:], *fallers[both:]]
-        seeds, free = violators[:SEEDS], np.flatnonzero(self._above == self._below)
+        seeds, free = violators[:SEEDS], self.free
         near = self._neighbours(seeds, free, nearness)
         # Any places still open go to other free variables: a step with more of them is never worse.
         wanted = dict.fromkeys([*self._trades, *seeds, *near, *violators, *free[: self._size].tolist()])

@@ -138,6 +138,18 @@ def test_a_warm_start_reaches_the_same_optimum_in_fewer_steps(monkeypatch):
     assert len(steps) - cold_steps < 0.7 * cold_steps
 
 
+def test_wide_steps_reach_the_same_optimum_in_far_fewer_steps(monkeypatch):
+    random, steps, solve = np.random.default_rng(0), [], Subproblem.solve
+    monkeypatch.setattr(Subproblem, "solve", lambda *arguments: steps.append(1) or solve(*arguments))
+    kernel, positive = rbf_kernel(random.standard_normal((500, 20)), gamma=0.01), np.arange(500) < 100
+    dual = Dual(4.0 * positive, 4.0 * ~positive, np.where(positive, -1, np.arange(500) % 80))
+    wide, wide_steps = decomposition.solve(cached(kernel), dual), len(steps)
+    monkeypatch.setattr(decomposition, "WIDEST", 0)
+    assert wide.dual_objective == pytest.approx(decomposition.solve(cached(kernel), dual).dual_objective, rel=1e-4)
+    assert wide.objective == pytest.approx(wide.dual_objective, rel=1e-3)
+    assert wide_steps < (len(steps) - wide_steps) / 2
+
+
 def test_newton_reaches_the_optimum_when_it_samples_the_hessian():
     points, noise = np.hsplit(np.random.default_rng(0).standard_normal((30_000, 4)), [3])
     positive = points[:, 0] + noise[:, 0] > 0
