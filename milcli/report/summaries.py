@@ -81,13 +81,15 @@ def _tuning(tried: list[Facts], most: int = 12) -> Sheet:
     rows = [
         [
             " ".join(f"{name}={_value(value)}" for name, value in each["params"].items()),
+            str(each["bags"]),
             _value(each["loss"], ".3f"),
             _percent(each["accuracy"]),
             each["outcome"],
         ]
         for each in best
     ]
-    return Sheet(f"Tuning: the best {len(best)} of {len(tried)}", ["tried", "loss", "accuracy", "outcome"], rows)
+    head = ["tried", "on bags", "loss", "accuracy", "outcome"]
+    return Sheet(f"Tuning: the best {len(best)} of {len(tried)}", head, rows)
 
 
 def of_evaluation(facts: Facts) -> list[Sheet]:
@@ -98,7 +100,7 @@ def of_evaluation(facts: Facts) -> list[Sheet]:
         sheets += [_figures(own, facts), *map(_confusion, own)]
         pairs = [each for each in facts["comparisons"] if each["data"] == data]
         rows = [
-            [_name_of(each, results), each["against"], f"{100 * each['difference']:+.1f}", f"{each['p_value']:.3f}"]
+            [_name_of(each, results), each["against"], f"{100 * each['difference']:+z.1f}", f"{each['p_value']:.3f}"]
             for each in pairs
         ]
         if rows:

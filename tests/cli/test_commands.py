@@ -117,6 +117,12 @@ def test_inspect_shows_a_models_convergence_and_weights(mil):
     assert all(part in text for part in ("Convergence", "Kernel weights", "Feature groups", "█"))
 
 
+def test_inspect_says_on_how_many_bags_each_candidate_was_judged(mil):
+    mil("train", saved(toy(60), "data.csv"), "-o", "model", "--grid=gamma=2x,5000x")
+    *_, won, dropped = map(str.split, mil("inspect", "model").stdout.splitlines())
+    assert (won[:2], won[-1], dropped[:2]) == (["gamma=2x", "60"], "won", ["gamma=5000x", "24"])
+
+
 def test_inspect_profiles_data_and_warns_of_leaks(mil):
     Path("leaky.csv").write_text(
         "bag,label,x,copy,serial,X.1\n"
