@@ -6,12 +6,11 @@ from benchmarks.common import BIRDS, CLASSIC, NEWS, run_parts, table
 from benchmarks.experiments import nested, percent
 
 METHODS = ["auto", "smile", "set-kernel", "embedding", "mkmi-svm", "mi-svm-bag", "mi-svm-instance"]
-REPEATED = METHODS[:4]
 
 
-def result(name, method, **options):
+def result(name, method):
     folds = 2 if name == "corel1000" else 5 if name in BIRDS else 10
-    return nested(name, method, folds, 5 if name in CLASSIC and method in REPEATED else 1, **options)
+    return nested(name, method, folds, 5 if name in CLASSIC else 1)
 
 
 def classic():
@@ -33,7 +32,7 @@ def instances():
     figures = ("instance_auc", "key_instance_accuracy")
     rows = [
         [method, *(" / ".join(percent(result(name, method), each) for each in figures) for name in names)]
-        for method in REPEATED
+        for method in METHODS
     ]
     table("Instance AUC / key instance truly positive, %", ["method", *names], rows)
 

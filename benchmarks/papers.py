@@ -8,6 +8,7 @@ from benchmarks.experiments import best_of_grid, nested, percent
 SMILE = {"musk1": 91.3, "musk2": 91.6}
 SMILE_R = {"musk1": 89.5, "musk2": 89.2}
 COREL = [72.4, 62.7, 69.6, 90.1, 96.6, 80.5, 83.3, 94.7, 73.8, 84.9]
+COREL_MI_SVM = [69.6, 56.4, 66.9, 84.9, 95.3, 74.4, 82.7, 92.1, 67.2, 83.4]
 NEWSGROUPS = dict(zip(NEWS, [88.9, 78.5, 80.1, 53.9], strict=True))
 # Yang, Li, Jing and Zhen, tables 2 and 3.
 MKMI = dict(zip(CLASSIC, [88.6, 85.2, 81.8, 58.7, 84.0], strict=True))
@@ -18,34 +19,39 @@ MKMI_GRID = ["strategy=bag,instance", "gamma=0.25x,1x,4x", "C=1,4,16"]
 HEAD = ["set", "published", "nested", "best of grid (optimistic)"]
 
 
-def _beside(title, method, published, grid, tuning, repeats=lambda name: 1):
-    rows = [
-        [
-            name,
-            figure,
-            percent(nested(name, method, 10, repeats(name), **tuning)),
-            percent(best_of_grid(name, method, grid)),
-        ]
-        for name, figure in published.items()
-    ]
-    table(title, HEAD, rows)
+def _row(name, published, method, searched, repeats=1, **tuning):
+    figures = nested(name, method, 10, repeats, **tuning), best_of_grid(name, method, searched)
+    return [name, published, *map(percent, figures)]
 
 
 def smile():
-    _beside("SMILE", "smile", SMILE, SMILE_GRID, {"tune": True}, lambda name: 5 if name == "musk1" else 1)
+    rows = [
+        _row(name, SMILE.get(name, ""), "smile", SMILE_GRID, 5 if name in SMILE else 1, tune=True) for name in CLASSIC
+    ]
+    table("SMILE", HEAD, rows)
+
+
+def paper_grid():
+    rows = [["musk1", SMILE["musk1"], percent(best_of_grid("musk1", "smile", ["paper"]))]]
+    table("SMILE over the 1,331 points of its paper", ["set", "published", HEAD[-1]], rows)
 
 
 def mkmi():
-    _beside("MKMI-SVM", "mkmi-svm", MKMI, MKMI_GRID, {"grid": ["C=1,4,16"]})
+    table("MKMI-SVM", HEAD, [_row(name, MKMI[name], "mkmi-svm", MKMI_GRID, grid=["C=1,4,16"]) for name in CLASSIC])
 
 
 def corel():
-    published = {f"corel{category}": figure for category, figure in enumerate(COREL)}
-    _beside("SMILE on the Corel categories", "smile", published, SMALL_GRID, {"grid": SMALL_GRID})
+    rows = []
+    for category, (published, baseline) in enumerate(zip(COREL, COREL_MI_SVM, strict=True)):
+        name = f"corel{category}"
+        ours = percent(nested(name, "mi-svm-bag", 10, 1))
+        rows.append([*_row(name, published, "smile", SMALL_GRID, grid=SMALL_GRID), baseline, ours])
+    table("SMILE on the Corel categories", [*HEAD, "MI-SVM, published", "MI-SVM, ours"], rows)
 
 
 def news():
-    _beside("SMILE on the newsgroups", "smile", NEWSGROUPS, SMALL_GRID, {"grid": SMALL_GRID})
+    rows = [_row(name, NEWSGROUPS[name], "smile", SMALL_GRID, grid=SMALL_GRID) for name in NEWS]
+    table("SMILE on the newsgroups", HEAD, rows)
 
 
 def noise():
@@ -84,10 +90,9 @@ def multiclass():
         "SMILE-M": {"multiclass": "joint"},
         "SMILE-M, pruned": {"multiclass": "joint", "prune": True},
     }
-    results = {name: nested("corel1000", "smile", 2, 1, **options) for name, options in variants.items()}
-    rows = [[name, percent(each), round(each["fit_seconds"])] for name, each in results.items()]
-    table("Ten Corel classes, 2 folds, default options", ["variant", "accuracy", "seconds a fit"], rows)
+    rows = [[name, percent(nested("corel1000", "smile", 2, 1, **options))] for name, options in variants.items()]
+    table("Ten Corel classes, 2 folds, default options", ["variant", "accuracy"], rows)
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, [smile, mkmi, multiclass, corel, news, noise, convergence, random_start])
+    run_parts(__doc__, [smile, paper_grid, random_start, mkmi, corel, news, noise, convergence, multiclass])

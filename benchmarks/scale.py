@@ -86,10 +86,16 @@ def startup():
 
 def classics():
     rows = []
-    for name, *options in (["musk2"], ["musk2", "--method=mkmi-svm"], ["musk2", "--method=auto"], ["musk1", "--tune"]):
+    methods = ["musk2"], ["musk2", "--method=mkmi-svm"], ["musk2", "--method=auto"], ["tiger", "--method=mi-svm-bag"]
+    for name, *options in (*methods, ["musk1", "--tune"]):
         seconds, peak = measured("train", DATA / f"{name}.csv.gz", "-o", OUT / "classic.joblib", *options)
         rows.append([" ".join([name, *options]), f"{seconds:.1f}", peak])
-    table("mil train on the Musk sets", ["command", "seconds", "peak MiB"], rows)
+    table("mil train on the classic sets", ["command", "seconds", "peak MiB"], rows)
 
 
-PARTS = [startup, classics, growth, predict, methods]
+def joint():
+    seconds, peak = measured("evaluate", DATA / "corel1000.csv.gz", "--multiclass=joint", "--folds=2")
+    table("mil evaluate: SMILE-M on ten Corel classes, 2 folds", ["seconds", "peak MiB"], [[round(seconds), peak]])
+
+
+PARTS = [startup, classics, joint, growth, predict, methods]
