@@ -1,9 +1,11 @@
 """The contract that every estimator keeps."""
 
 import pickle
+import signal
 import subprocess
 import sys
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -209,3 +211,16 @@ def test_extreme_units_need_scaling_and_then_change_nothing(unit):
 def test_scikit_learn_is_never_imported():
     code = "import milcli, sys; milcli.SetKernel().fit(milcli.read_bags(sys.argv[1])); print('sklearn' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code, TRAIN], text=True) == "False\n"
+
+
+def test_workers_leave_the_callers_signals_alone_and_start_from_any_thread():
+    def state():
+        return signal.getsignal(signal.SIGINT), signal.pthread_sigmask(signal.SIG_BLOCK, [])
+
+    def scores():
+        return milcli.SMILE(jobs=2).fit(toy(18, 3)).decision_function(toy(6, 3)).tolist()
+
+    before = state()
+    with ThreadPoolExecutor() as threads:
+        assert scores() == threads.submit(scores).result()
+    assert state() == before

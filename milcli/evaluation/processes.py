@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from multiprocessing import resource_tracker
 from typing import Any, TypeVar
 
@@ -28,21 +28,39 @@ def in_processes(run: Callable[[Any], T], jobs: Iterable[Any], processes: int, c
         initargs=(os.getpid(),),
     )
     try:
-        parallel([])  # starts joblib's resource tracker, which would unblock the signal; it starts no worker
-        with _ctrl_c_held_back():
-            results = parallel(joblib.delayed(run)(job) for job in jobs)
-        yield from results
+        with ExitStack() as running:
+            with _interrupts_put_off():
+                parallel([])  # starts no worker, only joblib's resource tracker, which would unblock Ctrl-C below
+                with _ctrl_c_blocked():
+                    results = running.enter_context(closing(parallel(joblib.delayed(run)(job) for job in jobs)))
+            yield from results
     except BrokenProcessPool:
         raise MilError("A worker process died, perhaps for lack of memory. Lower --jobs or --memory.") from None
 
 
 @contextmanager
-def _ctrl_c_held_back() -> Iterator[None]:
+def _interrupts_put_off() -> Iterator[None]:
+    """joblib cannot clean up after a worker that it has only half started."""
+    came: list[int] = []
+    numbers = [signal.SIGINT, signal.SIGTERM] if threading.current_thread() is threading.main_thread() else []
+    handlers = {number: signal.signal(number, lambda number, _: came.append(number)) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        if came:
+            time.sleep(0.1)  # its thread fails on jobs that are cancelled before it has passed them on
+            signal.raise_signal(came[0])
+
+
+@contextmanager
+def _ctrl_c_blocked() -> Iterator[None]:
     """Workers that start meanwhile never get the signal, at which they would print a traceback, or OSQP a remark."""
     if not hasattr(signal, "pthread_sigmask"):
         yield
         return
-    resource_tracker.ensure_running()  # likewise Python's own
+    resource_tracker.ensure_running()  # Python's own would unblock it too, if it started later
     before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
     try:
         yield
