@@ -213,6 +213,7 @@ def test_scikit_learn_is_never_imported():
     assert subprocess.check_output([sys.executable, "-c", code, TRAIN], text=True) == "False\n"
 
 
+@pytest.mark.filterwarnings("error")
 def test_workers_leave_the_callers_signals_alone_and_start_from_any_thread():
     def state():
         return signal.getsignal(signal.SIGINT), signal.pthread_sigmask(signal.SIG_BLOCK, [])

@@ -30,7 +30,7 @@ def in_processes(run: Callable[[Any], T], jobs: Iterable[Any], processes: int, c
     try:
         with ExitStack() as running:
             with _interrupts_put_off():
-                parallel([])  # starts no worker, only joblib's resource tracker, which would unblock Ctrl-C below
+                list(parallel([]))  # starts only joblib's resource tracker, which would unblock Ctrl-C below
                 with _ctrl_c_blocked():
                     results = running.enter_context(closing(parallel(joblib.delayed(run)(job) for job in jobs)))
             yield from results

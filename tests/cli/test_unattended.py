@@ -71,9 +71,24 @@ def test_a_reader_always_finds_a_whole_model_while_two_runs_write_it(mil, sample
     assert [run.returncode for run in runs] == [0, 0] and milcli.load_model("model").name in methods
 
 
-def long_run(jobs):
-    line = [*MIL, "train", TRAIN, "-o", "model", "--grid=paper", f"--jobs={jobs}"]
-    return psutil.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE, start_new_session=True)
+@pytest.fixture
+def long_run(mil):
+    """Starts one as a terminal would, even if the tests run in the background, where Ctrl-C is ignored."""
+    started = []
+
+    def in_the_foreground():
+        os.setsid()
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    def start(jobs):
+        line = [*MIL, "train", TRAIN, "-o", "model", "--grid=paper", f"--jobs={jobs}"]
+        started.append(psutil.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE, preexec_fn=in_the_foreground))
+        return started[-1]
+
+    yield start
+    for run in started:
+        if run.poll() is None:
+            run.kill()
 
 
 def wait_until_busy(run, jobs):
@@ -100,12 +115,12 @@ def stopped_by(send, run):
 
 @pytest.mark.parametrize("jobs", [1, 2])
 @pytest.mark.parametrize("send", [ctrl_c, psutil.Popen.terminate])
-def test_a_signal_stops_the_work_and_its_workers(mil, send, jobs):
+def test_a_signal_stops_the_work_and_its_workers(long_run, send, jobs):
     wait_until_busy(run := long_run(jobs), jobs)
     assert stopped_by(send, run) == (130, b"") and not [*Path().iterdir()]
 
 
-def test_ctrl_c_while_the_workers_are_starting_is_as_silent(mil):
+def test_ctrl_c_while_the_workers_are_starting_is_as_silent(long_run):
     run = long_run(2)
     wait_for(
         lambda: any("popen_loky" in str(each.cmdline()) and each.cpu_times().user > 0.05 for each in run.children())
@@ -113,12 +128,12 @@ def test_ctrl_c_while_the_workers_are_starting_is_as_silent(mil):
     assert stopped_by(ctrl_c, run) == (130, b"")
 
 
-def test_workers_do_not_outlive_a_killed_parent(mil):
+def test_workers_do_not_outlive_a_killed_parent(long_run):
     wait_until_busy(run := long_run(2), 2)
     assert stopped_by(psutil.Popen.kill, run)[0] == -9
 
 
-def test_a_killed_worker_is_exit_1(mil):
+def test_a_killed_worker_is_exit_1(long_run):
     wait_until_busy(run := long_run(2), 2)
     code, printed = stopped_by(lambda _: max(run.children(), key=lambda each: each.cpu_times().user).kill(), run)
     assert (code, printed.count(b"\n")) == (1, 1) and b"A worker process died" in printed
