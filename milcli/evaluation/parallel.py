@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, closing
 from functools import cache
 from typing import Any, TypeVar
 
+from milcli.evaluation.interrupts import interrupts_put_off
 from milcli.options import Workers
 from milcli.progress import track
 
@@ -44,7 +45,8 @@ def _thread_pools() -> Any:
     import scipy.linalg  # noqa: F401  # it brings a BLAS of its own, which must be loaded to be found
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController()
+    with interrupts_put_off():  # it searches in a callback from C, which drops exceptions
+        return ThreadpoolController()
 
 
 def _run(job: Callable[[], T]) -> tuple[T, list[Any]]:

@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 import joblib
 
 from milcli.errors import MilError
+from milcli.evaluation.interrupts import interrupts_put_off
 
 T = TypeVar("T")
 
@@ -29,29 +30,15 @@ def in_processes(run: Callable[[Any], T], jobs: Iterable[Any], processes: int, c
     )
     try:
         with ExitStack() as running:
-            with _interrupts_put_off():
+            with interrupts_put_off() as came:  # joblib cannot clean up after a worker that is half started
                 list(parallel([]))  # starts only joblib's resource tracker, which would unblock Ctrl-C below
                 with _ctrl_c_blocked():
                     results = running.enter_context(closing(parallel(joblib.delayed(run)(job) for job in jobs)))
+                if came:
+                    time.sleep(0.1)  # nor can its thread cancel jobs that it has yet to pass on
             yield from results
     except BrokenProcessPool:
         raise MilError("A worker process died, perhaps for lack of memory. Lower --jobs or --memory.") from None
-
-
-@contextmanager
-def _interrupts_put_off() -> Iterator[None]:
-    """joblib cannot clean up after a worker that it has only half started."""
-    came: list[int] = []
-    numbers = [signal.SIGINT, signal.SIGTERM] if threading.current_thread() is threading.main_thread() else []
-    handlers = {number: signal.signal(number, lambda number, _: came.append(number)) for number in numbers}
-    try:
-        yield
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
-        if came:
-            time.sleep(0.1)  # its thread fails on jobs that are cancelled before it has passed them on
-            signal.raise_signal(came[0])
 
 
 @contextmanager
