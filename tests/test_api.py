@@ -19,6 +19,7 @@ import milcli
 from benchmarks.planted import planted
 from milcli.api import _Estimator
 from milcli.estimators import METHODS
+from milcli.readers.features import with_features
 from tests.helpers import TEST, TRAIN, scores_of, toy
 
 KINDS = _Estimator.__subclasses__()
@@ -176,6 +177,11 @@ def test_features_are_matched_as_the_command_matches_them(form):
         fitted.predict(foreign)
     with pytest.warns(milcli.MilWarning, match="matched by position"):
         assert milcli.SetKernel().fit(toy()).decision_function(foreign) == pytest.approx(expected)
+
+
+def test_features_that_are_already_in_order_are_not_copied():
+    bags = toy()
+    assert with_features(bags, ("a", "b", "c", "d")).instances is bags.instances
 
 
 @pytest.mark.parametrize(

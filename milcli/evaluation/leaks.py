@@ -40,7 +40,7 @@ def _like_the_id(bags: Bags) -> list[int]:
     ids, found = np.array([number(each) for each in bags.ids]), []
     for column in np.flatnonzero(suspects).tolist():
         values = _one_value_a_bag(bags, column)
-        if values is not None and ((values == ids).all() or (np.diff(np.sort(values)) == 1).all()):
+        if values is not None and ((values == ids).all() or _is_a_running_number(values)):
             found.append(column)
     return found
 
@@ -51,10 +51,18 @@ def _like_the_row(bags: Bags) -> list[int]:
         return []  # rows are bags, so it has been named already
     low, high = column_range(bags.instances)
     suspects = np.flatnonzero(high - low == bags.offsets[-1] - 1).tolist()
-    return [at for at in suspects if (np.diff(np.sort(dense(bags.instances[:, [at]]).ravel())) == 1).all()]
+    return [at for at in suspects if _is_a_running_number(_values(bags, at))]
 
 
 def _one_value_a_bag(bags: Bags, column: int) -> Array | None:
-    values = dense(bags.instances[:, [column]]).ravel()
+    values = _values(bags, column)
     firsts: Array = values[bags.offsets[:-1]]
     return firsts if (np.repeat(firsts, bags.sizes) == values).all() else None
+
+
+def _values(bags: Bags, column: int) -> Array:
+    return dense(bags.instances[:, [column]]).ravel()
+
+
+def _is_a_running_number(values: Array) -> bool:
+    return bool((np.diff(np.sort(values)) == 1).all())

@@ -42,7 +42,7 @@ def gain_of(step: Array, block: Array, pull: Array) -> float:
 
 
 def wide_step(block: Array, pull: Array, room: Room) -> Array:
-    """For more variables than OSQP's subproblem holds, all of them free. If rounding spoils it, there is no step."""
+    """Moves any number of free variables, without OSQP. If rounding spoils it, there is no step."""
     step = polished(np.zeros(len(pull)), block, pull, room)
     return step * (gain_of(step, block, pull) > 0)
 

@@ -137,5 +137,6 @@ def with_features(bags: Bags, wanted: tuple[str, ...]) -> Bags:
     if is_sparse(bags.instances) and not nameless and max(_find(wanted, names)) >= 0:
         instances = spread(bags.instances, names, wanted)
     else:
-        instances = bags.instances[:, _match(None if nameless else names, count, wanted, bags.source, "the model")]
+        columns = _match(None if nameless else names, count, wanted, bags.source, "the model")
+        instances = bags.instances if columns == list(range(count)) else bags.instances[:, columns]
     return replace(bags, instances=instances, features=wanted)
