@@ -64,8 +64,8 @@ def first_dual(points, bag_of, positive):
     weights[positive] = (closeness(points[candidates]) + 1 - to_negatives) / 2
     weights[candidates] = 1
     size = np.bincount(bag_of).mean()
-    odds = len(bags) / (bag_of.max() + 1 - len(bags))
-    costs = np.where(positive, COST / size, COST * odds / np.sqrt(size))
+    logits = len(bags) / (bag_of.max() + 1 - len(bags))
+    costs = np.where(positive, COST / size, COST * logits / np.sqrt(size))
     costs[candidates] = COST
     return Problem(points, gamma, Dual(costs * weights, costs * (1 - weights)))
 

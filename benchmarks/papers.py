@@ -77,9 +77,9 @@ def _compare(title, methods, published, source=str):
 
 def _friedman(methods, tables):
     rows = []
-    for whose, figures in zip(("ours", "from the published figures"), tables, strict=True):
-        ranks = stats.rankdata(-figures.round(6), axis=1).mean(axis=0)
-        rows.append([whose, *(f"{rank:.2f}" for rank in ranks), f"{stats.friedmanchisquare(*figures.T).pvalue:.3f}"])
+    for whose, metrics in zip(("ours", "from the published figures"), tables, strict=True):
+        ranks = stats.rankdata(-metrics.round(6), axis=1).mean(axis=0)
+        rows.append([whose, *(f"{rank:.2f}" for rank in ranks), f"{stats.friedmanchisquare(*metrics.T).pvalue:.3f}"])
     table("Mean ranks, and Friedman's p", ["", *methods, "p"], rows)
 
 

@@ -33,7 +33,7 @@ def torch_attention(bags, y, test_bags):
     head = nn.Linear(64, 1)
     network = nn.ModuleList([embed, attend, head])
 
-    def odds(bag):
+    def logits(bag):
         hidden = embed(bag)
         return head(torch.softmax(attend(hidden), 0).T @ hidden)[0, 0]
 
@@ -42,8 +42,8 @@ def torch_attention(bags, y, test_bags):
     for _ in range(EPOCHS):
         for bag in torch.randperm(len(training)).tolist():
             optimiser.zero_grad()
-            nn.functional.binary_cross_entropy_with_logits(odds(training[bag]), labels[bag]).backward()
+            nn.functional.binary_cross_entropy_with_logits(logits(training[bag]), labels[bag]).backward()
             optimiser.step()
     network.eval()
     with torch.no_grad():
-        return np.array([float(odds(bag)) for bag in test])
+        return np.array([float(logits(bag)) for bag in test])

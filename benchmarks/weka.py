@@ -16,8 +16,8 @@ from benchmarks.common import path_of, table
 from milcli import read_bags
 from milcli.evaluation.cross_validation import Design
 from milcli.methods import make_methods
-from milcli.training.intake import Intake
 from milcli.training.train import train
+from milcli.training.training_set import TrainingSet
 
 JAR = Path(os.environ.get("WEKA_JAR", "/usr/share/java/weka.jar"))
 PEERS = {"dd": "weka.classifiers.mi.MIDD", "em-dd": "weka.classifiers.mi.MIEMDD"}
@@ -88,7 +88,7 @@ def compare(name, folds):
     """Two rows: ours with one fit, as Weka makes, and ours with the five more that calibration takes."""
     bags = read_bags(path_of("musk1"))
     (method,) = make_methods([name], {})
-    design = Design.by_folds(bags, Intake.of(bags, method), method.target_of(bags), FOLDS, 1, method.seed)
+    design = Design.by_folds(bags, TrainingSet.of(bags, method), method.target_of(bags), FOLDS, 1, method.seed)
     train(method, bags.take(design.repeats[0][0].test))  # so that no fold pays for the imports
     theirs, ours, tested = [], {False: [], True: []}, 0
     for split in design.repeats[0][:folds]:

@@ -7,14 +7,14 @@ from sklearn.metrics import pairwise
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 import milcli
-from milcli.data.cleaning import Cleaning
-from milcli.data.drift import Reference
 from milcli.data.fingerprint import bag_digests, data_digest
 from milcli.data.labels import positive_of
-from milcli.data.scaling import Scaling
 from milcli.data.statistics import Statistics
+from milcli.io import bags_of
 from milcli.model.kernels import Kernel, KernelMap
-from milcli.readers import bags_of
+from milcli.model.reference import Reference
+from milcli.preprocessing.cleaning import Cleaning
+from milcli.preprocessing.scaling import Scaling
 from tests.helpers import changed, labelled, toy
 
 RANDOM = np.random.default_rng(0)

@@ -19,17 +19,17 @@ from milcli.data.arrays import Array, Matrix
 from milcli.data.bags import Bags
 from milcli.data.encoding import numbered_features
 from milcli.data.labels import label_key
-from milcli.data.matching import matched
-from milcli.data.targets import Classes, MultiLabel, Regression, TwoClasses
 from milcli.errors import InputError
-from milcli.evaluation.checks import checked_intake, warn_if_no_better_than_chance
+from milcli.io import bags_of, texts_of
 from milcli.methods import make_methods
 from milcli.methods.method import Method
 from milcli.model.model import Model
 from milcli.model.record import Origin
 from milcli.model.scores import Scores
-from milcli.readers import bags_of, texts_of
+from milcli.monitoring.checks import checked_training_set, warn_if_no_better_than_chance
+from milcli.preprocessing.matching import matched
 from milcli.store import archive
+from milcli.targets import Classes, MultiLabel, Regression, TwoClasses
 from milcli.training.train import train
 
 Data = Bags | Sequence[Matrix]
@@ -77,8 +77,10 @@ class Estimator(BaseEstimator, Method):  # type: ignore[misc]
         if not weights.all():
             data, weights = data.take(np.flatnonzero(weights)), weights[weights > 0]
         target = labels.target or method.target_of(data)
-        intake = checked_intake(data, method, target)
-        model = train(method, data, intake=intake, target=target, weights=weights, origin=Origin({}, labels.type))
+        training_set = checked_training_set(data, method, target)
+        model = train(
+            method, data, training_set=training_set, target=target, weights=weights, origin=Origin({}, labels.type)
+        )
         warn_if_no_better_than_chance(model, data.source)
         self.model_ = model
         return self

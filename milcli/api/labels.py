@@ -8,9 +8,9 @@ import numpy as np
 
 from milcli.data.arrays import Array
 from milcli.data.labels import label_key, positive_of
-from milcli.data.targets import MultiLabel, Target
 from milcli.errors import InputError
-from milcli.readers import texts_of
+from milcli.io import texts_of
+from milcli.targets import MultiLabel, Target
 
 INDICATORS = "indicators"  # a matrix with a column of 0 and 1 for each label
 

@@ -4,12 +4,12 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from milcli import readers
+from milcli import io
 from milcli.data.bags import Bags
 from milcli.errors import InputError
+from milcli.io.frames import is_frame
 from milcli.methods.method import Method
 from milcli.options import built, declared, parsed
-from milcli.readers.frames import is_frame
 
 Path = str | os.PathLike[str]
 
@@ -27,12 +27,12 @@ def read_bags(
     `paths` are files and folders, or one pandas or polars frame with one row an instance. The keywords are the flags
     of `mil train`. With `impute`, missing values are read as NaN.
     """
-    check_names(readers.Layout, layout)
+    check_names(io.Layout, layout)
     tables = [labels] if isinstance(labels, str | os.PathLike) else [] if labels is None else labels
     if is_frame(tables):
         raise InputError("labels takes a file's name. Merge a frame of labels into the data's, or pass y to fit.")
-    reading = readers.Reading(
-        layout=built(readers.Layout, layout),
+    reading = io.Reading(
+        layout=built(io.Layout, layout),
         labels=tuple(os.fspath(table) for table in tables),
         use_labels="optional",
         allow_missing=impute,
@@ -40,10 +40,10 @@ def read_bags(
         task=parsed(Method, {"task": task})["task"],
     )
     if all(isinstance(path, str | os.PathLike) for path in paths):
-        return readers.read_bags([os.fspath(path) for path in paths], reading)
+        return io.read_bags([os.fspath(path) for path in paths], reading)
     if len(paths) > 1:
         raise InputError("read_bags takes names of files and folders, or else one frame. Join the frames first.")
-    return readers.read_frame(paths[0], reading)
+    return io.read_frame(paths[0], reading)
 
 
 def check_names(holder: Any, names: Iterable[str]) -> None:

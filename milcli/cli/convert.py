@@ -7,7 +7,7 @@ from milcli.cli.inputs import for_a_look
 from milcli.cli.outputs import check_outputs
 from milcli.cli.results import binary_output, format_of, text_output
 from milcli.cli.session import working
-from milcli.readers import Layout, read_bags
+from milcli.io import Layout, read_bags
 from milcli.report import export, parquet
 
 

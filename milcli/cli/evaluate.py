@@ -10,21 +10,21 @@ from milcli.cli.outputs import check_outputs
 from milcli.cli.results import format_of, pages, print_results, write_tables, write_text
 from milcli.cli.session import working
 from milcli.data.bags import Bags
-from milcli.data.targets import Target
 from milcli.errors import InputError, warn
-from milcli.evaluation import drift
 from milcli.evaluation.assessment import Assessment, assess_model
-from milcli.evaluation.checks import checked_intake
 from milcli.evaluation.cross_validation import Design, Protocol, cross_validate
 from milcli.evaluation.familiarity import warn_if_familiar
+from milcli.io import Layout, Reading, read_bags, read_splits
 from milcli.methods import METHODS, make_methods
 from milcli.methods.method import Method
 from milcli.model.model import Model
+from milcli.monitoring import drift
+from milcli.monitoring.checks import checked_training_set
 from milcli.options import built, declared, flag_of
-from milcli.readers import Layout, Reading, read_bags, read_splits
 from milcli.report import predictions, summaries
 from milcli.report.facts import evaluation_facts
 from milcli.store import archive
+from milcli.targets import Target
 from milcli.training.folds import units_by_group
 
 
@@ -108,12 +108,12 @@ def _cross_validate(
 
 def _design(bags: Bags, method: Method, target: Target, protocol: Protocol, reading: Reading) -> Design:
     masks = read_splits(protocol.splits, bags)
-    intake = checked_intake(bags, method, target)
+    training_set = checked_training_set(bags, method, target)
     if protocol.holdout is not None:
-        return Design.by_holdout(bags, intake, read_bags([protocol.holdout], for_holdout(reading, bags)))
+        return Design.by_holdout(bags, training_set, read_bags([protocol.holdout], for_holdout(reading, bags)))
     if masks:
-        return Design.by_splits(bags, intake, target, masks)
-    return Design.by_folds(bags, intake, target, protocol.folds, protocol.repeats, method.seed)
+        return Design.by_splits(bags, training_set, target, masks)
+    return Design.by_folds(bags, training_set, target, protocol.folds, protocol.repeats, method.seed)
 
 
 def _assess(sets: list[list[str]], reading: Reading, model: Model) -> list[Assessment]:

@@ -14,7 +14,7 @@ from milcli.data.arrays import Array
 from milcli.data.bags import Bags
 from milcli.errors import InputError, listed
 from milcli.evaluation.explanation import Explanation, by_certainty
-from milcli.readers import Layout, read_bags
+from milcli.io import Layout, read_bags
 from milcli.report import summaries
 from milcli.report.facts import explanation_facts
 from milcli.store import archive

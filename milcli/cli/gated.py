@@ -9,20 +9,20 @@ from typing import Any
 from milcli.cli.flags import typed
 from milcli.cli.inputs import for_holdout
 from milcli.data.bags import Bags
-from milcli.data.matching import matched
-from milcli.data.targets import Target
 from milcli.errors import InputError
 from milcli.evaluation.cross_validation import Design
 from milcli.evaluation.familiarity import with_groups_of
-from milcli.evaluation.gate import Gate, Verdict, check_comparable
-from milcli.evaluation.incumbent import Incumbent
+from milcli.io import Layout, Reading, read_bags
 from milcli.methods.method import Method
 from milcli.model.model import Model
+from milcli.monitoring.gate import Gate, Verdict, check_comparable
+from milcli.monitoring.incumbent import Incumbent
 from milcli.options import built
-from milcli.readers import Layout, Reading, read_bags
+from milcli.preprocessing.matching import matched
 from milcli.store import archive
 from milcli.store.atomic import is_file, is_stream
-from milcli.training.intake import Intake
+from milcli.targets import Target
+from milcli.training.training_set import TrainingSet
 
 Judge = Callable[[Model], Verdict]
 
@@ -41,7 +41,7 @@ def judge_for(
     gate: Gate,
     method: Method,
     bags: Bags,
-    intake: Intake,
+    training_set: TrainingSet,
     target: Target,
     data: list[str],
     reading: Reading,
@@ -53,7 +53,7 @@ def judge_for(
         check_comparable(old, target, output)
     if gate.holdout is None:
         try:
-            design = Design.by_folds(bags, intake, target, gate.folds, 1, method.seed)
+            design = Design.by_folds(bags, training_set, target, gate.folds, 1, method.seed)
         except InputError as error:
             if old is None:
                 raise

@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 
 from milcli.cli.flags import typed
-from milcli.data import thresholds
 from milcli.data.bags import Bags
-from milcli.data.targets import TwoClasses
 from milcli.errors import InputError
+from milcli.io import Layout, Reading
 from milcli.methods.method import Method
 from milcli.model.model import Model
 from milcli.options import built, parsed
-from milcli.readers import Layout, Reading
+from milcli.targets import TwoClasses, thresholds
 
 
 def reading_of(options: dict[str, Any], labels: Sequence[str] | None = None, **more: Any) -> Reading:
@@ -61,7 +60,7 @@ def with_threshold(model: Model, typed_probability: float | str | None) -> Model
     if not model.target.takes_threshold or model.calibration is None:
         raise InputError("--threshold needs a calibrated model of two classes, or of several labels. Leave it out.")
     try:
-        cut = thresholds.log_odds(thresholds.probability(typed_probability))
+        cut = thresholds.logit(thresholds.probability(typed_probability))
     except ValueError as error:
         raise InputError(
             f"--threshold cannot be {typed_probability!r} for a saved model: it must be {error}. "

@@ -10,8 +10,8 @@ from milcli.cli.outputs import check_outputs
 from milcli.cli.results import pages, print_results, write_text
 from milcli.cli.session import working
 from milcli.errors import InputError
-from milcli.evaluation.profile import profile
-from milcli.readers import Layout, read_bags
+from milcli.io import Layout, read_bags
+from milcli.monitoring.profile import profile
 from milcli.report import summaries
 from milcli.report.facts import model_facts
 from milcli.store import archive

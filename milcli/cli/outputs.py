@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from milcli.errors import InputError
-from milcli.readers import BAG_FILE
+from milcli.io import BAG_FILE
 from milcli.store.atomic import is_stream, temporary_beside
 
 

@@ -19,12 +19,12 @@ from milcli.cli.session import working
 from milcli.data.arrays import Array
 from milcli.data.bags import Bags
 from milcli.errors import GateError, InputError, warn
-from milcli.evaluation import drift
 from milcli.evaluation.familiarity import flattery
+from milcli.io import Layout, Reading, map_bags
 from milcli.model.model import Model
+from milcli.monitoring import drift
 from milcli.options import Workers, built, option
 from milcli.parallel.jobs import run_each
-from milcli.readers import Layout, Reading, map_bags
 from milcli.report import predictions
 from milcli.report.predictions import Table
 from milcli.store import archive

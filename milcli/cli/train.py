@@ -17,14 +17,14 @@ from milcli.cli.session import say, working
 from milcli.data.bags import Bags
 from milcli.data.fingerprint import bag_digests, data_digest
 from milcli.errors import GateError, InputError
-from milcli.evaluation.checks import checked_intake, warn_if_no_better_than_chance
-from milcli.evaluation.gate import Gate, Verdict
+from milcli.io import Layout, Reading, read_bags
 from milcli.methods import DEFAULTS, METHODS, make_methods, method_like
 from milcli.methods.method import Method
 from milcli.model.model import Model
 from milcli.model.record import Origin
+from milcli.monitoring.checks import checked_training_set, warn_if_no_better_than_chance
+from milcli.monitoring.gate import Gate, Verdict
 from milcli.options import archived, built, values_of
-from milcli.readers import Layout, Reading, read_bags
 from milcli.store import archive
 from milcli.store.atomic import is_file, is_standard_output
 from milcli.training.train import train
@@ -68,10 +68,14 @@ def run(
         status, verdict = "unchanged", None
         if model is None:
             target = learner.target_of(bags)
-            intake = checked_intake(bags, learner, target)
-            judge = judge_for(gate, learner, bags, intake, target, data, reading, output) if gate.measures else None
-            model = train(learner, bags, intake=intake, target=target, origin=Origin(archived(values_of(layout))))
-            del intake  # the gate's folds need the room
+            training_set = checked_training_set(bags, learner, target)
+            judge = (
+                judge_for(gate, learner, bags, training_set, target, data, reading, output) if gate.measures else None
+            )
+            model = train(
+                learner, bags, training_set=training_set, target=target, origin=Origin(archived(values_of(layout)))
+            )
+            del training_set  # the gate's folds need the room
             warn_if_no_better_than_chance(model, bags.source)
             verdict = judge(model) if judge else None
             status = "saved" if verdict is None or verdict.passed else "refused"

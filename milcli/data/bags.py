@@ -16,7 +16,7 @@ LARGE_BAG = 1 << 16  # values; such a bag is worked on by itself, and at its own
 CHUNK = 1 << 20  # values of small bags that are worked on together
 HELD_BAG = 1 << 23  # values; a larger bag is never held whole
 
-_OF_BAGS = ("ids", "labels", "groups")
+_OF_BAGS = ("ids", "labels", "groups", "covariates")
 _OF_INSTANCES = ("instance_ids", "instance_labels", "coordinates", "parts", "lines")
 
 
@@ -39,6 +39,7 @@ class Bags:
     encoding: Encoding
     labels: Array | None = None  # (bags,), with one spelling for each class; ";" joins a bag's several labels
     groups: Array | None = None  # (bags,)
+    covariates: Matrix | None = None  # (bags, any): numbers that describe a whole bag
     instance_ids: Array | None = None  # (instances,)
     instance_labels: Array | None = None  # (instances,); "" where unknown
     coordinates: Array | None = None  # (instances, 2): x and y

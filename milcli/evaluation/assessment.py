@@ -7,13 +7,13 @@ import numpy as np
 
 from milcli.data.arrays import Array
 from milcli.data.bags import Bags
-from milcli.data.metrics import Figures, mean_figures, standard_deviation
-from milcli.data.targets import Target
 from milcli.evaluation.bootstrap import intervals
-from milcli.evaluation.instance_figures import instance_figures
+from milcli.evaluation.instance_metrics import instance_metrics
 from milcli.model.model import Model
 from milcli.model.record import Record
 from milcli.model.scores import Scores
+from milcli.targets import Target
+from milcli.targets.metrics import Metrics, mean_metrics, standard_deviation
 
 
 class Repeat(NamedTuple):
@@ -41,9 +41,9 @@ class Assessment:
     def target(self) -> Target:
         return self.repeats[0].scores.target
 
-    def by_fold(self) -> list[Figures]:
+    def by_fold(self) -> list[Metrics]:
         return [
-            scores.figures(self.y[tested], folds == fold)
+            scores.metrics(self.y[tested], folds == fold)
             for tested, folds, scores in self.repeats
             for fold in np.unique(folds)
         ]
@@ -51,9 +51,9 @@ class Assessment:
     def summary(self) -> dict[str, Any]:
         """Each figure is taken over all the bags of a repeat, and then averaged over the repeats."""
         target, by_fold = self.target, self.by_fold()
-        figures = mean_figures([scores.figures(self.y[tested]) for tested, _, scores in self.repeats])
+        metrics = mean_metrics([scores.metrics(self.y[tested]) for tested, _, scores in self.repeats])
         of_instances = [
-            instance_figures(scores, self.bags.take(tested), self.y[tested]) for tested, _, scores in self.repeats
+            instance_metrics(scores, self.bags.take(tested), self.y[tested]) for tested, _, scores in self.repeats
         ]
         every_score = Scores.joined([repeat.scores for repeat in self.repeats])
         every_y = np.concatenate([self.y[repeat.tested] for repeat in self.repeats])
@@ -64,22 +64,22 @@ class Assessment:
             "task": target.task,
             "bags": len(np.unique(self.repeats[0].tested)),
             "label_noise": self.label_noise,
-            **figures,
-            **mean_figures(of_instances),
+            **metrics,
+            **mean_metrics(of_instances),
             "intervals": intervals(samples),
-            **{f"{name}_std": standard_deviation(fold[name] for fold in by_fold) for name in figures},
+            **{f"{name}_std": standard_deviation(fold[name] for fold in by_fold) for name in metrics},
             "compared_by": target.gate_metric,
             f"fold_{target.gate_metric}": [fold[target.gate_metric] for fold in by_fold],
-            **target.details(every_score.bags, every_score.odds, every_y),
-            **every_score.interval_figures(every_y),
+            **target.details(every_score.bags, every_score.logits, every_y),
+            **every_score.interval_metrics(every_y),
             "fit_seconds": self.fit_seconds,
         }
 
-    def baseline(self) -> Figures:
+    def baseline(self) -> Metrics:
         """What always giving the commonest class, or the mean, would score."""
         y = self.y[self.repeats[0].tested]
         guess = self.target.constant_scores(y)
-        return self.target.figures(np.tile(guess, (len(y), 1)), None, y)
+        return self.target.metrics(np.tile(guess, (len(y), 1)), None, y)
 
 
 def assess_model(model: Model, bags: Bags, units: Array) -> Assessment:

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from milcli.data.arrays import Array, offsets_of, segment_rows
-from milcli.data.metrics import Figures
 from milcli.model.scores import Scores
+from milcli.targets.metrics import Metrics
 
 FEWEST_DRAWS, MOST_DRAWS = 200, 1000
 SCORES_IN_ALL = 1 << 20
@@ -39,10 +39,10 @@ def intervals(samples: Sequence[Sample]) -> dict[str, list[float] | None]:
         surprises = _surprises(scores.target.strata(y), units, seed)
         for chosen in draws(units, 1 + count // len(samples), seed):
             labelled, scored = next(surprises)
-            plain.append(scores.figures(y, chosen))
+            plain.append(scores.metrics(y, chosen))
             rows = np.append(chosen, scored)
-            odds = None if scores.odds is None else scores.odds[rows]
-            doubting.append(scores.target.figures(scores.bags[rows], odds, y[np.append(chosen, labelled)]))
+            logits = None if scores.logits is None else scores.logits[rows]
+            doubting.append(scores.target.metrics(scores.bags[rows], logits, y[np.append(chosen, labelled)]))
     independent = len(np.unique(samples[0][2])) > 1
     return {name: _widest(name, plain, doubting) if independent else None for name in plain[0]}
 
@@ -63,8 +63,8 @@ def _surprises(strata: Array, units: Array, seed: int) -> Iterator[tuple[Array, 
         yield np.concatenate([firsts[:0], *labelled]), givers.repeat([len(each) for each in labelled])
 
 
-def _widest(name: str, *kinds: list[Figures]) -> list[float] | None:
-    known = ([value for figures in drawn if (value := figures[name]) is not None] for drawn in kinds)
+def _widest(name: str, *kinds: list[Metrics]) -> list[float] | None:
+    known = ([value for metrics in drawn if (value := metrics[name]) is not None] for drawn in kinds)
     ends = [np.percentile(values, PERCENTILES) for values in known if values]
     return [float(np.min(ends)), float(np.max(ends))] if ends else None
 
@@ -73,8 +73,8 @@ def standard_error(name: str, y: Array, units: Array, scores: Scores, against: S
     """Of one figure, or of its difference between two models on the same bags."""
     values = []
     for chosen in draws(units, FEWEST_DRAWS):
-        value = scores.figures(y, chosen)[name]
-        other = 0.0 if against is None else against.figures(y, chosen)[name]
+        value = scores.metrics(y, chosen)[name]
+        other = 0.0 if against is None else against.metrics(y, chosen)[name]
         if value is not None and other is not None:
             values.append(value - other)
     return float(np.std(values or [0.0]))

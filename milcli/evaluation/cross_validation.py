@@ -13,8 +13,6 @@ import numpy as np
 
 from milcli.data.arrays import Array
 from milcli.data.bags import Bags
-from milcli.data.metrics import mean
-from milcli.data.targets import Classes, Target
 from milcli.errors import InputError, MilWarning, warn
 from milcli.evaluation.assessment import Assessment, Repeat
 from milcli.evaluation.familiarity import familiar
@@ -23,9 +21,11 @@ from milcli.model.record import Record
 from milcli.model.scores import Scores
 from milcli.options import number, option, whole
 from milcli.parallel.jobs import run_each
+from milcli.targets import Classes, Target
+from milcli.targets.metrics import mean
 from milcli.training.folds import assign_folds, units_by_group
-from milcli.training.intake import Intake
 from milcli.training.train import train
+from milcli.training.training_set import TrainingSet
 
 
 def _shares(text: str) -> list[float]:
@@ -70,15 +70,19 @@ class Design:
     given: bool = False  # then nothing has kept copies on one side
 
     @classmethod
-    def by_folds(cls, bags: Bags, intake: Intake, target: Target, folds: int, repeats: int, seed: int) -> "Design":
-        y, order = target.encode(bags)[intake.order], intake.order
-        count = int(intake.units.max()) + 1
+    def by_folds(
+        cls, bags: Bags, training_set: TrainingSet, target: Target, folds: int, repeats: int, seed: int
+    ) -> "Design":
+        y, order = target.encode(bags)[training_set.order], training_set.order
+        count = int(training_set.units.max()) + 1
         if count < folds:
             what = "bags" if count == len(bags) else "different bags" if bags.groups is None else "groups"
             raise InputError(f"{bags.source}: {count} {what} cannot fill {folds} folds. Lower --folds.")
         splits = []
         for repeat in range(repeats):
-            fold_of = assign_folds(target.strata(y), intake.units, folds, np.random.default_rng([seed, 0, repeat]))
+            fold_of = assign_folds(
+                target.strata(y), training_set.units, folds, np.random.default_rng([seed, 0, repeat])
+            )
             held_out = [fold_of == fold for fold in np.unique(fold_of)]
             for lacking in filter(None, (target.unlearnable(y[~tested]) for tested in held_out)):
                 raise InputError(
@@ -86,23 +90,25 @@ class Design:
                     "Add bags of that class, from another group if there are groups."
                 )
             splits.append([Split(order[~tested], order[tested]) for tested in held_out])
-        return cls(bags, bags, intake.units[np.argsort(order)], splits)
+        return cls(bags, bags, training_set.units[np.argsort(order)], splits)
 
     @classmethod
-    def by_splits(cls, bags: Bags, intake: Intake, target: Target, masks: list[tuple[Array, Array]]) -> "Design":
+    def by_splits(
+        cls, bags: Bags, training_set: TrainingSet, target: Target, masks: list[tuple[Array, Array]]
+    ) -> "Design":
         """`masks` are True for each fold's training bags, and for its test bags."""
-        y, order = target.encode(bags), intake.order
+        y, order = target.encode(bags), training_set.order
         for fold, (training, _) in enumerate(masks):
             if lacking := target.unlearnable(y[training]):
                 raise InputError(f"--splits leaves fold {fold} no {lacking} to learn from. Move some into training.")
         splits = [Split(order[training[order]], order[test[order]]) for training, test in masks]
-        return cls(bags, bags, intake.units[np.argsort(order)], [splits], given=True)
+        return cls(bags, bags, training_set.units[np.argsort(order)], [splits], given=True)
 
     @classmethod
-    def by_holdout(cls, bags: Bags, intake: Intake, holdout: Bags) -> "Design":
+    def by_holdout(cls, bags: Bags, training_set: TrainingSet, holdout: Bags) -> "Design":
         if shared := len(_groups(bags) & _groups(holdout)):
             warn(f"{holdout.source}: {shared} of its groups are in {bags.source} too, which flatters the figures.")
-        split = Split(intake.order, np.arange(len(holdout)))
+        split = Split(training_set.order, np.arange(len(holdout)))
         return cls(bags, holdout, units_by_group(holdout), [[split]], given=True)
 
     @property

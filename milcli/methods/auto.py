@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
-from milcli.data.targets import Target
 from milcli.methods.attention import Attention
 from milcli.methods.learner import Learner
 from milcli.methods.method import Candidate, Method, Plan
@@ -16,6 +15,7 @@ from milcli.methods.training_data import TrainingData
 from milcli.methods.trees import Trees
 from milcli.model.record import Options
 from milcli.options import built, option, positive, values_of
+from milcli.targets import Target
 
 
 @dataclass(kw_only=True, eq=False)

@@ -7,7 +7,6 @@ from typing import Any, ClassVar, Protocol, Self
 
 from milcli.data.arrays import Array
 from milcli.data.statistics import Statistics
-from milcli.data.targets import Target
 from milcli.methods import grids
 from milcli.methods.grids import Grid
 from milcli.methods.method import Candidate, Conflict, Method, Plan
@@ -15,6 +14,7 @@ from milcli.methods.training_data import TrainingData
 from milcli.model.record import Options
 from milcli.model.scorer import Scorer
 from milcli.options import changed_options, option, values_of
+from milcli.targets import Target
 
 
 @dataclass(frozen=True, eq=False)

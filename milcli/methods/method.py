@@ -5,14 +5,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
-from milcli.data import thresholds
 from milcli.data.bags import Bags
 from milcli.data.labels import positive_of
-from milcli.data.targets import TASKS, Target, TwoClasses
 from milcli.errors import InputError
 from milcli.methods.training_data import TrainingData
 from milcli.model.record import Options
 from milcli.options import RESOURCES, Workers, choice, option, parsed, size, size_in_bytes, values_of, whole
+from milcli.targets import TASKS, Target, TwoClasses, thresholds
 
 if TYPE_CHECKING:
     from milcli.methods.learner import Learner

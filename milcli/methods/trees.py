@@ -10,15 +10,15 @@ import numpy as np
 from milcli.data.arrays import Array, offsets_of
 from milcli.data.bags import Bags
 from milcli.data.instances import Instances
-from milcli.data.scaling import Scaling
 from milcli.data.spool import Spool
-from milcli.data.targets import Regression, Target
 from milcli.methods.grids import Grid
 from milcli.methods.learner import Fit, Learner, Prepared
 from milcli.methods.training_data import TrainingData, affordable_bags
 from milcli.model.forest import STATISTICS, Forest, summarise
 from milcli.model.record import Options
 from milcli.options import fraction, option, whole
+from milcli.preprocessing.scaling import Scaling
+from milcli.targets import Regression, Target
 
 TREES = 200
 MOST_LEAVES = 1000  # a tree; with many bags the leaves grow, so that the model does not
@@ -82,7 +82,7 @@ class _Summaries:
             max_features=float(split_share),
             random_state=np.random.default_rng(options.seed).integers(2**31),
         )
-        wanted = self.target.wanted(y)[used].astype(float)
+        wanted = self.target.truth(y)[used].astype(float)
         unit = wanted.std() if numeric and wanted.std() else 1.0
         grown.fit(np.asfortranarray(self.summaries.take(used)), np.squeeze(wanted / unit), weights[used])
         doubt = None if numeric else float(np.clip(wanted.mean() / 10, 0.005, 0.05))

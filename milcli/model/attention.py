@@ -7,8 +7,8 @@ import numpy as np
 
 from milcli.data.arrays import Array, Matrix, is_sparse, segment_max
 from milcli.data.bags import Bags
-from milcli.data.scaling import Scaling
 from milcli.model.state import SCALING, State, conforms, require, scaling_from, shaped
+from milcli.preprocessing.scaling import Scaling
 
 LIMIT = 8.0  # of a scaled value
 

@@ -8,9 +8,9 @@ import numpy as np
 from milcli.data.arrays import Array, blocks, dense
 from milcli.data.bags import Bags
 from milcli.data.instances import Instances
-from milcli.data.scaling import Scaling
 from milcli.model.pooling import spaced_by_length
 from milcli.model.state import NUMBER, SCALING, State, conforms, require, scaling_from, shaped
+from milcli.preprocessing.scaling import Scaling
 
 STATISTICS = ("mean", "min", "max", "sd", "sum", "q25", "median", "q75")
 QUANTILES = (0.25, 0.5, 0.75)
@@ -59,8 +59,8 @@ class Forest:
         means = np.concatenate([self.value[self._leaves(summaries[part])].mean(axis=1, dtype=float) for part in parts])
         if self.doubt is None:
             return means
-        odds: Array = np.log(means + self.doubt) - np.log(1 - means + self.doubt)
-        return odds
+        logits: Array = np.log(means + self.doubt) - np.log(1 - means + self.doubt)
+        return logits
 
     def _leaves(self, summaries: Array) -> Array:
         """(bags, trees)"""

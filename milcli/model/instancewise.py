@@ -6,7 +6,7 @@ import numpy as np
 
 from milcli.data.arrays import Array, dense
 from milcli.data.bags import Bags
-from milcli.data.scaling import Scaling
+from milcli.preprocessing.scaling import Scaling
 
 
 def measured(bags: Bags, scaling: Scaling, measure: Callable[[Array], Array], width: int = 0) -> Array:

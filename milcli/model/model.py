@@ -6,17 +6,17 @@ import numpy as np
 
 from milcli.data.arrays import Array, segment_max
 from milcli.data.bags import Bags
-from milcli.data.calibration import Calibration
-from milcli.data.cleaning import Cleaning
-from milcli.data.drift import Reference
 from milcli.data.encoding import Encoding
-from milcli.data.known_bags import KnownBags
-from milcli.data.targets import Target
 from milcli.errors import InputError
+from milcli.model.known_bags import KnownBags
 from milcli.model.record import Record
+from milcli.model.reference import Reference
 from milcli.model.scorer import Scorer
 from milcli.model.scores import Scores
+from milcli.preprocessing.cleaning import Cleaning
 from milcli.progress import track
+from milcli.targets import Target
+from milcli.targets.calibration import Calibration
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +69,6 @@ class Model:
             instances = np.repeat(scores, bags.sizes, axis=0) + behind_best
         if not np.isfinite(instances).all():
             raise InputError(f"{bags.source}: some values are too large to score. Check their units.")
-        odds = None if self.calibration is None else totals
+        logits = None if self.calibration is None else totals
         margins = None if self.margin is None else np.full(len(bags), self.margin)
-        return Scores(self.target, scores, odds, margins, instances, bags.offsets)
+        return Scores(self.target, scores, logits, margins, instances, bags.offsets)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from milcli.data.metrics import Figures
+from milcli.targets.metrics import Metrics
 
 Options = dict[str, Any]  # by their names in the Python API
 
@@ -17,7 +17,7 @@ class Origin:
 
 
 @dataclass(frozen=True)
-class TrainingSet:
+class TrainingSummary:
     bags: int
     instances: int
     classes: dict[str, int]  # the bags of each class or label
@@ -36,8 +36,8 @@ class Record:
     kernel_weights: list[float] | None
     tuning: dict[str, Any] | None  # what was tried, and the best
     members: list[dict[str, Any]] | None  # what was tried for a blend, and each one's share
-    out_of_fold: Figures | None  # None where no inner folds ran
+    out_of_fold: Metrics | None  # None where no inner folds ran
     beats_chance: bool | None  # by those figures
-    training: TrainingSet
+    training: TrainingSummary
     created: str
     versions: dict[str, str]

@@ -7,9 +7,9 @@ import numpy as np
 
 from milcli.data.arrays import Array, segment_max
 from milcli.data.bags import Bags
-from milcli.data.scaling import Scaling
 from milcli.model.instancewise import measured
 from milcli.model.state import SCALING, State, conforms, require, scaling_from, shaped
+from milcli.preprocessing.scaling import Scaling
 
 _ARRAYS = ("features", "low", "high")
 

@@ -7,15 +7,15 @@ from functools import cached_property
 import numpy as np
 
 from milcli.data.arrays import Array, offsets_of, segment_argmax, segment_rows
-from milcli.data.metrics import Figures
-from milcli.data.targets import Target
+from milcli.targets import Target
+from milcli.targets.metrics import Metrics
 
 
 @dataclass(frozen=True, eq=False)
 class Scores:
     target: Target
     bags: Array  # (bags, outputs): these decide; for classes, above 0 is positive
-    odds: Array | None  # (bags, outputs): the same before any threshold was taken off; None without calibration
+    logits: Array | None  # (bags, outputs): the same before any threshold was taken off; None without calibration
     margins: Array | None  # (bags,): half the width of each prediction interval, where there are any
     instances: Array  # (instances, outputs): the best instance of a bag has the bag's score
     offsets: Array
@@ -29,7 +29,7 @@ class Scores:
         return cls(
             target=parts[0].target,
             bags=np.concatenate([part.bags for part in parts]),
-            odds=stacked("odds"),
+            logits=stacked("logits"),
             margins=stacked("margins"),
             instances=np.concatenate([part.instances for part in parts]),
             offsets=offsets_of(np.concatenate([np.diff(part.offsets) for part in parts])),
@@ -39,7 +39,7 @@ class Scores:
         return Scores(
             target=self.target,
             bags=self.bags[chosen],
-            odds=None if self.odds is None else self.odds[chosen],
+            logits=None if self.logits is None else self.logits[chosen],
             margins=None if self.margins is None else self.margins[chosen],
             instances=self.instances[segment_rows(self.offsets, chosen)],
             offsets=offsets_of(np.diff(self.offsets)[chosen]),
@@ -53,7 +53,7 @@ class Scores:
     @cached_property
     def probabilities(self) -> Array | None:
         """One column for each of the target's names."""
-        return None if self.odds is None else self.target.probabilities(self.odds)
+        return None if self.logits is None else self.target.probabilities(self.logits)
 
     @property
     def leading(self) -> Array:
@@ -77,12 +77,12 @@ class Scores:
         """The row of each bag's best instance."""
         return segment_argmax(self.reported_instances, self.offsets)
 
-    def interval_figures(self, y: Array) -> Figures:
+    def interval_metrics(self, y: Array) -> Metrics:
         """The share of the labels that lie within their prediction intervals, where there are any."""
         if self.margins is None:
             return {}
         return {"interval_coverage": float((np.abs(self.reported - y) <= self.margins).mean())}
 
-    def figures(self, y: Array, chosen: Array | slice = slice(None)) -> Figures:
+    def metrics(self, y: Array, chosen: Array | slice = slice(None)) -> Metrics:
         """Over all bags, or over the chosen ones."""
-        return self.target.figures(self.bags[chosen], None if self.odds is None else self.odds[chosen], y[chosen])
+        return self.target.metrics(self.bags[chosen], None if self.logits is None else self.logits[chosen], y[chosen])

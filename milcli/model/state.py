@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from milcli.data.arrays import Array
-from milcli.data.scaling import Scaling
+from milcli.preprocessing.scaling import Scaling
 
 State = dict[str, Any]  # numbers, text, arrays, and lists and dicts of those
 

@@ -164,9 +164,9 @@ def pick_landmarks(source: KernelSource, diagonal: Array, rank: int, seed: int) 
     negligible = 1e-5 * unexplained.mean()
     picked: list[int] = []
     while len(picked) < rank and unexplained.max() > negligible:
-        odds = unexplained * (unexplained > negligible)
+        logits = unexplained * (unexplained > negligible)
         done = len(picked)
-        pick = int(odds.argmax() if done % 3 else random.choice(len(pool), p=odds / odds.sum()))
+        pick = int(logits.argmax() if done % 3 else random.choice(len(pool), p=logits / logits.sum()))
         column = against_pool(pool[[pick]])[0] - factor[:done, pick] @ factor[:done]
         factor[done] = column / np.sqrt(unexplained[pick])
         unexplained -= factor[done] ** 2

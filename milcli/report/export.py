@@ -13,12 +13,12 @@ from milcli.data.arrays import Array, Matrix, blocks, dense, offsets_of
 from milcli.data.bags import Bags
 from milcli.data.encoding import Feature, numbered_features
 from milcli.errors import InputError, warn
-from milcli.readers.dates import DAY
-from milcli.readers.limits import MAX_LINE, is_too_much_json
-from milcli.readers.names import is_index, role_of
-from milcli.readers.numbers import is_number
-from milcli.readers.provenance import TracedBags
-from milcli.readers.rows import texts
+from milcli.io.dates import DAY
+from milcli.io.limits import MAX_LINE, is_too_much_json
+from milcli.io.names import is_index, role_of
+from milcli.io.numbers import is_number
+from milcli.io.provenance import TracedBags
+from milcli.io.rows import texts
 from milcli.report.text import csv_cell
 
 _SOME_DAY = 10_957 * DAY  # 2000-01-01, where the bags do not know their own dates

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from milcli.data.calibration import sigmoid
 from milcli.evaluation.assessment import Assessment
 from milcli.evaluation.explanation import Explanation
 from milcli.evaluation.significance import compare
 from milcli.model.model import Model
 from milcli.model.record import Record
 from milcli.report import predictions
+from milcli.targets.calibration import sigmoid
 
 Facts = dict[str, Any]
 

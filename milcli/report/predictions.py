@@ -10,9 +10,9 @@ import numpy as np
 
 from milcli.data.arrays import Array, segment_argmax
 from milcli.data.bags import Bags
-from milcli.data.targets import MultiLabel, TwoClasses
 from milcli.model.scores import Scores
 from milcli.report.text import csv_cell
+from milcli.targets import MultiLabel, TwoClasses
 
 if TYPE_CHECKING:
     from milcli.evaluation.assessment import Assessment

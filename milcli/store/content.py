@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 
 from milcli.data.arrays import Array
-from milcli.data.calibration import Calibration
-from milcli.data.cleaning import Cleaning
-from milcli.data.drift import Reference
 from milcli.data.encoding import KINDS, Encoding, Feature
-from milcli.data.known_bags import KnownBags, Sketches
 from milcli.data.sketch import DIRECTIONS, Sketcher
-from milcli.data.targets import TASKS
 from milcli.model.kinds import SCORERS
+from milcli.model.known_bags import KnownBags, Sketches
 from milcli.model.model import Model, UsualScores
-from milcli.model.record import Record, TrainingSet
+from milcli.model.record import Record, TrainingSummary
+from milcli.model.reference import Reference
 from milcli.model.scorer import Scorer
 from milcli.model.state import NUMBER, State, conforms, require, shaped
+from milcli.preprocessing.cleaning import Cleaning
+from milcli.targets import TASKS
+from milcli.targets.calibration import Calibration
 
 FORMAT, FORMAT_VERSION = "milcli", 2
 
@@ -27,8 +27,8 @@ def _arrays(*names: str) -> dict[str, Any]:
 
 
 _OPTIONS = {str: (None, bool, int, float, str, [str])}
-_FIGURES = {"bags": int, "loss": (None, float), "accuracy": (None, float), "auc": (None, float), "outcome": str}
-_MEMBER = {"method": str, "share": float, **_FIGURES}  # and the options that set it apart
+_METRICS = {"bags": int, "loss": (None, float), "accuracy": (None, float), "auc": (None, float), "outcome": str}
+_MEMBER = {"method": str, "share": float, **_METRICS}  # and the options that set it apart
 _RECORD = {
     "options": _OPTIONS,
     "params": _OPTIONS,
@@ -38,7 +38,7 @@ _RECORD = {
     "converged": bool,
     "kernels": (None, [str]),
     "kernel_weights": (None, [NUMBER]),
-    "tuning": (None, {"best": _OPTIONS, "tried": [{"params": _OPTIONS, **_FIGURES}]}),
+    "tuning": (None, {"best": _OPTIONS, "tried": [{"params": _OPTIONS, **_METRICS}]}),
     "members": (None, [_OPTIONS]),
     "out_of_fold": (None, {str: (None, float)}),
     "beats_chance": (None, bool),
@@ -110,7 +110,7 @@ def model_of(content: State) -> Model:
     width, outputs = len(encoding.columns), target.outputs
     require(width and outputs and content["scorers"])
     calibration, usual = content["calibration"], content["usual_scores"]
-    record: State = {key: content[key] for key in _RECORD} | {"training": TrainingSet(**content["training"])}
+    record: State = {key: content[key] for key in _RECORD} | {"training": TrainingSummary(**content["training"])}
     return Model(
         method=content["method"],
         target=target,

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from milcli.data.cleaning import UNLIMITED
-from milcli.data.targets import Classes
 from milcli.model.state import State, conforms, require
+from milcli.preprocessing.cleaning import UNLIMITED
+from milcli.targets import Classes
 
 _NEEDED_OF_FORMAT_1 = {
     "classes": [str],
@@ -44,7 +44,7 @@ def _from_format_1(old: State) -> State:
         "usual_scores": None,
         "known_bags": {
             "digests": old["trained_on"],
-            "wanted": target.wanted(old["trained_as"]).astype(float),
+            "wanted": target.truth(old["trained_as"]).astype(float),
             "groups": np.zeros(0, np.uint64),
             "sketches": None,
         },

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from milcli.data.arrays import Array
-from milcli.data.metrics import Figures
 from milcli.methods.learner import Fit
 from milcli.methods.method import Method, Plan
-from milcli.model.record import Origin, Record, TrainingSet
+from milcli.model.record import Origin, Record, TrainingSummary
 from milcli.model.scorer import Scorer
 from milcli.options import archived, values_of
+from milcli.targets.metrics import Metrics
 from milcli.training.selection import Selection
 from milcli.version import __version__
 
@@ -40,8 +40,8 @@ def record_of(
     plan: Plan,
     selection: Selection,
     origin: Origin,
-    training: TrainingSet,
-    out_of_fold: Figures | None,
+    training: TrainingSummary,
+    out_of_fold: Metrics | None,
     beats_chance: bool | None,
 ) -> Record:
     fits = [fit for trial in selection.chosen for fit in trial.fits.values()]

@@ -9,24 +9,24 @@ bags there are, the more the first term decides, and it rewards a candidate that
 import numpy as np
 
 from milcli.data.arrays import Array
-from milcli.data.targets import Target
+from milcli.targets import Target
 
 CAUTION = 10.0
 PRIOR_SHARPNESS = 0.3
 NEGLIGIBLE = 0.1  # of the largest share; such a member would only slow the model down
 
 
-def blend_shares(target: Target, odds: Array, y: Array, weights: Array) -> Array:
-    """`odds` are (candidates, bags, outputs), and `weights` (bags,) have a mean of 1. The shares sum to 1."""
+def blend_shares(target: Target, logits: Array, y: Array, weights: Array) -> Array:
+    """`logits` are (candidates, bags, outputs), and `weights` (bags,) have a mean of 1. The shares sum to 1."""
     from scipy import optimize
 
-    count, bags, outputs = odds.shape
-    losses = np.array([weights @ target.losses(each, y) for each in odds]) / bags
+    count, bags, outputs = logits.shape
+    losses = np.array([weights @ target.losses(each, y) for each in logits]) / bags
     best = max(losses.min(), 1e-12)
     log_prior = -PRIOR_SHARPNESS * np.sqrt(bags) * np.minimum(losses / best - 1, 10)
     log_prior -= np.logaddexp.reduce(log_prior)
-    centred = odds - odds.mean(axis=1, keepdims=True)
-    centre = np.exp(log_prior) @ odds.mean(axis=1)
+    centred = logits - logits.mean(axis=1, keepdims=True)
+    centre = np.exp(log_prior) @ logits.mean(axis=1)
     unit = centred.std()
 
     def objective(parameters: Array) -> tuple[float, Array]:

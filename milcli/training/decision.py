@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from milcli.data.arrays import Array
-from milcli.data.calibration import Calibration
-from milcli.data.metrics import Figures
-from milcli.data.thresholds import choose_cut
 from milcli.errors import warn
 from milcli.methods.method import Method
 from milcli.model.model import UsualScores
+from milcli.targets.calibration import Calibration
+from milcli.targets.metrics import Metrics
+from milcli.targets.thresholds import choose_cut
 from milcli.training.trials import Problem
 
 
@@ -20,7 +20,7 @@ class Decision:
     calibration: Calibration | None = None
     margin: float | None = None
     usual_scores: UsualScores | None = None
-    figures: Figures | None = None
+    metrics: Metrics | None = None
     beats_chance: bool | None = None
     predictions: Array | None = None  # out of fold
 
@@ -34,25 +34,25 @@ class Decision:
                 warn("There are no probabilities: calibration needs two bags, from different groups, of every class.")
             return cls(threshold)
         scores, y = scores[held_out], problem.y[held_out]
-        calibration = margin = usual = odds = None
+        calibration = margin = usual = logits = None
         if method.calibrate:
             calibration = target.calibrate(scores, y, problem.weights[held_out], method.balances_classes)
-            odds = calibration(scores)
-            margin = target.margin(odds, y)
-            usual = UsualScores(odds.mean(axis=0), odds.std(axis=0), target.expected(odds).mean(axis=0))
+            logits = calibration(scores)
+            margin = target.margin(logits, y)
+            usual = UsualScores(logits.mean(axis=0), logits.std(axis=0), target.expected(logits).mean(axis=0))
             if method.threshold is not None:
-                threshold = _cuts(method.threshold, odds, target.wanted(y), target.output_names)
-            scores = odds - threshold
-        figures = target.figures(scores, odds, y)
+                threshold = _cuts(method.threshold, logits, target.truth(y), target.output_names)
+            scores = logits - threshold
+        metrics = target.metrics(scores, logits, y)
         return cls(
-            threshold, calibration, margin, usual, figures, target.beats_chance(figures, y), target.decide(scores)
+            threshold, calibration, margin, usual, metrics, target.beats_chance(metrics, y), target.decide(scores)
         )
 
 
-def _cuts(rule: float | str, odds: Array, positive: Array, names: tuple[str, ...]) -> Array:
+def _cuts(rule: float | str, logits: Array, positive: Array, names: tuple[str, ...]) -> Array:
     cuts = []
     for column, name in enumerate(names):
-        cut, nearest = choose_cut(rule, odds[:, column], positive[:, column])
+        cut, nearest = choose_cut(rule, logits[:, column], positive[:, column])
         cuts.append(cut)
         if nearest is not None:
             label = f" for {name!r}" if len(names) > 1 else ""

@@ -32,9 +32,9 @@ class Selection:
 
 class _Verdict(NamedTuple):
     losses: Array  # of each bag: log loss, which is far less noisy than accuracy, or without calibration plain error
-    odds: Array  # (bags, outputs)
+    logits: Array  # (bags, outputs)
     slopes: Array  # (outputs,): put the scores of all candidates in one unit
-    figures: dict[str, Any]
+    metrics: dict[str, Any]
 
 
 def select(method: Method, plan: Plan, problem: Problem, splits: list[Array]) -> Selection:
@@ -81,8 +81,8 @@ def _winner(finalists: list[_Verdict]) -> Array:
 
 
 def _blend(method: Method, problem: Problem, held_out: Array, finalists: list[_Verdict]) -> Array:
-    odds = np.array([each.odds for each in finalists])
-    return blend_shares(problem.target, odds, problem.y[held_out], _importance(method, problem, held_out))
+    logits = np.array([each.logits for each in finalists])
+    return blend_shares(problem.target, logits, problem.y[held_out], _importance(method, problem, held_out))
 
 
 def _importance(method: Method, problem: Problem, held_out: Array) -> Array:
@@ -97,15 +97,15 @@ def _judge(method: Method, problem: Problem, trial: Trial) -> _Verdict:
     target, held_out = problem.target, trial.scored
     scores, y, weights = trial.scores[held_out], problem.y[held_out], problem.weights[held_out]
     calibration = target.calibrate(scores, y, weights, method.balances_classes)
-    odds = calibration(scores) if method.calibrate else None
-    losses = target.errors(scores, y) if odds is None else target.losses(odds, y)
+    logits = calibration(scores) if method.calibrate else None
+    losses = target.errors(scores, y) if logits is None else target.losses(logits, y)
     losses = losses * _importance(method, problem, held_out)
-    figures = target.figures(scores if odds is None else odds, odds, y)
+    metrics = target.metrics(scores if logits is None else logits, logits, y)
     summary = {
         "bags": len(y),
         "loss": float(losses.mean()),
-        "accuracy": figures.get("accuracy"),
-        "auc": figures.get("auc"),
+        "accuracy": metrics.get("accuracy"),
+        "auc": metrics.get("auc"),
     }
     return _Verdict(losses, calibration(scores), calibration.slope, summary)
 
@@ -116,8 +116,8 @@ def _outcome(blend: bool, verdict: _Verdict | None, share: float | None) -> dict
         return {"bags": 0, "loss": None, "accuracy": None, "auc": None, "share": 0.0, "outcome": "out of time"}
     if blend:
         fate = "dropped early" if share is None else "blended" if share else "adds nothing"
-        return verdict.figures | {"share": share or 0.0, "outcome": fate}
-    return verdict.figures | {"outcome": "dropped early" if share is None else "won" if share else "lost"}
+        return verdict.metrics | {"share": share or 0.0, "outcome": fate}
+    return verdict.metrics | {"outcome": "dropped early" if share is None else "won" if share else "lost"}
 
 
 def _hopeless(losses: list[Array], blend: bool) -> Array:

@@ -4,21 +4,21 @@ import numpy as np
 
 from milcli.data.arrays import Array
 from milcli.data.bags import Bags
-from milcli.data.drift import Reference
 from milcli.data.fingerprint import data_digest, text_digests
-from milcli.data.known_bags import KnownBags, Sketches
-from milcli.data.targets import Target
 from milcli.errors import InputError, warn
 from milcli.methods import advice_after
 from milcli.methods.method import Method
+from milcli.model.known_bags import KnownBags, Sketches
 from milcli.model.model import Model
-from milcli.model.record import Origin, TrainingSet
+from milcli.model.record import Origin, TrainingSummary
+from milcli.model.reference import Reference
 from milcli.parallel.jobs import one_blas_thread
+from milcli.targets import Target
 from milcli.training.assembly import record_of, scorers_of
 from milcli.training.decision import Decision
 from milcli.training.folds import assign_folds
-from milcli.training.intake import Intake
 from milcli.training.selection import select
+from milcli.training.training_set import TrainingSet
 from milcli.training.trials import Problem
 
 INNER_FOLDS, INNER_FOLDS_ON_LARGE_DATA = 5, 3
@@ -29,7 +29,7 @@ def train(
     method: Method,
     bags: Bags,
     *,
-    intake: Intake | None = None,
+    training_set: TrainingSet | None = None,
     target: Target | None = None,
     weights: Array | None = None,
     origin: Origin | None = None,
@@ -37,12 +37,14 @@ def train(
     """`intake` and `target` are those of the bags, unless they are given. `weights` are (bags,), all above 0."""
     method = method.checked()
     target = target or method.target_of(bags)
-    intake = intake or Intake.of(bags, method)
-    y = target.encode(bags)[intake.order]
-    problem = Problem(intake.data, target, y, np.ones(len(bags)) if weights is None else weights[intake.order])
+    training_set = training_set or TrainingSet.of(bags, method)
+    y = target.encode(bags)[training_set.order]
+    problem = Problem(
+        training_set.data, target, y, np.ones(len(bags)) if weights is None else weights[training_set.order]
+    )
     with one_blas_thread():
-        plan = method.plan(intake.data, target)
-        splits = _inner_splits(problem, intake.units, method.seed)
+        plan = method.plan(training_set.data, target)
+        splits = _inner_splits(problem, training_set.units, method.seed)
         if not splits and (plan.race or method.threshold is not None):
             raise InputError(
                 f"{bags.source}: choosing a method, its options or a threshold needs two bags, from different groups, "
@@ -51,23 +53,23 @@ def train(
         selection = select(method, plan, problem, splits)
         decision = Decision.learn(method, problem, selection.scores)
         scorers, scorer_weights = scorers_of(selection)
-        digest = data_digest(bags, intake.digests[np.argsort(intake.order)])
-        training = TrainingSet(len(bags), len(bags.instances), dict(sorted(target.counts(y).items())), digest)
+        digest = data_digest(bags, training_set.digests[np.argsort(training_set.order)])
+        training = TrainingSummary(len(bags), len(bags.instances), dict(sorted(target.counts(y).items())), digest)
         model = Model(
             method=method.name,
             target=target,
             encoding=bags.encoding,
-            cleaning=intake.cleaning,
+            cleaning=training_set.cleaning,
             scorers=scorers,
             weights=scorer_weights,
             calibration=decision.calibration,
             threshold=decision.threshold,
             margin=decision.margin,
-            reference=Reference.of(intake.data.sample, intake.gaps),
+            reference=Reference.of(training_set.data.sample, training_set.gaps),
             usual_scores=decision.usual_scores,
-            known_bags=_known_bags(intake, target.wanted(y)),
+            known_bags=_known_bags(training_set, target.truth(y)),
             record=record_of(
-                method, plan, selection, origin or Origin(), training, decision.figures, decision.beats_chance
+                method, plan, selection, origin or Origin(), training, decision.metrics, decision.beats_chance
             ),
         )
         _warn_of_trouble(model, decision, problem)
@@ -90,11 +92,11 @@ def _inner_splits(problem: Problem, units: Array, seed: int) -> list[Array]:
     return [] if target.unlearnable(y[held_out]) else splits
 
 
-def _known_bags(intake: Intake, wanted: Array) -> KnownBags:
-    bags = intake.data.bags
+def _known_bags(training_set: TrainingSet, wanted: Array) -> KnownBags:
+    bags = training_set.data.bags
     groups = text_digests([] if bags.groups is None else sorted(set(bags.groups) - {""}))
-    sketches = Sketches(intake.sketcher, intake.sketches, intake.radii, text_digests(bags.ids))
-    return KnownBags(intake.digests, wanted.astype(float), groups, sketches)
+    sketches = Sketches(training_set.sketcher, training_set.sketches, training_set.radii, text_digests(bags.ids))
+    return KnownBags(training_set.digests, wanted.astype(float), groups, sketches)
 
 
 def _warn_of_trouble(model: Model, decision: Decision, problem: Problem) -> None:

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from milcli.data.arrays import Array
-from milcli.data.targets import Target, TwoClasses
 from milcli.methods.learner import Fit, Learner
 from milcli.methods.training_data import TrainingData
 from milcli.options import Workers
 from milcli.parallel.jobs import run_each
 from milcli.progress import track
+from milcli.targets import Target, TwoClasses
 
 ONE_AGAINST_THE_REST = TwoClasses(("rest", "one"))
 
@@ -77,7 +77,7 @@ def _fit_splits(learner: Learner, output: int | None, splits: list[Array], probl
     """For each split the scores of the bags that it holds out, or if there are none, the fit."""
     target, y = problem.target, problem.y
     if output is not None:
-        target, y = ONE_AGAINST_THE_REST, target.wanted(y)[:, output].astype(int)
+        target, y = ONE_AGAINST_THE_REST, target.truth(y)[:, output].astype(int)
     prepared = learner.prepare(problem.data, target)
     results: list[Fit | Array] = []
     for split in track(splits, "Fitting", len(splits)):

@@ -33,7 +33,7 @@ def test_a_wish_holds_on_new_bags_on_average(name, level):
     new, reached = rare(900, seed=99), []
     for seed in range(5):
         model = milcli.SetKernel(threshold=f"{name}={level}").fit(rare(270, seed)).model_
-        reached.append(model.score(new).figures(new.labels.astype(int))[name])
+        reached.append(model.score(new).metrics(new.labels.astype(int))[name])
     assert level - 0.04 <= np.mean(reached) <= level + (0.2 if name == "precision" else 0.06)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import milcli
-from milcli.evaluation import drift
+from milcli.monitoring import drift
 from tests.helpers import changed, in_groups, rows_of, saved, toy
 
 NEW = toy(150, seed=1)

@@ -7,8 +7,8 @@ import pytest
 
 import milcli
 from milcli.evaluation.explanation import Explanation
+from milcli.io import bags_of
 from milcli.model.model import Model
-from milcli.readers import bags_of
 from tests.helpers import changed, in_groups, labelled, pictures, rows_of, saved, toy
 
 QUICK = "--method=set-kernel"

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import milcli
-from milcli.readers import bags_of
+from milcli.io import bags_of
 from tests.helpers import changed, in_groups, joined, labelled, named, process, saved, toy
 
 OLD, FRESH = toy(80, gap=4), toy(80, seed=3, gap=4)

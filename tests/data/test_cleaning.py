@@ -3,8 +3,8 @@ import pytest
 from scipy import sparse
 
 from milcli.data.arrays import dense, widened
-from milcli.data.cleaning import Cleaning
-from milcli.readers import bags_of
+from milcli.io import bags_of
+from milcli.preprocessing.cleaning import Cleaning
 
 
 def cleaned(values, form=np.asarray):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import milcli
-from milcli.readers import bags_of
+from milcli.io import bags_of
 
 RANDOM = np.random.default_rng(0)
 UNITS = 10.0 ** RANDOM.integers(-3, 4, 12)

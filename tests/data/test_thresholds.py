@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import precision_recall_curve
 
-from milcli.data.thresholds import choose_cut
+from milcli.targets.thresholds import choose_cut
 
 
 def scored(count, seed):

@@ -11,7 +11,7 @@ from milcli.evaluation.cross_validation import Design, cross_validate, with_nois
 from milcli.methods import make_methods
 from milcli.training import selection
 from milcli.training.folds import assign_folds
-from milcli.training.intake import Intake
+from milcli.training.training_set import TrainingSet
 from tests.helpers import changed, joined, toy
 
 pytestmark = pytest.mark.filterwarnings("ignore::milcli.MilWarning")
@@ -23,7 +23,7 @@ def set_kernel(**options):
 
 def design_of(bags, folds, repeats=1, seed=0):
     method = set_kernel()
-    return Design.by_folds(bags, Intake.of(bags, method), method.target_of(bags), folds, repeats, seed)
+    return Design.by_folds(bags, TrainingSet.of(bags, method), method.target_of(bags), folds, repeats, seed)
 
 
 def folds_of(design, repeat=0):
@@ -97,10 +97,14 @@ def test_a_test_bag_has_no_say_in_the_model_or_the_threshold_that_scores_it(monk
 def test_an_inner_fold_scores_as_a_model_that_never_saw_it(kind):
     bags, options = toy(gap=2), {"gamma": 0.2, "scale": "none", "calibrate": False}
     (method,) = make_methods([kind.name], options)
-    intake, target, split = Intake.of(bags, method), method.target_of(bags), np.arange(40) % 4 > 0
-    learner = method.plan(intake.data, target).candidates[0].learner
-    fit = learner.prepare(intake.data, target).fit(target.encode(bags)[intake.order], 1.0 * split)
-    expected = kind(**options).fit(bags.take(intake.order[split])).decision_function(bags.take(intake.order[~split]))
+    training_set, target, split = TrainingSet.of(bags, method), method.target_of(bags), np.arange(40) % 4 > 0
+    learner = method.plan(training_set.data, target).candidates[0].learner
+    fit = learner.prepare(training_set.data, target).fit(target.encode(bags)[training_set.order], 1.0 * split)
+    expected = (
+        kind(**options)
+        .fit(bags.take(training_set.order[split]))
+        .decision_function(bags.take(training_set.order[~split]))
+    )
     # The bag-level cost is relative to a variance, which is taken over held-out bags too.
     assert fit.held_out[:, 0] == pytest.approx(expected, abs=0.02 if kind.needs_positive_label else 0.1)
 

@@ -8,12 +8,12 @@ from scipy import special, stats
 from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 
-from milcli.data.calibration import fit_sigmoids
-from milcli.data.targets import Classes, MultiLabel, Regression
 from milcli.evaluation.bootstrap import intervals
-from milcli.evaluation.instance_figures import instance_figures
+from milcli.evaluation.instance_metrics import instance_metrics
 from milcli.evaluation.significance import compare, corrected_t_test, friedman, holm
 from milcli.model.scores import Scores
+from milcli.targets import Classes, MultiLabel, Regression
+from milcli.targets.calibration import fit_sigmoids
 from tests.helpers import toy
 
 TWO = Classes.named(("healthy", "tumour"))
@@ -30,7 +30,7 @@ def test_metrics_match_scikit_learn(classes):
     negatives = metrics.multilabel_confusion_matrix(targets, predicted)[1 if classes == 2 else 0 :, 0]
     confusion = target.details(scores, scores, targets)["confusion_matrix"]
     assert confusion == metrics.confusion_matrix(targets, predicted).tolist()
-    assert target.figures(scores, scores, targets) == pytest.approx(
+    assert target.metrics(scores, scores, targets) == pytest.approx(
         {
             "accuracy": metrics.accuracy_score(targets, predicted),
             "balanced_accuracy": metrics.balanced_accuracy_score(targets, predicted),
@@ -46,7 +46,7 @@ def test_metrics_match_scikit_learn(classes):
 
 def test_the_figures_of_a_regression_match_scikit_learn():
     y, noise = np.random.default_rng(0).standard_normal((2, 50)).round(1)
-    assert Regression(()).figures((y + noise)[:, None], None, y) == pytest.approx(
+    assert Regression(()).metrics((y + noise)[:, None], None, y) == pytest.approx(
         {
             "r2": metrics.r2_score(y, y + noise),
             "rmse": metrics.root_mean_squared_error(y, y + noise),
@@ -66,12 +66,12 @@ def test_the_figures_of_several_labels_match_scikit_learn():
         "average_precision": metrics.average_precision_score(y, scores),
         "hamming_loss": metrics.hamming_loss(y, scores > 0),
     }
-    found = MultiLabel(("a", "b", "c")).figures(scores, scores, y)
+    found = MultiLabel(("a", "b", "c")).metrics(scores, scores, y)
     assert {name: found[name] for name in expected} == pytest.approx(expected)
 
 
 def test_one_class_has_no_auc():
-    assert TWO.figures(np.ones((3, 1)), None, np.ones(3, int))["auc"] is None
+    assert TWO.metrics(np.ones((3, 1)), None, np.ones(3, int))["auc"] is None
 
 
 def sample(seed, copies=1):
@@ -106,7 +106,7 @@ def test_instance_metrics_skip_unknown_labels(no, yes):
     bags = replace(toy(3), offsets=np.array([0, 3, 5, 7]), instance_labels=labels)
     instances = np.array([[0.1], [0.9], [0.5], [0.2], [0.3], [0.0], [0.0]])
     scores = Scores(TWO, np.zeros((3, 1)), None, None, instances, bags.offsets)
-    found = instance_figures(scores, bags, np.array([1, 1, 0]))
+    found = instance_metrics(scores, bags, np.array([1, 1, 0]))
     assert found == {"instance_auc": 7 / 8, "key_instance_accuracy": 0.5}
 
 

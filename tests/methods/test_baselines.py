@@ -11,11 +11,11 @@ from scipy import sparse
 import milcli
 from milcli import APR, DD, DDSVM, EMDD, MINN, InputError
 from milcli.data.arrays import offsets_of
+from milcli.io import bags_of
 from milcli.methods import make_methods
 from milcli.methods.baselines import apr, baseline, density, mi_nn
 from milcli.methods.baselines.baseline import LabelledBags
-from milcli.readers import bags_of
-from milcli.training.intake import Intake
+from milcli.training.training_set import TrainingSet
 
 pytestmark = pytest.mark.filterwarnings("ignore::milcli.MilWarning")
 
@@ -151,11 +151,11 @@ def test_a_fit_never_sees_the_bags_that_it_holds_out(kind):
     bags, labels = planted(0)
     bags = replace(bags_of(bags), labels=labels.astype(str).astype(object))
     (method,) = make_methods([kind.name], quick(kind, scale="standard").get_params())
-    intake, target = Intake.of(bags, method), method.target_of(bags)
-    y, weights = target.encode(bags)[intake.order], np.arange(len(bags)) % 4 * 1.0
-    prepared = method.prepare(intake.data, target)
+    training_set, target = TrainingSet.of(bags, method), method.target_of(bags)
+    y, weights = target.encode(bags)[training_set.order], np.arange(len(bags)) % 4 * 1.0
+    prepared = method.prepare(training_set.data, target)
     expected = prepared.fit(y, weights).held_out
-    prepared.values[np.repeat(weights == 0, intake.data.bags.sizes)] = np.nan
+    prepared.values[np.repeat(weights == 0, training_set.data.bags.sizes)] = np.nan
     np.testing.assert_array_equal(prepared.fit(np.where(weights, y, 1 - y), weights).held_out, expected)
     assert expected.shape == (10, 1)
 

@@ -4,8 +4,8 @@ from scipy import sparse, special
 from sklearn.ensemble import ExtraTreesRegressor
 
 import milcli
+from milcli.io import bags_of
 from milcli.model.forest import summarise
-from milcli.readers import bags_of
 from tests.helpers import toy
 
 

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 import milcli
-from milcli.data.targets import TASKS
 from milcli.methods import METHODS
 from milcli.model.kinds import SCORERS
 from milcli.store.content import FORMAT_VERSION
+from milcli.targets import TASKS
 from tests.helpers import ROOT
 from tests.released.make_models import scores_by
 

@@ -13,8 +13,8 @@ from milcli.data.bags import Bags
 from milcli.data.encoding import Encoding
 from milcli.data.instances import InMemory
 from milcli.errors import InputError
-from milcli.readers import Layout, Reading, read_bags
-from milcli.readers.rows import texts
+from milcli.io import Layout, Reading, read_bags
+from milcli.io.rows import texts
 from milcli.report import parquet
 from milcli.report.export import write_bags
 

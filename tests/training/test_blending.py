@@ -3,14 +3,14 @@ import pytest
 from scipy import special
 
 import milcli
-from milcli.data.targets import Regression, TwoClasses
+from milcli.targets import Regression, TwoClasses
 from milcli.training.blending import blend_shares
 
 TWO = TwoClasses(("0", "1"))
 
 
-def shares_of(target, odds, y):
-    return blend_shares(target, np.array(odds)[:, :, None], y, np.ones(len(y)))
+def shares_of(target, logits, y):
+    return blend_shares(target, np.array(logits)[:, :, None], y, np.ones(len(y)))
 
 
 def test_on_many_bags_the_shares_are_the_true_ones():
@@ -31,8 +31,8 @@ def test_a_number_is_blended_alike_in_any_unit(unit):
 
 def test_on_few_bags_a_slight_lead_wins_little():
     random, y = np.random.default_rng(0), np.arange(30) % 2
-    odds = 2 * y - 1 + random.standard_normal(30)
-    assert shares_of(TWO, [odds, odds + 0.2 * random.standard_normal(30)], y) == pytest.approx([0.5, 0.5], abs=0.15)
+    logits = 2 * y - 1 + random.standard_normal(30)
+    assert shares_of(TWO, [logits, logits + 0.2 * random.standard_normal(30)], y) == pytest.approx([0.5, 0.5], abs=0.15)
 
 
 def members_of(bags, y):

@@ -9,9 +9,9 @@ from sklearn.metrics import roc_auc_score
 
 import milcli
 from benchmarks.planted import planted
+from milcli.io import Reading, read_bags
 from milcli.methods import make_methods, passes
-from milcli.readers import Reading, read_bags
-from milcli.training import intake
+from milcli.training import training_set
 from milcli.training.train import train
 from tests.helpers import toy
 
@@ -32,8 +32,8 @@ def cohort(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def small_samples(monkeypatch):
-    monkeypatch.setattr(intake, "SMALLEST_SAMPLE", 1 << 18)
-    monkeypatch.setattr(intake, "GLANCE", 1 << 18)
+    monkeypatch.setattr(training_set, "SMALLEST_SAMPLE", 1 << 18)
+    monkeypatch.setattr(training_set, "GLANCE", 1 << 18)
     monkeypatch.setattr(passes, "LARGE_DATA", 1 << 22)
     monkeypatch.setattr(passes, "JOB", 1 << 21)
 

@@ -8,12 +8,12 @@ import numpy as np
 from milcli.data.arrays import Array, Matrix, blocks, offsets_of, segment_rows, stack
 from milcli.data.bags import Bags
 from milcli.data.instances import InMemory, Instances
-from milcli.data.scaling import Scaling
 from milcli.data.spool import Spool
 from milcli.data.statistics import sparse_if_it_pays
 from milcli.data.survey import fair_share
 from milcli.methods.training_data import TrainingData
 from milcli.model.attention import AttentionNetwork, inputs
+from milcli.preprocessing.scaling import Scaling
 
 ROWS = 128  # of a bag, in one step
 REMEMBERED = 16  # of those: the ones that had the most attention when the bag was last seen

@@ -7,9 +7,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from milcli.data.arrays import Array
-from milcli.data.scaling import Scaling
 from milcli.data.statistics import Statistics
-from milcli.data.targets import Regression, Target
 from milcli.errors import SolverError
 from milcli.methods.attention.batches import ROWS, Batches, Pool
 from milcli.methods.attention.network import Adam, dropout_mask, first_weights, gradients
@@ -18,7 +16,9 @@ from milcli.methods.learner import Fit, Learner, Prepared
 from milcli.methods.training_data import TrainingData
 from milcli.model.attention import AttentionNetwork, Weights
 from milcli.options import fraction, option, whole
+from milcli.preprocessing.scaling import Scaling
 from milcli.progress import track
+from milcli.targets import Regression, Target
 
 EPOCHS = 20
 FEWEST_STEPS, MOST_STEPS = 300, 2000  # unless --epochs is given
@@ -53,7 +53,7 @@ class _Trainer:
     pool: Pool
 
     def fit(self, y: Array, weights: Array) -> Fit:
-        wanted, used = self.target.wanted(y).astype(float), np.flatnonzero(weights)
+        wanted, used = self.target.truth(y).astype(float), np.flatnonzero(weights)
         centre, unit = np.zeros(self.target.outputs), 1.0
         if isinstance(self.target, Regression):
             centre, unit = wanted[used].mean(axis=0), wanted[used].std() or 1.0

@@ -6,10 +6,10 @@ from typing import ClassVar
 import numpy as np
 
 from milcli.data.arrays import Array
-from milcli.data.scaling import Scaling
 from milcli.methods.baselines.baseline import LabelledBags, Learned
 from milcli.methods.baselines.starts import Search
 from milcli.model.rectangle import Rectangle
+from milcli.preprocessing.scaling import Scaling
 
 MARGIN = 1.0  # standard deviations outside the bounds, from which a feature discriminates strongly
 TAU, EPSILON = 0.999, 0.01

@@ -10,15 +10,15 @@ import numpy as np
 
 from milcli.data.arrays import Array, blocks, dense, offsets_of, segment_rows
 from milcli.data.bags import Bags
-from milcli.data.scaling import Scaling
 from milcli.data.statistics import Statistics
-from milcli.data.targets import Target, balanced
 from milcli.errors import InputError
 from milcli.methods.learner import Fit, Learner, Prepared
 from milcli.methods.method import CLASSES_AND_LABELS, Plan
 from milcli.methods.training_data import TrainingData
 from milcli.model.record import Options
 from milcli.model.scorer import Scorer
+from milcli.preprocessing.scaling import Scaling
+from milcli.targets import Target, balanced
 
 MOST_VALUES = 1 << 24  # each step of a search reads them all
 MOST_INSTANCES = 250_000

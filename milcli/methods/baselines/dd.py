@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from milcli.data.scaling import Scaling
 from milcli.methods.baselines.baseline import LabelledBags, Learned
 from milcli.methods.baselines.density import Likelihood, climb
 from milcli.methods.baselines.starts import Search
 from milcli.model.concept import Concept
+from milcli.preprocessing.scaling import Scaling
 
 
 @dataclass(kw_only=True, eq=False)

@@ -6,7 +6,6 @@ from typing import ClassVar
 import numpy as np
 
 from milcli.data.arrays import Array, blocks, segments_in
-from milcli.data.scaling import Scaling
 from milcli.methods.baselines.baseline import LabelledBags, Learned
 from milcli.methods.baselines.density import Likelihood, Maximum, climb
 from milcli.methods.baselines.starts import Search
@@ -15,6 +14,7 @@ from milcli.methods.svm.machine import absolute_gamma, bandwidth
 from milcli.model.concept import squared_distances
 from milcli.model.prototypes import PrototypeMachine, gaussian_kernel
 from milcli.options import option, positive
+from milcli.preprocessing.scaling import Scaling
 from milcli.qp.cache import RowCache
 from milcli.qp.dual import Dual
 from milcli.qp.gram import ExactGram

@@ -7,12 +7,12 @@ from typing import ClassVar
 import numpy as np
 
 from milcli.data.arrays import Array
-from milcli.data.calibration import sigmoid
-from milcli.data.scaling import Scaling
 from milcli.methods.baselines.baseline import Baseline, LabelledBags, Learned, minimise
 from milcli.methods.grids import Grid
 from milcli.model.instance_network import InstanceNetwork, Layers, smooth_max
 from milcli.options import option, positive
+from milcli.preprocessing.scaling import Scaling
+from milcli.targets.calibration import sigmoid
 
 COST = 0.5
 HIDDEN = 16
@@ -49,12 +49,12 @@ def penalised_loss(bags: LabelledBags, cost: float, weights: Array) -> tuple[flo
     rounded = Layers(*(each.astype(bags.values.dtype) for each in layers))  # or the values would be converted
     hidden = rounded.activations(bags.values)
     outputs = hidden @ layers.output + layers.output_bias
-    odds = smooth_max(outputs, bags.offsets)
-    cross_entropy = bags.weights @ np.logaddexp(0, np.where(bags.positive, -odds, odds))
+    logits = smooth_max(outputs, bags.offsets)
+    cross_entropy = bags.weights @ np.logaddexp(0, np.where(bags.positive, -logits, logits))
     penalty = (np.vdot(layers.hidden, layers.hidden) + layers.output @ layers.output) / (2 * cost)
 
-    by_odds = bags.weights * (sigmoid(odds) - bags.positive)
-    by_outputs = bags.spread(by_odds) * np.exp(outputs - bags.spread(odds))
+    by_odds = bags.weights * (sigmoid(logits) - bags.positive)
+    by_outputs = bags.spread(by_odds) * np.exp(outputs - bags.spread(logits))
     by_hidden = np.outer(by_outputs, layers.output) * (hidden > 0)
     gradient = Layers(
         hidden=bags.values.T @ by_hidden.astype(bags.values.dtype) + layers.hidden / cost,

@@ -7,7 +7,6 @@ from typing import ClassVar, Protocol
 import numpy as np
 
 from milcli.data.arrays import Array
-from milcli.data.targets import Regression, Target, balanced
 from milcli.methods.grids import Grid
 from milcli.methods.learner import Fit, Prepared
 from milcli.methods.svm.machine import Machine, scaled
@@ -18,6 +17,7 @@ from milcli.model.record import Options
 from milcli.qp.cache import RowCache
 from milcli.qp.dual import Dual, RegressionDual, Solution
 from milcli.qp.gram import ExactGram, FeatureGram, Gram
+from milcli.targets import Regression, Target, balanced
 
 REGRESSION_COST = 1.0  # in standard deviations of the target, as is the next
 EPSILON = 0.1
@@ -95,7 +95,7 @@ class _Prepared:
         gram, variance = self.kernel.gram(included)
         # The cost is relative to the bags' variance in feature space, which differs widely between data sets.
         costs = weights * self.machine.cost / max(variance, 1e-9)
-        solutions = [self._solve(gram, output, wanted, costs) for output, wanted in enumerate(self.target.wanted(y).T)]
+        solutions = [self._solve(gram, output, wanted, costs) for output, wanted in enumerate(self.target.truth(y).T)]
         scores = np.hstack([solution.scores for solution in solutions])
         objective = sum(solution.objective for solution in solutions)
         return Fit(self.kernel.scorer(included, solutions), scores[~included], self.params, [objective])

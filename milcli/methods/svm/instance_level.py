@@ -10,7 +10,6 @@ import numpy as np
 from milcli.data.arrays import Array, Matrix, segment_max, stack
 from milcli.data.fingerprint import row_digests
 from milcli.data.survey import fair_share
-from milcli.data.targets import Target, balanced
 from milcli.methods.learner import Fit, Prepared
 from milcli.methods.method import CLASSES_AND_LABELS
 from milcli.methods.svm.machine import Machine, for_scoring, scaled
@@ -21,6 +20,7 @@ from milcli.methods.training_data import TrainingData, affordable_bags
 from milcli.model.kernel_machine import KernelMachine
 from milcli.model.kernels import Kernel
 from milcli.qp.dual import Solution
+from milcli.targets import Target, balanced
 
 LARGE_BAGS = 8  # instances on average, from which on witnesses are searched for
 LARGEST_WHOLE = 10_000  # instances; with more, each fit works on a shortlist

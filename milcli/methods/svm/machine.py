@@ -6,7 +6,6 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from milcli.data.arrays import Array, Matrix
-from milcli.data.scaling import Scaling
 from milcli.data.statistics import Statistics, sparse_if_it_pays
 from milcli.errors import InputError
 from milcli.methods.learner import Learner
@@ -18,6 +17,7 @@ from milcli.model.kernels import Kernel
 from milcli.model.record import Options
 from milcli.model.scorer import Scorer
 from milcli.options import choice, number, option, positive, whole
+from milcli.preprocessing.scaling import Scaling
 
 FEWEST_FEATURES = 32
 EXTREME_GAMMA = 1e12  # times too wide or too narrow

@@ -3,11 +3,11 @@
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
-from milcli.data.targets import balanced
 from milcli.methods.grids import Grid
 from milcli.methods.svm.alternation import Guesses, ImputedLabels, Witnesses, alternate
 from milcli.methods.svm.instance_level import InstanceLevel, Solved, Task
 from milcli.methods.svm.space import Space
+from milcli.targets import balanced
 
 
 @dataclass(kw_only=True, eq=False)

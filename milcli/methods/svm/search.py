@@ -18,7 +18,6 @@ import numpy as np
 
 from milcli.data.arrays import Array, segment_max
 from milcli.data.bags import Bags
-from milcli.data.calibration import sigmoid
 from milcli.data.instances import Instances
 from milcli.data.spool import Spool
 from milcli.data.survey import fair_share
@@ -29,6 +28,7 @@ from milcli.methods.training_data import TrainingData, affordable_bags
 from milcli.model.kernel_machine import KernelMachine
 from milcli.model.kernels import Kernel
 from milcli.qp.gram import nystrom
+from milcli.targets.calibration import sigmoid
 
 GAMMA = 0.5  # times 1 / mean squared distance
 CANDIDATES, LANDMARKS, COMPONENTS = 2048, 256, 96

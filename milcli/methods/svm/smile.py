@@ -7,7 +7,6 @@ import numpy as np
 
 from milcli.data.arrays import Array, blocks
 from milcli.data.bags import Bags
-from milcli.data.targets import ManyClasses, Target
 from milcli.errors import InputError
 from milcli.methods.grids import Grid
 from milcli.methods.method import Conflict
@@ -18,6 +17,7 @@ from milcli.methods.svm.similarity import similarity_gram
 from milcli.methods.svm.space import Geometry, Space
 from milcli.options import choice, option, positive
 from milcli.qp.dual import ROUGH, TOLERANCE, Dual, JointDual
+from milcli.targets import ManyClasses, Target
 
 SMALL = 3000  # instances; with more, only the last dual of the final fit is solved to the full tolerance
 LEAST_GAIN = 0.01  # epsilon in (30)

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from milcli.data.arrays import Array, Matrix, blocks, is_sparse, size_of
-from milcli.data.scaling import Scaling
 from milcli.errors import InputError
 from milcli.model.kernels import Kernel, KernelMap, Measure, Pairwise, self_values, weighted_sum
+from milcli.preprocessing.scaling import Scaling
 from milcli.qp.cache import RowCache
 from milcli.qp.gram import ExactGram, FeatureGram, Gram, KernelSource, MergedGram, nystrom, pick_landmarks
 

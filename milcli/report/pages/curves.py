@@ -4,8 +4,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from milcli.data.arrays import Array
-from milcli.data.metrics import counts_above
 from milcli.model.scores import Scores
+from milcli.targets.metrics import counts_above
 
 Tests = dict[str, tuple[Scores, Array]]  # each method's scores, with the true labels
 
@@ -32,7 +32,7 @@ def precision_recall(tests: Tests, axes: Axes) -> None:
 
 def calibration(tests: Tests, axes: Axes) -> None:
     for name, (scores, y) in tests.items():
-        if scores.odds is not None:
+        if scores.logits is not None:
             values, truth = _pooled(scores, y)
             bins = np.minimum(values * BINS, BINS - 1).astype(int)
             points = [(values[bins == each].mean(), truth[bins == each].mean()) for each in np.unique(bins)]
@@ -48,8 +48,8 @@ def agreement(tests: Tests, axes: Axes) -> None:
 
 
 def _pooled(scores: Scores, y: Array) -> tuple[Array, Array]:
-    values = scores.bags if scores.odds is None else scores.target.expected(scores.odds)
-    return values.ravel(), scores.target.wanted(y).ravel()
+    values = scores.bags if scores.logits is None else scores.target.expected(scores.logits)
+    return values.ravel(), scores.target.truth(y).ravel()
 
 
 def _counts(scores: Scores, y: Array) -> tuple[Array, Array]:

@@ -12,7 +12,7 @@ def of_evaluation(facts: Facts) -> list[Sheet]:
     for data in dict.fromkeys(result["data"] for result in results):
         own = [result for result in results if result["data"] == data]
         for start in range(0, len(own), SIDE_BY_SIDE):
-            sheets.append(_figures(own[start : start + SIDE_BY_SIDE], own, facts))
+            sheets.append(_metrics(own[start : start + SIDE_BY_SIDE], own, facts))
         sheets += [_confusion(result) for result in own if "confusion_matrix" in result]
         sheets += [_labels(result) for result in own if "labels" in result]
         tests = [each for each in facts["comparisons"] if each["data"] == data]
@@ -29,7 +29,7 @@ def _name_of(result: Facts, among: list[Facts]) -> str:
     return f"{result['method']}, {result['label_noise']:.0%} noise" if noisy else str(result["method"])
 
 
-def _figures(results: list[Facts], among: list[Facts], facts: Facts) -> Sheet:
+def _metrics(results: list[Facts], among: list[Facts], facts: Facts) -> Sheet:
     first = results[0]
     names = [name for name in TITLES if any(result.get(name) is not None for result in results)]
     head = ["with 95% interval", *(_name_of(result, among) for result in results)]

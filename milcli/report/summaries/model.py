@@ -27,9 +27,9 @@ def of_model(facts: Facts) -> list[Sheet]:
         "format": f"{facts['format_version']}, by milcli {facts['versions'].get('milcli')}",
     }
     sheets = [pairs("Model", rows)]
-    if figures := facts["out_of_fold"]:
+    if metrics := facts["out_of_fold"]:
         sheets.append(
-            pairs("Out of fold", {TITLES.get(name, name): figure(name, each) for name, each in figures.items()})
+            pairs("Out of fold", {TITLES.get(name, name): figure(name, each) for name, each in metrics.items()})
         )
     params = {name: shown(value) for name, value in facts["params"].items() if value not in (None, [])}
     sheets.append(pairs("Parameters", params))

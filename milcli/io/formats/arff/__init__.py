@@ -1,0 +1,5 @@
+"""Weka's ARFF."""
+
+from milcli.io.formats.arff.reader import read
+
+__all__ = ["read"]

@@ -1,0 +1,151 @@
+"""HDF5 as CLAM, TRIDENT and STAMP write it: one bag a file, with its coordinates."""
+
+import math
+from array import array
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from milcli.data.arrays import Array
+from milcli.data.instances import Part
+from milcli.data.spool import BinaryPart
+from milcli.errors import InputError, quoted
+from milcli.io.extras import library
+from milcli.io.files import EmptyFileError, InputFile, as_damage
+from milcli.io.layout import Reading
+from milcli.io.limits import check_claim
+from milcli.io.rows import Rows
+from milcli.io.stored import check_coordinates, coordinate_array, feature_array, matrix_shape, stored_rows
+
+_DAMAGED = "the HDF5 file is cut short or damaged, or is packed in a way that h5py cannot read. Write it again."
+
+
+def read(file: InputFile, reading: Reading) -> Iterator[Rows]:
+    if not file.size:
+        raise EmptyFileError(f"{file.name}: the file is empty. Check the step that wrote it.")
+    with _opened(file.path) as hdf5:
+        names = list(hdf5)
+        name = feature_array(file.name, names)
+        dataset = _dataset(hdf5, name, file)
+        dtype = dataset.dtype
+        count, width = matrix_shape(file.name, dataset.shape or (), dtype)
+        part = _part(dataset, name, (count, width), file)
+        coordinates = None
+        if found := coordinate_array(names, reading):
+            places = _dataset(hdf5, found, file)
+            check_coordinates(file.name, places.shape or (), places.dtype, count)
+            coordinates = places[()]
+    yield stored_rows(file, part, width, dtype, reading, coordinates)
+
+
+@contextmanager
+def _opened(path: str) -> Iterator[Any]:
+    h5py = library("h5py", f"{path}: reading HDF5")
+    with as_damage(path, _DAMAGED), h5py.File(path, "r", locking=False) as hdf5:
+        yield hdf5
+
+
+def _dataset(hdf5: Any, name: str, file: InputFile) -> Any:
+    """The array of this name, if all of it lies in this very file."""
+    h5py = library("h5py", "HDF5")
+    dataset = hdf5[name] if isinstance(hdf5.get(name, getlink=True), h5py.HardLink) else None
+    if dataset is not None and not isinstance(dataset, h5py.Dataset):
+        raise InputError(f"{file.name}: {quoted(name)} is a group, not an array. Save one bag a file, as 'features'.")
+    if dataset is None or dataset.is_virtual or dataset.external:
+        raise InputError(
+            f"{file.name}: {quoted(name)} is a link to data elsewhere, and links are never followed. "
+            "Save the array itself in the file."
+        )
+    if dataset.size:
+        values = max(dataset.size, math.prod(dataset.chunks or ()))
+        check_claim(values, "values", file.size, file.name)
+        if not _is_written(dataset):
+            raise InputError(f"{file.name}: not all of {quoted(name)} was ever written. Write the file again.")
+    return dataset
+
+
+def _is_written(dataset: Any) -> bool:
+    """HDF5 gives zeros for the parts that an interrupted job did not reach."""
+    if dataset.chunks is None:
+        return bool(dataset.id.get_storage_size())
+    needed = math.prod(-(-length // chunk) for length, chunk in zip(dataset.shape, dataset.chunks, strict=True))
+    return bool(dataset.id.get_num_chunks() >= needed)
+
+
+def _part(dataset: Any, name: str, shape: tuple[int, int], file: InputFile) -> Part:
+    h5py = library("h5py", "HDF5")
+    path, offset = str(Path(file.path).absolute()), dataset.id.get_offset()
+    is_native = dataset.id.get_type() == h5py.h5t.py_create(dataset.dtype)
+    if offset is not None and is_native and offset + dataset.nbytes <= file.size:
+        return BinaryPart(path, offset, shape, dataset.dtype.str)
+    if is_native and _has_plain_chunks(dataset, shape):
+        return _StripedPart(path, shape, dataset.dtype.str, *_stripes(dataset))
+    return _ChunkedPart(path, name, shape)
+
+
+def _has_plain_chunks(dataset: Any, shape: tuple[int, int]) -> bool:
+    """Whether each chunk is whole rows, stored as they are, at a place that h5py can tell."""
+    if dataset.shape != shape or dataset.chunks is None or dataset.chunks[1] != shape[1]:
+        return False
+    is_packed = dataset.id.get_create_plist().get_nfilters() > 0
+    return not is_packed and not dataset.file.userblock_size and hasattr(dataset.id, "chunk_iter")
+
+
+def _stripes(dataset: Any) -> tuple[Array, Array]:
+    """The first row and the first byte of each run of chunks that follow one another in the file."""
+    places = array("q")
+    dataset.id.chunk_iter(lambda chunk: places.extend((chunk.chunk_offset[0], chunk.byte_offset)))
+    rows, offsets = np.frombuffer(places, np.int64).reshape(-1, 2).T
+    order = np.argsort(rows)
+    rows, offsets = rows[order], offsets[order]
+    row_bytes = dataset.shape[1] * dataset.dtype.itemsize
+    opens_a_run = np.append(True, np.diff(offsets) != np.diff(rows) * row_bytes)
+    return rows[opens_a_run], offsets[opens_a_run]
+
+
+@dataclass(frozen=True)
+class _StripedPart:
+    """CLAM stores each row as a chunk. HDF5 fetches those one by one, which takes several times as long as this."""
+
+    path: str
+    shape: tuple[int, int]
+    dtype: str
+    rows: Array  # (stripes,): the first of each
+    offsets: Array  # (stripes,): in bytes
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def read(self, start: int, stop: int) -> Array:
+        values = np.empty((stop - start, self.shape[1]), self.dtype)
+        firsts = np.append(start, self.rows[(self.rows > start) & (self.rows < stop)])
+        stripes = np.searchsorted(self.rows, firsts, side="right") - 1
+        offsets = self.offsets[stripes] + (firsts - self.rows[stripes]) * values.strides[0]
+        with as_damage(self.path, _DAMAGED), Path(self.path).open("rb") as file:
+            for offset, stripe in zip(offsets.tolist(), np.split(values, firsts[1:] - start), strict=True):
+                file.seek(offset)
+                if file.readinto(stripe.data) != stripe.nbytes:
+                    raise EOFError
+        return values
+
+
+@dataclass(frozen=True)
+class _ChunkedPart:
+    path: str
+    name: str
+    shape: tuple[int, int]
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def read(self, start: int, stop: int) -> Array:
+        with _opened(self.path) as hdf5:
+            dataset = hdf5[self.name]
+            leading = dataset.shape.index(len(self)) if len(self) > 1 else 0  # axes of length 1
+            rows = slice(start, stop) if len(self) > 1 else slice(None)
+            values: Array = dataset[(*[slice(None)] * leading, rows)].reshape(stop - start, self.shape[1])
+        return values

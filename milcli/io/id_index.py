@@ -1,0 +1,48 @@
+"""Finding a bag among the ids of a table, which may carry a folder and an extension."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from unicodedata import normalize
+
+from milcli.io.formats import BAG_FILE
+from milcli.io.names import bare, plain_id
+
+_PATH = re.compile(r"^.*[/\\]")
+_IMAGE = re.compile(r"\.(svs|(ome\.)?tiff?|ndpi|mrxs|czi|scn|png|jpe?g)\Z", re.IGNORECASE)
+_FILE_COLUMNS = ("filename", "file", "filepath", "path", "wsi", "slidename", "slidefile", "slidepath")
+
+
+class IdIndex:
+    def __init__(self, ids: Iterable[str]) -> None:
+        self._ids = dict.fromkeys(ids)
+        self._by_stem = defaultdict(list)
+        for each in self._ids:
+            self._by_stem[_stem(each)].append(each)
+
+    def find(self, bag: str) -> list[str]:
+        """The ids that may mean this bag."""
+        return [bag] if bag in self._ids else self._by_stem.get(normalize("NFC", bag), [])
+
+    def near(self, bag: str) -> str | None:
+        """An id that differs only in letter case, punctuation or leading zeros. It may well be another bag's."""
+        return self._by_outline.get(_outline(bag))
+
+    @cached_property
+    def _by_outline(self) -> dict[str, str]:
+        return {_outline(stem): ids[0] for stem, ids in self._by_stem.items()}
+
+
+def _outline(text: str) -> str:
+    return bare(plain_id(text)).lstrip("0")
+
+
+def _stem(text: str) -> str:
+    name = plain_id(_PATH.sub("", text))
+    return BAG_FILE.sub("", name) if BAG_FILE.search(name) else _IMAGE.sub("", name)
+
+
+def file_column(names: Sequence[str], among: Iterable[int]) -> int | None:
+    """The column that is named like one of files, such as STAMP's FILENAME."""
+    return next((column for column in among if bare(names[column]) in _FILE_COLUMNS), None)

@@ -1,0 +1,92 @@
+"""The names of columns: the usual ones for each role, and what a flag means by one."""
+
+import re
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from unicodedata import normalize
+
+from milcli.errors import InputError, listed, quoted, warn
+from milcli.preprocessing.matching import name_key
+
+ALIASES = {
+    "bag": ("bag", "bagid", "bagname", "molecule", "moleculeid", "moleculename", "slide", "slideid"),
+    "label": ("label", "labels", "class", "target", "baglabel", "bagclass", "classlabel"),
+    "instance": ("instance", "instanceid", "instanceids", "instancename", "conformation", "conformationname"),
+    "instance_label": ("instancelabel", "instancelabels", "instanceclass"),
+    "group": ("group", "groupid", "patient", "patientid", "caseid"),
+    "x": ("instancex",),
+    "y": ("instancey",),
+}
+_ROLE_OF = {alias: role for role, aliases in ALIASES.items() for alias in aliases}
+_PUNCTUATION = str.maketrans("", "", " \t\n\xa0_.#-")
+_INDEX = re.compile(r"|index|unnamed: ?\d+(\.\d+)?|\.\.\.\d+|__index_level_\d+__", re.IGNORECASE)
+
+
+def bare(name: str) -> str:
+    """The name in lower case, without spaces and punctuation."""
+    return name.translate(_PUNCTUATION).casefold()
+
+
+def plain_id(text: str) -> str:
+    """pandas writes 7 as 7.0 in a column with gaps, and macOS stores the accents of a file's name apart."""
+    return text.removesuffix(".0") if re.fullmatch(r"[0-9]+\.0", text) else normalize("NFC", text)
+
+
+def role_of(name: str) -> str | None:
+    """The role that a column of this name usually has."""
+    return _ROLE_OF.get(bare(name))
+
+
+def flag_for(role: str) -> str:
+    return "--coordinates" if role in ("x", "y") else f"--{role}-column"
+
+
+def is_index(name: str) -> bool:
+    """Whether this is what pandas or R calls its row numbers."""
+    return bool(_INDEX.fullmatch(name))
+
+
+def position_of(wanted: str | None) -> int | None:
+    return int(wanted) - 1 if wanted and re.fullmatch(r"[1-9][0-9]{0,8}", wanted) else None
+
+
+def named(wanted: str, names: Sequence[str]) -> list[int]:
+    """The columns of exactly this name or, failing that, of this name in another case or spacing."""
+    exact = [column for column, name in enumerate(names) if name == wanted]
+    return exact or [column for column, name in enumerate(names) if name_key(name) == name_key(wanted)]
+
+
+def items_of(values: Sequence[str], names: Sequence[str]) -> list[str]:
+    """The values of a repeatable flag, with lists taken apart unless they are a column's name."""
+    items = []
+    for value in values:
+        is_list = "," in value and not named(value, names)
+        items += [item.strip() for item in value.split(",") if item.strip()] if is_list else [value]
+    return items
+
+
+def is_pattern(wanted: str, names: Sequence[str]) -> bool:
+    return any(sign in wanted for sign in "*?[") and not named(wanted, names)
+
+
+def matching(wanted: str, names: Sequence[str]) -> list[int]:
+    """The columns that a name or a pattern means."""
+    if not is_pattern(wanted, names):
+        return named(wanted, names)
+    return [column for column, name in enumerate(names) if name and fnmatchcase(name.casefold(), wanted.casefold())]
+
+
+def typed_columns(flag: str, wanted: str, names: Sequence[str], where: str, patterns: bool = False) -> list[int]:
+    """The columns that a flag means: by name, or else by position."""
+    found = matching(wanted, names) if patterns else named(wanted, names)
+    position = position_of(wanted)
+    if position is not None and position < len(names):
+        if found and found != [position]:
+            warn(f"{where}: {flag} {wanted} is taken as the column of that name, not as a position.")
+        return found or [position]
+    if not found:
+        columns = f"are {listed(names)}" if any(names) else f"have no names, only positions up to {len(names)}"
+        several = flag == "--label-column" and not patterns and any(sign in wanted for sign in ",*")
+        advice = " Several label columns need --task multi-label." if several else ""
+        raise InputError(f"{where}: {flag} {quoted(wanted)} matches no column. The columns {columns}.{advice}")
+    return found

@@ -1,0 +1,1 @@
+"""Watches over data and models: the gate, drift and leaks."""

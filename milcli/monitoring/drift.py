@@ -1,0 +1,138 @@
+"""Whether new bags, and their scores, are like those that the model was trained on."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from milcli.data.arrays import Array
+from milcli.data.bags import Bags
+from milcli.data.survey import thinned
+from milcli.errors import listed
+from milcli.model.model import Model
+from milcli.model.reference import ROWS_A_BAG, Tally
+from milcli.model.scores import Scores
+
+EMPTY, USUALLY_FILLED = 0.99, 0.5  # shares of gaps
+# The mean score has moved if it is this many standard deviations, and then standard errors, from training's.
+# Out-of-fold scores come from models with fewer bags, so that it always moves a little.
+MOVED, MOVED_WITH_A_FEATURE = (0.3, 3.0), (0.1, 1.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Observed:
+    """Sums over new bags. Those of several batches add up."""
+
+    features: Tally
+    flagged: Array  # (outputs,): bags for which each is predicted; or the sum of the predicted numbers
+    logits: Array  # (outputs,)
+    expected: Array  # (outputs,): probabilities, or predictions
+
+    @classmethod
+    def of(cls, model: Model, bags: Bags, scores: Scores) -> "Observed":
+        target = model.target
+        logits = scores.bags if scores.logits is None else scores.logits
+        flagged = target.truth(scores.predictions).sum(axis=0)
+        tally = model.reference.tally(thinned(bags, ROWS_A_BAG))
+        return cls(tally, flagged, logits.sum(axis=0), target.expected(logits).sum(axis=0))
+
+    def __add__(self, other: "Observed") -> "Observed":
+        return Observed(*(getattr(self, name) + getattr(other, name) for name in vars(self)))
+
+    @property
+    def bags(self) -> int:
+        return self.features.bags
+
+
+def feature_alarms(model: Model, observed: Observed, source: str) -> list[str]:
+    """Faults of the data, which deserve a warning in any run."""
+    reference, alarms = model.reference, []
+    if len(far := reference.far_columns(observed.features)):
+        alarms.append(
+            f"{source} lies far from the training data in {_names(model, far)}. "
+            "Check for other units or swapped columns."
+        )
+    if len(empty := _emptied(model, observed)):
+        alarms.append(
+            f"{source}: {_names(model, empty)} is empty throughout, as it was not in training. Check the export."
+        )
+    return alarms
+
+
+def score_alarms(model: Model, observed: Observed, source: str) -> list[str]:
+    usual = model.usual_scores
+    if usual is None:
+        return []
+    error = _standard_error(model, observed)
+    shifted = _shifted_columns(model, observed, error)
+    deviations, errors = MOVED_WITH_A_FEATURE if len(shifted) else MOVED
+    moves = (observed.logits / observed.bags - usual.mean) / np.maximum(usual.deviation, 1e-12)
+    most = int(np.abs(moves).argmax())
+    if abs(moves[most]) <= deviations + errors * error + np.sqrt(2 * np.log(len(moves))) * error:
+        return []
+    of_what = f" for {model.target.output_names[most]!r}" if len(moves) > 1 else ""
+    cause = f", and {_names(model, shifted)} shifted" if len(shifted) else ""
+    return [
+        f"{source}: the mean score{of_what} has moved by {moves[most]:+.1f} standard deviations since training{cause}."
+    ]
+
+
+def summary(model: Model, observed: Observed, alarms: list[str]) -> dict[str, Any]:
+    """What `predict --summary` writes."""
+    target, reference, usual, count = model.target, model.reference, model.usual_scores, observed.bags
+
+    def by_output(values: Array | None) -> Any:
+        if values is None:
+            return None
+        return float(values[0]) if target.outputs == 1 else dict(zip(target.output_names, values.tolist(), strict=True))
+
+    kind = "probability" if target.names else "prediction"
+    calibrated = model.calibration is not None or not target.names
+    gaps_then = [None] * len(reference.mean) if reference.gaps is None else reference.gaps.tolist()
+    shifts, gaps = reference.shifts(observed.features).tolist(), (observed.features.gaps / count).tolist()
+    return {
+        "bags": count,
+        "share_flagged": by_output(observed.flagged / count if target.names else None),
+        f"mean_{kind}": by_output(observed.expected / count if calibrated else None),
+        f"training_mean_{kind}": by_output(usual.expected if usual else None),
+        "drift": bool(alarms),
+        "reasons": alarms,
+        "features": [
+            {"name": name, "shift": shift, "gaps": round(now, 9), "training_gaps": then and round(then, 9)}
+            for name, shift, now, then in zip(model.encoding.columns, shifts, gaps, gaps_then, strict=True)
+        ],
+    }
+
+
+def _standard_error(model: Model, observed: Observed) -> float:
+    """Of a difference of means, in standard deviations. New bags are taken to come in groups like training's."""
+    bags = model.record.training.bags
+    in_a_group = bags / (len(model.known_bags.groups) or bags)
+    return float(np.sqrt(min(in_a_group / observed.bags, 1) + in_a_group / bags))
+
+
+def _emptied(model: Model, observed: Observed) -> Array:
+    """Columns with nothing but gaps or blanks, beyond what chance would do to a few bags."""
+    reference, tally = model.reference, observed.features
+    then = np.zeros(len(reference.mean)) if reference.gaps is None else reference.gaps
+    now = tally.gaps / tally.bags
+    categories = [category for feature in model.encoding.features for category in feature.categories or (None,)]
+    blank = np.array([category == "" for category in categories])
+    then = np.where(blank, reference.mean, then)
+    now = np.where(blank, reference.mean + tally.shift / tally.bags, now)
+    unlikely = then**tally.bags < 1e-3
+    return np.flatnonzero((now > EMPTY) & unlikely & ((then < USUALLY_FILLED) | (now > 1 - 1e-9)))
+
+
+def _shifted_columns(model: Model, observed: Observed, error: float) -> Array:
+    """Those whose mean has moved by more than chance would move any, the most first."""
+    tally = observed.features
+    spread = np.sqrt(np.maximum(tally.square / tally.bags - (tally.shift / tally.bags) ** 2, model.reference.spread**2))
+    moves = np.abs(tally.shift / tally.bags) / np.maximum(spread * error, 1e-300)
+    shifted = np.flatnonzero((moves > np.sqrt(2 * np.log(100 * len(moves)))) & (spread > 0))
+    return shifted[np.argsort(-moves[shifted])]
+
+
+def _names(model: Model, columns: Array) -> str:
+    encoding = model.encoding
+    return listed(list(dict.fromkeys(encoding.names[feature] for feature in encoding.feature_of[columns])))

@@ -1,0 +1,80 @@
+"""How good scores are. A figure that the data cannot define is None."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from milcli.data.arrays import Array
+
+Metrics = dict[str, float | None]
+
+
+def auc(scores: Array, positive: Array) -> float | None:
+    """The chance that a positive outscores a negative; a tie counts half."""
+    negatives = np.sort(scores[~positive])
+    if not 0 < len(negatives) < len(scores):
+        return None
+    beaten = np.searchsorted(negatives, scores[positive], "left")
+    beaten_or_tied = np.searchsorted(negatives, scores[positive], "right")
+    return float((beaten + beaten_or_tied).mean() / 2 / len(negatives))
+
+
+def counts_above(scores: Array, positive: Array) -> tuple[Array, Array, Array]:
+    """Each distinct score from the highest down, and how many positives and negatives score at least that."""
+    order = np.argsort(-scores, kind="stable")
+    last_of_ties = np.flatnonzero(np.append(np.diff(scores[order]) != 0, True))
+    positives = np.cumsum(positive[order])[last_of_ties]
+    return scores[order][last_of_ties], positives, last_of_ties + 1 - positives
+
+
+def average_precision(scores: Array, positive: Array) -> float | None:
+    """The precision at each positive's score, averaged over the positives."""
+    if not positive.any():
+        return None
+    _, true, false = counts_above(scores, positive)
+    return float(np.diff(true, prepend=0) @ (true / (true + false)) / true[-1])
+
+
+def two_class_metrics(scores: Array, flagged: Array, positive: Array) -> Metrics:
+    """Of one class against the rest. All three are (bags,), and `scores` serve only to rank."""
+    hits = (flagged & positive).sum()
+    return {
+        "auc": auc(scores, positive),
+        "f1": _ratio(2 * hits, flagged.sum() + positive.sum()),
+        "average_precision": average_precision(scores, positive),
+        "precision": _ratio(hits, flagged.sum()) or 0.0,
+        "sensitivity": _ratio(hits, positive.sum()),
+        "specificity": _ratio((~flagged & ~positive).sum(), (~positive).sum()),
+    }
+
+
+def spearman(one: Array, other: Array) -> float | None:
+    if np.ptp(one) == 0 or np.ptp(other) == 0:
+        return None
+    return float(np.corrcoef(ranks(one), ranks(other))[0, 1])
+
+
+def ranks(values: Array) -> Array:
+    """From 1; ties share the mean of their ranks."""
+    ordered = np.sort(values)
+    both: Array = np.searchsorted(ordered, values, "left") + np.searchsorted(ordered, values, "right")
+    middle: Array = (both + 1) / 2
+    return middle
+
+
+def mean_metrics(each: list[Metrics]) -> Metrics:
+    return {name: mean(metrics[name] for metrics in each) for name in each[0]}
+
+
+def mean(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return float(np.mean(known)) if known else None
+
+
+def standard_deviation(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return float(np.std(known, ddof=1)) if len(known) > 1 else None
+
+
+def _ratio(part: float, whole: float) -> float | None:
+    return float(part / whole) if whole else None

@@ -1,0 +1,64 @@
+"""`--threshold`: where scores are cut into positive and negative."""
+
+from typing import Any
+
+import numpy as np
+
+from milcli.data.arrays import Array
+from milcli.options import number
+from milcli.targets.metrics import counts_above
+
+WISHES = ("precision", "sensitivity", "specificity")
+HAIR = 1e-9  # keeps a cut off the score that it was taken from
+
+
+def probability(value: Any) -> float:
+    if not 0 < number(value) < 1:
+        raise ValueError("a probability between 0 and 1")
+    return number(value)
+
+
+def rule(value: Any) -> float | str:
+    """A probability, `f1`, or a wish such as `precision=0.9`."""
+    name, _, level = str(value).lower().replace(" ", "").replace("recall", "sensitivity").partition("=")
+    if name == "f1" and not level:
+        return name
+    if name in WISHES and 0 < number(level) <= 1:
+        return f"{name}={number(level):g}"
+    if 0 < number(value) < 1:
+        return number(value)
+    raise ValueError("a probability between 0 and 1, f1, or like precision=0.9, sensitivity=0.95 or specificity=0.9")
+
+
+def logit(chance: float) -> float:
+    return float(np.log(chance) - np.log1p(-chance))
+
+
+def choose_cut(wanted: float | str, logits: Array, positive: Array) -> tuple[float, float | None]:
+    """Where to cut one output's out-of-fold log-odds; and the nearest level, if the wish is out of reach."""
+    if not isinstance(wanted, str):
+        return logit(wanted), None
+    if positive.all() or not positive.any():
+        return 0.0, None
+    name, _, level = wanted.partition("=")
+    if name == "sensitivity":
+        cut, nearest = _exceeded_by(logits[positive], float(level))
+        return cut - HAIR, nearest
+    if name == "specificity":
+        cut, nearest = _exceeded_by(-logits[~positive], float(level))
+        return HAIR - cut, nearest
+    scores, true, false = counts_above(logits, positive)
+    cuts = (scores + np.append(scores[1:], scores[-1] - 1)) / 2
+    if name == "f1":
+        return float(cuts[np.argmax(true / (true + false + true[-1]))]), None
+    precision = true / (true + false)
+    reached = min(float(level), precision.max())
+    enough = np.flatnonzero(precision >= reached)
+    most_found = enough[np.argmax(true[enough])]
+    return float(cuts[most_found]), None if reached == float(level) else float(reached)
+
+
+def _exceeded_by(scores: Array, share: float) -> tuple[float, float | None]:
+    """A new score exceeds the k-th lowest of n with a chance of 1 - k / (n + 1), so n scores vouch for no more."""
+    most = len(scores) / (len(scores) + 1)
+    return float(np.quantile(scores, 1 - share, method="weibull")), None if share <= most else most

@@ -1,0 +1,120 @@
+"""From the user's bags to the data that methods get: surveyed, sampled, cleaned and put in a standard order."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from milcli.data.arrays import Array, Matrix, offsets_of, segment_rows, widened
+from milcli.data.bags import Bags
+from milcli.data.instances import InMemory
+from milcli.data.sketch import Sketcher, first_matches, radii_of
+from milcli.data.statistics import MOSTLY_ZERO, Statistics, reciprocal
+from milcli.data.survey import Survey, fair_share, first_of_each
+from milcli.errors import InputError
+from milcli.methods.method import Method
+from milcli.methods.passes import over_chunks
+from milcli.methods.training_data import TrainingData
+from milcli.model.reference import gap_shares
+from milcli.options import Workers
+from milcli.parallel.jobs import one_blas_thread
+from milcli.preprocessing.cleaning import Cleaning
+from milcli.training.folds import units_of, without_coincidences
+
+SMALLEST_SAMPLE, LARGEST_SAMPLE = 1 << 22, 1 << 24  # values
+DRAWN = 1024  # rows of a bag that methods can draw from, at least
+GLANCE = 1 << 21  # values
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingSet:
+    """All arrays are in the standard order, which follows from the bags' values and not from their places."""
+
+    data: TrainingData
+    order: Array  # (bags,): where each of `data.bags` stood among the user's
+    originals: Array  # (bags,): the first bag that each is a copy of, or else itself
+    units: Array  # (bags,): equal for bags that no fold may part
+    cleaning: Cleaning
+    gaps: Array  # (columns,): the share of missing values
+    digests: Array  # (bags,)
+    sketcher: Sketcher
+    sketches: Array
+    radii: Array
+
+    @classmethod
+    def of(cls, given: Bags, method: Method) -> "TrainingSet":
+        with one_blas_thread():
+            return _take_in(_sparse_if_it_pays(given.bare()), method)
+
+
+def _take_in(given: Bags, method: Method) -> TrainingSet:
+    count, width = given.instances.shape
+    workers = Workers(jobs=method.jobs, scheduler=method.scheduler)
+    budget = np.clip(method.memory_bytes / 64, SMALLEST_SAMPLE, LARGEST_SAMPLE) / width
+    rows_a_bag = fair_share(given.sizes, count if given.instances.sparse else budget)
+    sketcher = Sketcher.learn(_glance(given))
+    surveyed = partial(Survey.of, sketcher, max(rows_a_bag, DRAWN))
+    survey = Survey.joined(over_chunks(surveyed, given, "Looking at the data", workers))
+
+    # Sums are taken in the order of the digests, so that not even their last bits depend on the order of the input.
+    assert given.labels is not None
+    by_digest = np.lexsort([given.ids.astype(str), given.labels.astype(str), survey.digests])
+    drawn_offsets = offsets_of(survey.drawn_sizes)
+    drawn = survey.drawn + np.repeat(given.offsets[:-1], survey.drawn_sizes)
+    rows, offsets = first_of_each(
+        drawn[segment_rows(drawn_offsets, by_digest)], offsets_of(survey.drawn_sizes[by_digest]), rows_a_bag
+    )
+    sample = given.take(by_digest).with_rows(given.instances.take(rows).astype(float, copy=False), offsets)
+    gaps = gap_shares(sample.instances.matrix(), sample.shares)
+    cleaning = Cleaning.learn(sample, (survey.low, survey.high), method.impute, robust=method.scale == "auto")
+    sample = sample.holding(cleaning.clean(given.source, sample.instances.matrix()))
+    statistics = Statistics.of(sample.instances.matrix())
+    if not statistics.deviation.any():
+        raise InputError(f"{given.source}: every feature is constant, so there is nothing to learn. Check the columns.")
+
+    bag_order, row_order = _standard_order(sample, statistics)
+    order = by_digest[bag_order]
+    sample = replace(sample.take(bag_order).holding(sample.instances.take(row_order)), labels=None)
+    if len(rows) == count:
+        bags, shuffled_offsets = sample, sample.offsets
+        shuffled = np.argsort(row_order)[segment_rows(offsets, bag_order)]
+    else:
+        bags = replace(cleaning.view(given.take(order)), labels=None)
+        shuffled_offsets = offsets_of(survey.drawn_sizes[order])
+        shuffled = survey.drawn[segment_rows(drawn_offsets, order)]
+        shuffled += np.repeat(bags.offsets[:-1], survey.drawn_sizes[order])
+    data = TrainingData(bags, sample, statistics, shuffled, shuffled_offsets, method.memory_bytes, workers)
+
+    sketches = survey.sketches[order]
+    radii = radii_of(sketches, len(given.encoding.features))
+    originals = without_coincidences(first_matches(sketches, sketches, radii))
+    units = units_of(bags.groups, originals)
+    return TrainingSet(data, order, originals, units, cleaning, gaps, survey.digests[order], sketcher, sketches, radii)
+
+
+def _sparse_if_it_pays(bags: Bags) -> Bags:
+    if bags.instances.sparse or not isinstance(bags.instances, InMemory):
+        return bags
+    values = bags.instances.matrix()
+    if np.count_nonzero(values) > (1 - MOSTLY_ZERO) * values.size:
+        return bags
+    from scipy import sparse
+
+    return bags.holding(sparse.csr_array(widened(values)))
+
+
+def _glance(bags: Bags) -> Matrix:
+    """Evenly spaced rows."""
+    count, width = bags.instances.shape
+    step = 1 if bags.instances.sparse else 1 + count // max(GLANCE // width, 100)
+    return bags.instances.take(np.arange(0, count, step))
+
+
+def _standard_order(bags: Bags, statistics: Statistics) -> tuple[Array, Array]:
+    """An order of the bags, and of the rows, that survives a change of units or of the last digits."""
+    units = reciprocal(statistics.deviation)
+    keys = bags.instances.matrix() @ units - units @ statistics.mean
+    # Rounded, so that true ties keep the order that they have and do not fall to the last bits of a sum.
+    means = (np.add.reduceat(keys, bags.offsets[:-1]) / bags.sizes).round(7)
+    order = np.lexsort([bags.sizes, means])
+    return order, np.lexsort([keys.round(7), np.repeat(np.argsort(order), bags.sizes)])

@@ -1,0 +1,113 @@
+import numpy as np
+import pytest
+
+from milcli.errors import MilWarning
+from milcli.io import files, map_bags, streaming
+from milcli.preprocessing.matching import matched
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+def table(**columns):
+    """Three rows a bag."""
+    rows = enumerate(zip(*columns.values(), strict=True))
+    return ",".join(["bag", "label", *columns]) + "".join(f"\nb{n // 3},1,{','.join(cells)}" for n, cells in rows)
+
+
+def test_a_blank_is_a_category(read):
+    bags = read(table(pay=["cash", "", "card"], size=["None", "big", "low"]))
+    assert bags.features == ("pay=", "pay=card", "pay=cash", "size=None", "size=big", "size=low")
+    assert bags[0].tolist() == [[0, 0, 1, 1, 0, 0], [1, 0, 0, 0, 1, 0], [0, 1, 0, 0, 0, 1]]
+
+
+@pytest.mark.parametrize("other", ["CAFÉ", "cafe\u0301", "\uff43af\xe9"])
+def test_the_spellings_of_a_category_become_its_commonest(read, other):
+    with pytest.warns(MilWarning, match="are taken to be one category"):
+        assert read(table(place=[other, "café", "café"])).features == ("place=café",)
+
+
+def test_a_new_category_is_none_of_the_known_ones(read):
+    encoding = read(table(pay=["cash", "2", "card"])).encoding
+    content = table(pay=["CASH", "wire", "2.0"])
+    for later in (lambda: read(content, wanted=encoding), lambda: matched(read(content), encoding)):
+        with pytest.warns(MilWarning, match="new to the model.*'wire' in 'pay'"):
+            assert later()[0].tolist() == [[0, 0, 1], [0, 0, 0], [1, 0, 0]]
+
+
+def test_chunks_warn_once_of_new_categories(read, write, reading, monkeypatch):
+    monkeypatch.setattr(files, "BLOCK_CHARACTERS", 20)
+    monkeypatch.setattr(streaming, "CHUNK_CELLS", 5)
+    encoding = read(table(pay=["cash", "card"])).encoding
+    path = write("later", table(pay=["cash"] * 15 + ["wire"] * 15 + ["7"] * 15))
+    with pytest.warns(MilWarning, match="'7', 'wire' in 'pay'") as warnings:
+        chunks = map_bags([path], reading(wanted=encoding), lambda bags: bags.instances.matrix())
+    assert len(warnings) == 1 < len(chunks)
+    assert np.concatenate(chunks).tolist() == [[0, 1]] * 15 + [[0, 0]] * 30
+
+
+def test_one_refusal_names_every_column_at_fault(refusal):
+    message = refusal(
+        table(
+            ticket=[f"T{row}" for row in range(30)],
+            note=[f"the client called about item {row % 21}" for row in range(30)],
+            amount=["1.5"] * 29 + ["oops"],
+            day=["01/02/2024"] * 30,
+            price=[f"${row % 3}" for row in range(30)],
+            unused=[""] * 30,
+            fine=["a", "b"] * 15,
+        )
+    )
+    for name in ("ticket", "note", "amount", "day", "price", "unused"):
+        assert f"--ignore-column '{name}'" in message
+    assert "line 31: column 'amount' holds 'oops'" in message
+    assert "fine" not in message
+
+
+def test_numbers_among_which_one_word_is_common_are_no_categories(refusal):
+    assert "holds '<LOD', which is not a number" in refusal(table(level=["<LOD"] * 20 + ["0.5", "1.5", "3"]))
+
+
+@pytest.mark.parametrize(
+    "dates",
+    [
+        ["2024-02-27", "2024-03-01", "2024-02-29 12:00"],
+        ["1999/2/26", "1999/3/1", "1999-02-28T12:00:00Z"],
+        ["2024-02-27T02:00+02:00", "2024-03-01 00:00:00 UTC", "2024-02-29T12:00:00.000000001"],
+    ],
+)
+def test_a_date_is_the_days_before_its_bags_latest(read, dates):
+    bags = read(table(day=[*dates, "2030-01-01"]))
+    assert bags.encoding.features[0].kind == "date"
+    assert bags.instances.matrix()[:, 0].tolist() == [3, 0, 0.5, 0]
+
+
+def test_the_dates_of_merged_bags_count_from_the_groups_latest(read):
+    content = "bag,group,label,day\na,p,1,2024-01-01\nb,p,1,2024-01-11\n"
+    assert read(content, merge_groups=True)[0].tolist() == [[10], [0]]
+
+
+def test_a_missing_date(read, refusal):
+    content = table(day=["2024-01-01", "", "2024-01-03"])
+    assert "line 3: the value of 'day' is missing" in refusal(content)
+    np.testing.assert_array_equal(read(content, allow_missing=True)[0][:, 0], [2, np.nan, 0])
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["01/02/2024", "03/02/2024"], "may put the day or the month first"),
+        (["2024-01-01", "1.2.24"], "may put the day or the month first"),
+        (["2024-01-01", "2024-02-30"], "line 3: column 'day' holds '2024-02-30', a date that is not a valid ISO one"),
+        (["15 Jan 2024", "16 Jan 2024"], "Write dates as 2024-01-31"),
+        (["2024-01-01", "soon"], "'soon', which is not a date like the others"),
+        (["2024-01-01", "45000"], "1 number for dates"),
+    ],
+)
+def test_unclear_dates_are_refused_by_cause(refusal, cells, message):
+    assert message in refusal(table(day=cells))
+
+
+def test_a_models_column_must_keep_its_kind(read, refusal):
+    encoding = read(table(a=["1"], day=["2024-01-01"])).encoding
+    assert "'a' holds 'x', which is not a number" in refusal(table(a=["x"], day=["2024-01-01"]), wanted=encoding)
+    assert "number for dates" in refusal(table(a=["1"], day=["45000"]), wanted=encoding)
