@@ -151,7 +151,13 @@ def _job_count(value: Any) -> int:
 class Workers:
     """Where work runs, which never changes its result."""
 
-    jobs: int = option(1, "Processes to work in; -1 is one a core.", _job_count, "N", group=RESOURCES)
+    jobs: int | None = option(
+        None,
+        "Cores to work on; -1 is all.  [default: all, for long work]",
+        _job_count,
+        "N",
+        group=RESOURCES,
+    )
     scheduler: str | None = option(
         None, "Work on the Dask cluster at this address.", metavar="ADDRESS", group=RESOURCES
     )

@@ -4,8 +4,8 @@ import os
 
 from milcli.api.estimator import Estimator
 from milcli.api.reading import Path
-from milcli.methods import attention, auto, method_like, trees
-from milcli.methods.baselines import apr, dd, dd_svm, em_dd, mi_nn
+from milcli.methods import attention, auto, forests, linear, method_like
+from milcli.methods.baselines import apr, dd_svm, density, mi_nn
 from milcli.methods.svm import embedding, mi_svm, mkmi_svm, set_kernel, smile
 from milcli.options import values_of
 from milcli.store import archive
@@ -35,8 +35,16 @@ class Embedding(Estimator, embedding.Embedding):
     """An SVM on each bag's greatest similarity to the training instances."""
 
 
-class Trees(Estimator, trees.Trees):
+class Trees(Estimator, forests.Trees):
     """A forest on each bag's summary statistics."""
+
+
+class InstanceTrees(Estimator, forests.InstanceTrees):
+    """A forest on instances that inherit their bag's label."""
+
+
+class Linear(Estimator, linear.Linear):
+    """A linear model on each bag's summary."""
 
 
 class Attention(Estimator, attention.Attention):
@@ -51,11 +59,11 @@ class APR(Estimator, apr.Apr):
     """Dietterich's axis-parallel rectangle."""
 
 
-class DD(Estimator, dd.DiverseDensity):
+class DD(Estimator, density.DiverseDensity):
     """Maron's Diverse Density."""
 
 
-class EMDD(Estimator, em_dd.EmDd):
+class EMDD(Estimator, density.EmDd):
     """Diverse Density on each bag's most likely instance."""
 
 

@@ -115,7 +115,7 @@ def _score_files(data: list[str], reading: Reading, score: partial[_Batch], work
     """One job a file, unless a bag goes on from one file to another, or a worker could not open one."""
     on_disk = all(path != "-" and not is_stream(Path(path)) and Path(path).exists() for path in data)
     independent = not (reading.labels or reading.skip_empty or reading.merge_groups)
-    if (workers.jobs != 1 or workers.scheduler) and on_disk and independent:
+    if (workers.jobs not in (None, 1) or workers.scheduler) and on_disk and independent:
         jobs = [partial(_score_file, str(Path(path).absolute())) for path in data]
         batches = [batch for of_file in run_each(jobs, (reading, score), "Scoring", workers) for batch in of_file]
         ids = [bag for batch in batches for bag in batch.ids]

@@ -17,6 +17,7 @@ from milcli.errors import InputError, MilWarning, warn
 from milcli.evaluation.assessment import Assessment, Repeat
 from milcli.evaluation.familiarity import familiar
 from milcli.methods.method import Method
+from milcli.methods.passes import processes_for
 from milcli.model.record import Record
 from milcli.model.scores import Scores
 from milcli.options import number, option, whole
@@ -127,11 +128,12 @@ def cross_validate(method: Method, design: Design, target: Target, noise: float 
     y = target.encode(design.test_bags)
     splits = [split for repeat in design.repeats for split in repeat]
     alone = replace(method, jobs=1, scheduler=None)
-    inside, workers = (alone, method) if len(splits) > 1 else (method, alone)
+    most = processes_for(design.bags, method.memory_bytes)
+    inside, workers = (alone, method) if len(splits) > 1 and (most > 1 or method.scheduler) else (method, alone)
     jobs = [partial(_one_fold, inside, target, split, noise, number) for number, split in enumerate(splits)]
     shared = replace(design, bags=design.bags.bare(), test_bags=design.test_bags.bare(), repeats=[])
     with _one_warning_of_each_kind(f"In a fold of {method.name}: " if len(splits) > 1 else ""):
-        results = list(run_each(jobs, shared, f"Cross-validating {method.name}", workers))
+        results = list(run_each(jobs, shared, f"Cross-validating {method.name}", workers, most))
     if copies := sum(result.copies for result in results):
         warn(
             f"{design.test_bags.source}: {copies} test bags are among the training bags too, "

@@ -7,21 +7,22 @@ from milcli.errors import InputError
 from milcli.methods.attention import Attention
 from milcli.methods.auto import Auto
 from milcli.methods.baselines.apr import Apr
-from milcli.methods.baselines.dd import DiverseDensity
 from milcli.methods.baselines.dd_svm import DdSvm
-from milcli.methods.baselines.em_dd import EmDd
+from milcli.methods.baselines.density import DiverseDensity, EmDd
 from milcli.methods.baselines.mi_nn import MiNn
+from milcli.methods.forests import InstanceTrees, Trees
+from milcli.methods.linear import Linear
 from milcli.methods.method import Method
 from milcli.methods.svm.embedding import Embedding
 from milcli.methods.svm.mi_svm import MiSvmBag, MiSvmInstance
 from milcli.methods.svm.mkmi_svm import MkmiSvm
 from milcli.methods.svm.set_kernel import SetKernel
 from milcli.methods.svm.smile import Smile
-from milcli.methods.trees import Trees
 from milcli.model.model import Model
 from milcli.options import declared, flag_of, own_options, parsed
 
 _ALL: list[type[Method]] = [
+    Auto,
     Smile,
     MkmiSvm,
     MiSvmBag,
@@ -29,8 +30,9 @@ _ALL: list[type[Method]] = [
     SetKernel,
     Embedding,
     Trees,
+    InstanceTrees,
+    Linear,
     Attention,
-    Auto,
     Apr,
     DiverseDensity,
     EmDd,
@@ -39,7 +41,7 @@ _ALL: list[type[Method]] = [
 ]
 METHODS = {method.name: method for method in _ALL}
 
-DEFAULTS = f"{Smile.name}, and for regression {Auto.name}"
+DEFAULTS = f"{Auto.name}, or the first method that takes the options given"
 
 
 def advice_after(name: str) -> str:
@@ -56,7 +58,7 @@ def kind_of(name: str) -> type[Method]:
 def make_methods(names: Sequence[str], options: Mapping[str, Any]) -> list[Method]:
     """Each method takes the options that it has. One that none of them has is an error. No names give the default."""
     task = parsed(Method, {"task": options.get("task")})["task"]
-    kinds = list(dict.fromkeys(map(kind_of, names))) or [Smile if task in Smile.tasks else Auto]
+    kinds = list(dict.fromkeys(map(kind_of, names))) or [_implied(task, options)]
     for kind in kinds:
         if task not in kind.tasks:
             able = ", ".join(each.name for each in _ALL if task in each.tasks)
@@ -69,6 +71,14 @@ def make_methods(names: Sequence[str], options: Mapping[str, Any]) -> list[Metho
                 f"Leave it out, or use --method {' or '.join(kind.name for kind in users)}."
             )
     return [kind(**own_options(kind, options)).checked() for kind in kinds]
+
+
+def _implied(task: str, options: Mapping[str, Any]) -> type[Method]:
+    """Options that only some methods have select the first that takes most of them, SMILE before the rest."""
+    if set(options) <= set(declared(Method)):
+        return Auto
+    able = [kind for kind in (METHODS[Smile.name], *_ALL) if task in kind.tasks]
+    return max(able, key=lambda kind: len(own_options(kind, options)))
 
 
 def method_like(model: Model, name: str | None = None, typed: Mapping[str, Any] | None = None) -> Method:

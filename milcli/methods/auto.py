@@ -1,53 +1,70 @@
-"""The candidates that `--method auto` races and blends."""
+"""What is blended: one method of each family for `--method auto`, and for every method, models of the covariates."""
 
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
+from milcli.data.statistics import Statistics
 from milcli.methods.attention import Attention
-from milcli.methods.learner import Learner
-from milcli.methods.method import Candidate, Method, Plan
+from milcli.methods.forests import InstanceTrees, Trees
+from milcli.methods.linear import Linear
+from milcli.methods.method import Candidate, Conflict, Learner, Method, Plan
 from milcli.methods.svm.embedding import Embedding
-from milcli.methods.svm.machine import KernelOptions
-from milcli.methods.svm.mi_svm import MiSvmBag
+from milcli.methods.svm.machine import path_conflicts, path_option, rank_option, solver_option
 from milcli.methods.svm.set_kernel import SetKernel
 from milcli.methods.svm.smile import Smile
 from milcli.methods.training_data import TrainingData
-from milcli.methods.trees import Trees
 from milcli.model.record import Options
-from milcli.options import built, option, positive, values_of
+from milcli.options import built, declared, option, positive, values_of
 from milcli.targets import Target
+
+WIDEST = 10_000  # columns; wider data is words, which only a linear model reads well, and it alone cheaply
+WIDEST_BESIDE = 256  # covariates; more would drown the instances' own columns
 
 
 @dataclass(kw_only=True, eq=False)
-class Auto(KernelOptions, Method):
+class Auto(Method):
+    """A blend of one method of each family, judged by inner cross-validation."""
+
     name: ClassVar[str] = "auto"
+    family: ClassVar[str] = "auto and the SVMs"
     needs_positive_label: ClassVar[bool] = True
 
-    time_budget: float | None = option(None, "Start no further member after this long.", positive, "SECONDS")
+    path: str = path_option()
+    rank: int | None = rank_option()
+    solver: str = solver_option()
+    time_budget: float | None = option(None, "Blend the members that are done after this long.", positive, "SECONDS")
+
+    def conflicts(self) -> list[Conflict]:
+        return [*super().conflicts(), *path_conflicts(self.path, self.rank, self.solver)]
 
     def plan(self, data: TrainingData, target: Target) -> Plan:
-        learners = [learner for learner in self._learners(data) if target.task in learner.tasks]
-        candidates = [Candidate(learner, learner.describe()) for learner in learners]
-        return Plan(candidates, race=True, blend=True, seconds=self.time_budget)
-
-    def _learners(self, data: TrainingData) -> list[Learner]:
-        """The cheapest first."""
-        kinds = SetKernel, Embedding, Trees, Smile, MiSvmBag, Attention
-        set_kernel, embedding, trees, *searching = (
-            built(kind, values_of(self)).adapted(data.statistics) for kind in kinds
-        )
-        assert isinstance(set_kernel, SetKernel) and isinstance(embedding, Embedding) and isinstance(trees, Trees)
-        if data.large:  # each further kernel would cost a pass over the data
-            return [*reversed(searching), trees, embedding, set_kernel]
-        both_scales = self.scale == "auto" and set_kernel.scale != "none"
-        machines = [
-            replace(machine, scale=scale, gamma=gamma)
-            for scale in ([set_kernel.scale, "standard"] if both_scales else [set_kernel.scale])
-            for machine in (set_kernel, embedding)
-            for gamma in (["auto"] if machine.kernel == "linear" else ["1.5x", "5x"])
-        ]
-        return [*machines, trees, trees.greedier(data), *searching]
+        kinds: list[type[Learner]] = [Linear, SetKernel, Embedding, Trees, InstanceTrees]
+        kinds.append(Smile if target.task in Smile.tasks else Attention)  # which find rare witnesses
+        learners = [built(kind, values_of(self)).adapted(data.statistics) for kind in kinds]
+        return Plan([[Candidate(learner, {})] for learner in learners], seconds=self.time_budget)
 
     def params(self, learned: list[Options]) -> Options:
         machine = next((each for each in learned if "path" in each), {})
         return values_of(self) | {name: machine.get(name) for name in ("path", "rank")}
+
+
+def plan_of(method: Method, data: TrainingData, target: Target) -> Plan:
+    """The method's own, and where the bags have covariates, the families that see those."""
+    plan = method.plan(data, target)
+    if data.bags.covariates is None:
+        return plan
+    statistics = data.seen_as("covariates").statistics
+    if not statistics.deviation.any():
+        return plan
+    alone = [[Candidate(learner, {}, "covariates")] for learner in _for_covariates(method, statistics)]
+    able = [family for family in plan.families if family[0].learner.takes_covariates]
+    beside = [[each._replace(view="both") for each in family] for family in able]
+    first, *others = plan.families
+    return replace(plan, families=[first, *alone, *(beside if len(statistics.mean) <= WIDEST_BESIDE else []), *others])
+
+
+def _for_covariates(method: Method, statistics: Statistics) -> list[Learner]:
+    shared = {name: getattr(method, name) for name in declared(Method)} | {"scale": "auto"}
+    linear = isinstance(method, Linear) or len(statistics.mean) > WIDEST
+    kinds: list[type[Learner]] = [Linear] if linear else [Linear, SetKernel, InstanceTrees]
+    return [built(kind, shared).adapted(statistics) for kind in kinds]

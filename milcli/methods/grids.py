@@ -1,18 +1,13 @@
 """The options that `--tune` tries: the method's own grid, its paper's, or the user's."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from itertools import product
 from math import prod
-from typing import TYPE_CHECKING, Any
+from typing import Any, ClassVar, Protocol
 
 from milcli.errors import InputError
-from milcli.methods.method import Method
 from milcli.model.record import Options
-from milcli.options import changed_options, declared, parsed
-
-if TYPE_CHECKING:
-    from milcli.methods.learner import Learner
+from milcli.options import parsed
 
 Grid = dict[str, list[Any]]  # an axis is one option's name, or several joined by "+", which then move together
 
@@ -20,8 +15,21 @@ MOST_POINTS = 20_000
 NOTHING_TO_TUNE = "--tune has nothing to choose, since the options fix its whole grid. Drop one, or add --grid."
 
 
-def points_of(learner: "Learner", unused: set[str]) -> list[Options]:
-    fixed = learner.settled_by(changed_options(learner)) | unused
+class Tunable(Protocol):
+    name: ClassVar[str]
+    default_grid: ClassVar[Grid]
+    paper_grid: ClassVar[Grid | None]
+    grid: tuple[str, ...]
+
+    @classmethod
+    def tunable(cls) -> list[str]: ...
+
+    @classmethod
+    def settled_by(cls, names: set[str]) -> set[str]: ...
+
+
+def points_of(learner: Tunable, given: set[str], unused: set[str]) -> list[Options]:
+    fixed = learner.settled_by(given) | unused
     grid = _typed_grid(learner, fixed, unused) if learner.grid else open_axes(learner.default_grid, fixed)
     if not grid:
         raise InputError(NOTHING_TO_TUNE)
@@ -33,7 +41,6 @@ def points_of(learner: "Learner", unused: set[str]) -> list[Options]:
     for values in product(*(grid[axis] for axis in axes)):
         typed = {name: value for axis, value in zip(axes, values, strict=True) for name in axis.split("+")}
         points.append(parsed(learner, typed))
-        replace(learner, tune=False, **points[-1]).checked()
     return points
 
 
@@ -41,12 +48,12 @@ def open_axes(grid: Grid, fixed: set[str]) -> Grid:
     return {axis: values for axis, values in grid.items() if fixed.isdisjoint(axis.split("+"))}
 
 
-def names_in(kind: type["Learner"], typed: Iterable[str]) -> set[str]:
+def names_in(kind: type[Tunable], typed: Iterable[str]) -> set[str]:
     """The options that a typed grid varies."""
     return {name for entry in _entries(typed) for name in _names(kind, entry)}
 
 
-def without(kind: type["Learner"], typed: Iterable[str], settled: set[str]) -> list[str]:
+def without(kind: type[Tunable], typed: Iterable[str], settled: set[str]) -> list[str]:
     """The typed grid without the axes that would overrule these options, or that this method does not have."""
 
     def holds(entry: str) -> bool:
@@ -59,7 +66,7 @@ def without(kind: type["Learner"], typed: Iterable[str], settled: set[str]) -> l
     return list(typed) if all(map(holds, entries)) else list(filter(holds, entries))
 
 
-def _typed_grid(learner: "Learner", fixed: set[str], unused: set[str]) -> Grid:
+def _typed_grid(learner: Tunable, fixed: set[str], unused: set[str]) -> Grid:
     grid: Grid = {}
     for entry in _entries(learner.grid):
         if entry == "paper":
@@ -75,7 +82,7 @@ def _typed_grid(learner: "Learner", fixed: set[str], unused: set[str]) -> Grid:
     return grid
 
 
-def _paper_grid(learner: "Learner", unused: set[str]) -> Grid:
+def _paper_grid(learner: Tunable, unused: set[str]) -> Grid:
     """Where some tied options are unused, the others move by themselves."""
     if learner.paper_grid is None:
         raise InputError(f"--grid paper is for smile and mkmi-svm, not {learner.name}. Give your own values.")
@@ -88,12 +95,11 @@ def _entries(typed: Iterable[str]) -> list[str]:
     return [part.strip() for each in typed for part in each.split(";")]
 
 
-def _names(kind: type["Learner"], entry: str) -> list[str]:
+def _names(kind: type[Tunable], entry: str) -> list[str]:
     """An empty name for one that cannot be tuned."""
     axis = entry.partition("=")[0]
     return [_tunable(kind).get(name.strip().lower().replace("-", "_"), "") for name in axis.split("+")]
 
 
-def _tunable(kind: type["Learner"]) -> dict[str, str]:
-    fixed = {*declared(Method), "tune", "grid", *kind.untunable} - {"scale"}
-    return {name.lower(): name for name in declared(kind) if name not in fixed}
+def _tunable(kind: type[Tunable]) -> dict[str, str]:
+    return {name.lower(): name for name in kind.tunable()}

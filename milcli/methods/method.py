@@ -1,20 +1,34 @@
-"""What every method is: a dataclass of options, and a plan of what to fit."""
+"""What every method is: a dataclass of options, and a plan of what to fit. Most are learners, which fit a scorer."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, NamedTuple, Self
 
+from milcli.data.arrays import Array
 from milcli.data.bags import Bags
 from milcli.data.labels import positive_of
+from milcli.data.statistics import Statistics
 from milcli.errors import InputError
-from milcli.methods.training_data import TrainingData
+from milcli.methods import grids
+from milcli.methods.grids import Grid
+from milcli.methods.training_data import TrainingData, View
 from milcli.model.record import Options
-from milcli.options import RESOURCES, Workers, choice, option, parsed, size, size_in_bytes, values_of, whole
+from milcli.model.scorer import Scorer
+from milcli.options import (
+    RESOURCES,
+    Workers,
+    changed_options,
+    choice,
+    declared,
+    option,
+    parsed,
+    size,
+    size_in_bytes,
+    values_of,
+    whole,
+)
 from milcli.targets import TASKS, Target, TwoClasses, thresholds
-
-if TYPE_CHECKING:
-    from milcli.methods.learner import Learner
 
 CLASSES_AND_LABELS = ("classification", "multi-label")
 
@@ -27,19 +41,33 @@ class Conflict(NamedTuple):
     message: str
 
 
+@dataclass(frozen=True, eq=False)
+class Fit:
+    scorer: Scorer
+    held_out: Array  # (bags, outputs): the scores of the bags of weight 0, or out of bag, of all
+    params: Options = field(default_factory=dict)  # the options that the data gave a value
+    objective: list[float] = field(default_factory=list)  # one value an outer iteration
+    converged: bool = True
+    kernel_weights: dict[str, float] = field(default_factory=dict)
+
+
+# Fits to `y`, as the target encodes it, and to `weights`, (bags,), with 0 for a bag that is held out.
+Prepared = Callable[[Array, Array], Fit]
+
+
 class Candidate(NamedTuple):
     learner: "Learner"
-    description: Options  # what the record calls it
+    settings: Options  # those that tell it from its rivals
+    view: View = "instances"
 
 
 @dataclass(frozen=True)
 class Plan:
-    """Training races the candidates on inner folds. It keeps the best, or with `blend` all that are near it."""
+    """The candidates of each family race on inner folds, and the winners are blended."""
 
-    candidates: list[Candidate]  # the cheapest first
-    race: bool = False  # if not, there is only one
-    blend: bool = False
-    seconds: float | None = None  # after which no further candidate starts
+    families: list[list[Candidate]]  # the cheapest first
+    tuned: bool = False  # whether the user asked for the first family's race
+    seconds: float | None = None  # after which only the first family goes on
 
 
 @dataclass(kw_only=True, eq=False)
@@ -68,7 +96,7 @@ class Method(Workers, ABC):
         "auto", "How to scale the features; auto also tames wild values.", "auto", "standard", "range", "none"
     )
     seed: int = option(0, "Seeds the folds and every other random choice.", whole(0), "N")
-    memory: str = option("2G", "For all that grows with the data, in each process.", size, "SIZE", group=RESOURCES)
+    memory: str = option("2G", "For all that grows with the data, in all processes.", size, "SIZE", group=RESOURCES)
 
     @abstractmethod
     def plan(self, data: TrainingData, target: Target) -> Plan:
@@ -135,5 +163,85 @@ class Method(Workers, ABC):
         return target
 
     def params(self, learned: list[Options]) -> Options:
-        """What the options came to, from what they came to in each of the model's fits."""
+        """What the options came to, from what they came to in each fit on the instances."""
         return learned[0]
+
+
+@dataclass(kw_only=True, eq=False)
+class Learner(Method):
+    """A method that fits a scorer by itself."""
+
+    default_grid: ClassVar[Grid] = {}
+    paper_grid: ClassVar[Grid | None] = None
+    untunable: ClassVar[tuple[str, ...]] = ()  # besides the options that all methods have
+    warm_starts: ClassVar[bool] = False  # each fit starts from the one before, so its folds stay in one job
+    out_of_bag: ClassVar[bool] = False  # one fit scores every bag as if it were held out, so it needs no folds
+    takes_covariates: ClassVar[bool] = False  # as further columns of the instances
+
+    tune: bool = option(False, "Choose the method's main options by inner cross-validation.")
+    grid: tuple[str, ...] = option(
+        (), "Tune over these values, as in C=1,8,64, or over the 'paper' grid.", metavar="NAME=A,B", repeatable=True
+    )
+
+    @abstractmethod
+    def prepare(self, data: TrainingData, target: Target) -> Prepared:
+        """Do the work that needs no labels, and that the folds can share."""
+
+    @property
+    def one_vs_all(self) -> bool:
+        """Whether it learns only two classes. Training then fits it once for each output."""
+        return False
+
+    def joined(self, scorers: list[Scorer]) -> Scorer | None:
+        """One scorer in place of a model's one-vs-all scorers, or of its only one, where that saves work."""
+        return None
+
+    def adapted(self, statistics: Statistics) -> Self:
+        """With the options that are `auto` decided, as far as the features alone decide them."""
+        return self
+
+    def plan(self, data: TrainingData, target: Target) -> Plan:
+        adapted, tuned = self.adapted(data.statistics), bool(self.tune or self.grid)
+        points = grids.points_of(self, changed_options(self), adapted.unused_options()) if tuned else [{}]
+        family = []
+        for point in points:
+            replace(self, tune=False, **point).checked()
+            learner = replace(adapted, **point).adapted(data.statistics)
+            family += [Candidate(replace(learner, **start), point | start) for start in learner.starts_to_try(data)]
+        return Plan([family], tuned)
+
+    def starts_to_try(self, data: TrainingData) -> list[Options]:
+        """Settings between which the inner folds choose even without --tune."""
+        return [{}]
+
+    @classmethod
+    def tunable(cls) -> list[str]:
+        fixed = {*declared(Learner), *cls.untunable} - {"scale"}
+        return [name for name in declared(cls) if name not in fixed]
+
+    def unused_options(self) -> set[str]:
+        """Those that its other options leave no say, so that tuning them is pointless."""
+        return set()
+
+    @classmethod
+    def settled_by(cls, names: set[str]) -> set[str]:
+        """The options that have their values once these have, these included."""
+        return names
+
+    def conflicts(self) -> list[Conflict]:
+        fixed = self.settled_by(changed_options(self)) | self.unused_options()
+        idle = self.tune and not self.grid and not grids.open_axes(self.default_grid, fixed)
+        return [*super().conflicts(), Conflict(idle, ("tune",), grids.NOTHING_TO_TUNE)]
+
+    @classmethod
+    def inherited(cls, remembered: Mapping[str, Any], typed: Mapping[str, Any]) -> Options:
+        settled = cls.settled_by(set(typed) | grids.names_in(cls, typed.get("grid", ())))
+        kept = {name: value for name, value in remembered.items() if name not in settled}
+        if "grid" in kept:
+            kept["grid"] = [] if typed.get("tune") is False else grids.without(cls, kept["grid"], settled)
+            if remembered["grid"] and not kept["grid"]:
+                kept.pop("tune", None)  # or the default grid would take its place
+        return super().inherited(kept, typed)
+
+    def resolved(self, fit: Fit) -> Options:
+        return values_of(self) | fit.params

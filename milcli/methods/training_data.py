@@ -1,19 +1,24 @@
 """The training bags as methods get them."""
 
 from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, Protocol, TypeVar
+from typing import Any, Literal, Protocol, TypeVar
 
 import numpy as np
 
 from milcli.data.arrays import Array
 from milcli.data.bags import Bags
-from milcli.data.statistics import Statistics
+from milcli.data.instances import Instances
+from milcli.data.spool import Spool
+from milcli.data.statistics import Statistics, sparse_if_it_pays
 from milcli.data.survey import fair_share, first_of_each
-from milcli.methods.passes import is_large, over_chunks
+from milcli.methods.passes import is_large, over_chunks, threads_for
+from milcli.model.covariates import as_instances, beside_instances
 from milcli.model.scorer import Scorer
+from milcli.model.summaries import STATISTICS, batches, summarise
 from milcli.options import Workers
+from milcli.preprocessing.scaling import Scaling
 
 
 class Sized(Protocol):
@@ -21,6 +26,8 @@ class Sized(Protocol):
     def nbytes(self) -> int: ...
 
 
+# What a learner sees: the instances, the covariates alone, or the instances with the covariates beside them.
+View = Literal["instances", "covariates", "both"]
 T = TypeVar("T")
 Kept = TypeVar("Kept", bound=Sized)
 
@@ -39,8 +46,10 @@ class TrainingData:
     shuffled: Array  # rows of `bags`, bag after bag, each bag's in random order; a large bag has only some
     shuffled_offsets: Array
     memory: float  # bytes
-    workers: Workers  # for passes
+    workers: Workers
+    units: Array  # (bags,): equal for bags that no fold may part
     _kept: dict[Hashable, Any] = field(default_factory=dict)
+    _views: dict[View, "TrainingData"] = field(default_factory=dict)
 
     @property
     def complete(self) -> bool:
@@ -55,13 +64,52 @@ class TrainingData:
     def width(self) -> int:
         return self.bags.instances.shape[1]
 
+    @property
+    def threads(self) -> int:
+        return threads_for(self.bags, self.memory, self.workers)
+
+    @property
+    def standard_scaling(self) -> Scaling:
+        """For methods that are blind to scale. It keeps values within single precision, and gives evidence a unit."""
+        return Scaling.learn("standard", self.statistics)
+
+    def seen_as(self, view: View) -> "TrainingData":
+        if view == "instances":
+            return self
+        if view not in self._views:
+            self._views = {view: self._seen_as(view)}
+        return self._views[view]
+
+    def _seen_as(self, view: View) -> "TrainingData":
+        sample = as_instances(self.sample) if view == "covariates" else beside_instances(self.sample)
+        values = sample.instances.matrix()
+        statistics = Statistics.of(values)
+        sample = sample.holding(sparse_if_it_pays(values, statistics))
+        seen = replace(self, sample=sample, statistics=statistics, _kept={}, _views={})
+        if view == "covariates":
+            return replace(seen, bags=sample, shuffled=sample.offsets[:-1], shuffled_offsets=sample.offsets)
+        return replace(seen, bags=sample if self.complete else beside_instances(self.bags))
+
+    def summaries(self) -> Instances:
+        """One row a bag, as `summarise` makes it of the instances under the `standard_scaling`."""
+
+        def build() -> Instances:
+            spool = Spool(len(STATISTICS) * self.width + 1, np.float32, self.memory / 8)
+            for parts in self.each_chunk(partial(_summaries, self.standard_scaling), "Summing up bags"):
+                for part in parts:
+                    spool.append(part)
+            return spool.instances()
+
+        return self.kept("summaries", build)
+
     def draw(self, most: int) -> tuple[Array, Array]:
         """Up to `most` random rows of each bag, and the offsets that cut them into bags."""
         return first_of_each(self.shuffled, self.shuffled_offsets, most)
 
     def each_chunk(self, work: Callable[[Bags], T], label: str, chosen: Array | None = None) -> Iterator[T]:
         """One pass over all bags, or over those at the chosen positions. `work` must pickle."""
-        return over_chunks(work, self.bags if chosen is None else self.bags.take(chosen), label, self.workers)
+        bags = self.bags if chosen is None else self.bags.take(chosen)
+        return over_chunks(work, bags, label, self.workers, self.memory)
 
     def score(self, scorer: Scorer, chosen: Array) -> Array:
         """The scores of the bags at these positions, from all their instances: (chosen, outputs)."""
@@ -84,7 +132,11 @@ class TrainingData:
             del self._kept[next(iter(self._kept))]
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_kept": {}, "workers": Workers()}  # quicker to compute again than to send
+        return vars(self) | {
+            "_kept": {},
+            "_views": {},
+            "workers": Workers(jobs=1),
+        }  # quicker to compute again than to send
 
 
 def affordable_bags(weights: Array, strata: Array, most: float, seed: int) -> Array:
@@ -102,6 +154,10 @@ def affordable_bags(weights: Array, strata: Array, most: float, seed: int) -> Ar
         chosen = random.permutation(used[stratum == number])[:share]
         reduced[chosen] = weights[chosen] * counts[number] / len(chosen)
     return reduced
+
+
+def _summaries(scaling: Scaling, bags: Bags) -> list[Array]:
+    return [summarise(batch) for batch in batches(bags.mapped(scaling).loaded())]
 
 
 def _bag_scores(scorer: Scorer, bags: Bags) -> Array:

@@ -1,7 +1,9 @@
-"""Runs independent jobs here, in worker processes or on a Dask cluster, with the same results in each."""
+"""Runs independent jobs here, in threads, in worker processes or on a Dask cluster, with the same results in each."""
 
+import sys
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing
 from functools import cache
 from typing import Any, TypeVar
@@ -14,23 +16,54 @@ S = TypeVar("S")
 T = TypeVar("T")
 
 
-def run_each(jobs: Sequence[Callable[[S], T]], shared: S, label: str, workers: Workers) -> Iterator[T]:
-    """What each job makes of the value that all of them share, in order. Their warnings are raised again here."""
+def run_each(
+    jobs: Sequence[Callable[[S], T]], shared: S, label: str, workers: Workers, most: int = sys.maxsize
+) -> Iterator[T]:
+    """What each job makes of the value that all of them share, in order. Their warnings are raised again here.
+
+    `most` is the number of processes that there is memory for.
+    """
     if workers.scheduler is not None:
         from milcli.parallel.cluster import on_cluster
 
         outcomes = on_cluster(_run, jobs, shared, workers.scheduler)
-    elif workers.jobs == 1 or len(jobs) < 2:
-        outcomes = (_run(job, shared) for job in jobs)
-    else:
+    elif min(most, len(jobs)) > 1 and (cores := cores_of(workers)) > 1:
         from milcli.parallel.processes import in_processes
 
-        outcomes = in_processes(_run, jobs, shared, workers.jobs)
+        outcomes = in_processes(_run, jobs, shared, min(most, len(jobs), cores), at_once=workers.jobs is not None)
+    else:
+        outcomes = (_run(job, shared) for job in jobs)
     with closing(outcomes):
         for result, raised in track(outcomes, label, len(jobs)):
             for warning in raised:
                 warnings.warn(warning, stacklevel=2)
             yield result
+
+
+def in_threads(work: Callable[[S], T], items: Iterable[S], threads: int) -> Iterator[T]:
+    """As `map`, for work that is spent outside Python. Few items are under way at a time, which bounds the memory."""
+    if threads == 1:
+        yield from map(work, items)
+        return
+    from concurrent.futures import Future, ThreadPoolExecutor
+
+    with ThreadPoolExecutor(threads) as executor:
+        under_way: deque[Future[T]] = deque()
+        for item in items:
+            under_way.append(executor.submit(work, item))
+            if len(under_way) > 2 * threads:
+                yield under_way.popleft().result()
+        while under_way:
+            yield under_way.popleft().result()
+
+
+def cores_of(workers: Workers) -> int:
+    """Unless a number is given, as many as the process's affinity and its container allow."""
+    if workers.jobs not in (None, -1):
+        return workers.jobs
+    from joblib import cpu_count
+
+    return int(cpu_count())
 
 
 def one_blas_thread() -> AbstractContextManager[Any]:

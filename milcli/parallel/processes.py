@@ -1,69 +1,139 @@
-"""Runs jobs in worker processes, which leave Ctrl-C to their parent and never outlive it."""
+"""Works through jobs in this process, with worker processes that join in once the work proves long.
+
+A worker is a fresh interpreter at the end of two pipes. It has a session of its own, so Ctrl-C reaches only its parent,
+and it ends when its input does, so it never outlives that parent. They share no lock or file that could be left behind.
+"""
 
 import os
-import signal
+import pickle
+import queue
+import subprocess
+import sys
 import threading
 import time
-from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures.process import BrokenProcessPool
-from contextlib import ExitStack, closing, contextmanager
-from multiprocessing import resource_tracker
-from typing import Any, TypeVar
-
-import joblib
+from collections import deque
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import Future
+from contextlib import suppress
+from typing import IO, Any, TypeVar
 
 from milcli.errors import MilError
-from milcli.parallel.interrupts import interrupts_put_off
 
 T = TypeVar("T")
 
+SOONEST, LATEST = 1.0, 3.0  # seconds of work, between which workers start if enough is left
+WORTH_WORKERS = 4.0  # seconds of work left
+_SERVE = "import sys; sys.path[:] = sys.argv[1:]; from milcli.parallel.processes import serve; serve()"
+
 
 def in_processes(
-    run: Callable[[Any, Any], T], jobs: Sequence[Any], shared: Any, processes: int
+    run: Callable[[Any, Any], T], jobs: Sequence[Any], shared: Any, processes: int, at_once: bool
 ) -> Generator[T, None, None]:
-    parallel = joblib.Parallel(
-        min(joblib.effective_n_jobs(processes), len(jobs)),
-        return_as="generator",
-        batch_size=1,
-        pre_dispatch="n_jobs",
-        max_nbytes=None,  # arrays are sent, not mapped from temporary files, which a killed run would leave behind
-        initializer=_end_with,
-        initargs=(os.getpid(),),
-    )
+    """The result of `run(job, shared)` for each job, in order. This process is one of the `processes`."""
+    team = _Team(run, jobs, shared)
+    threads = [
+        threading.Thread(target=team.employ_a_worker, args=(at_once,), daemon=True) for _ in range(processes - 1)
+    ]
     try:
-        with ExitStack() as running:
-            with interrupts_put_off() as came:  # joblib cannot clean up after a worker that is half started
-                list(parallel([]))  # starts only joblib's resource tracker, which would unblock Ctrl-C below
-                calls = (joblib.delayed(run)(job, shared) for job in jobs)
-                with _ctrl_c_blocked():
-                    results = running.enter_context(closing(parallel(calls)))
-                if came:
-                    time.sleep(0.1)  # nor can its thread cancel jobs that it has yet to pass on
-            yield from results
-    except BrokenProcessPool:
-        raise MilError("A worker process died, perhaps for lack of memory. Lower --jobs or --memory.") from None
-
-
-@contextmanager
-def _ctrl_c_blocked() -> Iterator[None]:
-    """Workers that start meanwhile never get the signal, at which they would print a traceback, or OSQP a remark."""
-    if not hasattr(signal, "pthread_sigmask"):
-        yield
-        return
-    resource_tracker.ensure_running()  # Python's own would unblock it too, if it started later
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-    try:
-        yield
+        for thread in threads:
+            thread.start()
+        for number in range(len(jobs)):
+            while not team.results[number].done() and (taken := team.take()) is not None:
+                team.results[taken].set_result(run(jobs[taken], shared))
+            yield team.results[number].result()
+            del team.results[number]
     finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+        team.dismiss()
+        for thread in filter(threading.Thread.is_alive, threads):
+            thread.join()
 
 
-def _end_with(parent: int) -> None:
-    """joblib's workers do not notice that their parent was killed, and would keep its memory and its pipes."""
+class _Team:
+    def __init__(self, run: Callable[[Any, Any], Any], jobs: Sequence[Any], shared: Any) -> None:
+        self.results: dict[int, Future[Any]] = {number: Future() for number in range(len(jobs))}
+        self._count, self._waiting = len(jobs), deque(range(len(jobs)))
+        # Pickled now, before any job can change it. Its arrays are not copied.
+        self._arrays: list[pickle.PickleBuffer] = []
+        self._work = pickle.dumps((run, jobs, shared), 5, buffer_callback=self._arrays.append)
+        self._workers: list[subprocess.Popen[bytes]] = []
+        self._hiring, self._over = threading.Lock(), threading.Event()
 
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
-        os._exit(1)
+    def take(self) -> int | None:
+        try:
+            return self._waiting.popleft()
+        except IndexError:
+            return None
 
-    threading.Thread(target=watch, daemon=True).start()
+    def dismiss(self) -> None:
+        self._waiting.clear()
+        self._over.set()
+        with self._hiring:
+            for worker in self._workers:
+                worker.kill()
+
+    def employ_a_worker(self, at_once: bool) -> None:
+        """Start one when it is worth it, and pass it jobs until none is left."""
+        began, number = time.monotonic(), None
+        while not (at_once or self._is_long(time.monotonic() - began)):
+            if self._over.wait(0.1):
+                return
+        try:
+            with self._hiring:
+                if not self._waiting:
+                    return
+                line, pipe = [sys.executable, "-c", _SERVE, *sys.path], subprocess.PIPE
+                worker = subprocess.Popen(line, stdin=pipe, stdout=pipe, start_new_session=True)
+                self._workers.append(worker)
+            with worker:
+                assert worker.stdin and worker.stdout
+                _send(worker.stdin, (self._work, self._arrays))
+                pickle.load(worker.stdout)  # it is ready
+                while (number := self.take()) is not None:
+                    _send(worker.stdin, number)
+                    error, result = pickle.load(worker.stdout)
+                    if error is not None:
+                        self._waiting.clear()
+                        self.results[number].set_exception(error)
+                    else:
+                        self.results[number].set_result(result)
+        except Exception:  # one that could not start had no job, and the others do its share
+            if number is not None:
+                self._waiting.clear()
+                died = MilError("A worker process died, perhaps for lack of memory. Lower --jobs or --memory.")
+                self.results[number].set_exception(died)
+
+    def _is_long(self, seconds: float) -> bool:
+        left = seconds * len(self._waiting) / max(self._count - len(self._waiting), 1)
+        return seconds > LATEST or (seconds > SOONEST and left > WORTH_WORKERS)
+
+
+def _send(pipe: IO[bytes], message: Any) -> None:
+    pickle.dump(message, pipe, 5)
+    pipe.flush()
+
+
+def serve() -> None:
+    """The life of a worker."""
+    answers = os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # what a library prints must not get among the answers
+    messages: queue.SimpleQueue[Any] = queue.SimpleQueue()
+
+    def listen() -> None:
+        with suppress(Exception):
+            while True:
+                messages.put(pickle.load(sys.stdin.buffer))
+        os._exit(0)
+
+    threading.Thread(target=listen, daemon=True).start()
+    with suppress(Exception):  # the parent reports the loss of a worker that had a job
+        work, arrays = messages.get()
+        run, jobs, shared = pickle.loads(work, buffers=arrays)
+        _send(answers, "ready")
+        while True:
+            job = jobs[messages.get()]
+            try:
+                answer = None, run(job, shared)
+            except Exception as error:
+                answer = error, None  # type: ignore[assignment]
+            _send(answers, answer)
+    os._exit(1)

@@ -13,7 +13,7 @@ from milcli.model.known_bags import KnownBags, Sketches
 from milcli.model.model import Model, UsualScores
 from milcli.model.record import Record, TrainingSummary
 from milcli.model.reference import Reference
-from milcli.model.scorer import Scorer
+from milcli.model.scorer import scorer_from, state_of
 from milcli.model.state import NUMBER, State, conforms, require, shaped
 from milcli.preprocessing.cleaning import Cleaning
 from milcli.targets import TASKS
@@ -84,7 +84,7 @@ def content_of(model: Model) -> State:
         "categories": {feature.name: feature.categories for feature in features if feature.categories},
         **asdict(model.record),
         "cleaning": asdict(model.cleaning),
-        "scorers": [{"kind": each.kind, "outputs": each.outputs, **each.state()} for each in model.scorers],
+        "scorers": [state_of(each) for each in model.scorers],
         "weights": model.weights,
         "calibration": model.calibration and _as_floats(asdict(model.calibration)),
         "threshold": model.threshold,
@@ -116,7 +116,7 @@ def model_of(content: State) -> Model:
         target=target,
         encoding=encoding,
         cleaning=Cleaning(**_vectors(content["cleaning"], width)),
-        scorers=tuple(_scorer(state, width, outputs) for state in content["scorers"]),
+        scorers=tuple(scorer_from(state, SCORERS, width, outputs) for state in content["scorers"]),
         weights=shaped(content["weights"], len(content["scorers"]), outputs),
         calibration=calibration and Calibration(**_vectors(calibration, outputs)),
         threshold=shaped(content["threshold"], outputs),
@@ -139,14 +139,6 @@ def _encoding(content: State) -> Encoding:
         Feature(name, kinds.get(name, "number"), tuple(categories.get(name, ()))) for name in content["features"]
     )
     return Encoding(tuple(features))
-
-
-def _scorer(state: State, width: int, outputs: int) -> Scorer:
-    kind = state.get("kind")
-    require(conforms(kind, str) and kind in SCORERS)
-    require(conforms(state.get("outputs"), int) and state["outputs"] in (1, outputs))
-    own = {key: value for key, value in state.items() if key not in ("kind", "outputs")}
-    return SCORERS[state["kind"]].from_state(own, width, state["outputs"])
 
 
 def _known_bags(state: State, width: int, outputs: int) -> KnownBags:

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from milcli.data.arrays import Array
-from milcli.methods.learner import Fit
-from milcli.methods.method import Method, Plan
+from milcli.methods.method import Fit, Method, Plan
 from milcli.model.record import Origin, Record, TrainingSummary
 from milcli.model.scorer import Scorer
 from milcli.options import archived, values_of
@@ -23,14 +22,14 @@ def scorers_of(selection: Selection) -> tuple[tuple[Scorer, ...], Array]:
     scorers, weights = [], []
     outputs = selection.weights.shape[1]
     for trial, weight in zip(selection.chosen, selection.weights, strict=True):
-        parts = [fit.scorer for fit in trial.fits.values()]
+        learner, parts = trial.candidate.learner, [fit.scorer for fit in trial.fits.values()]
         whole = None in trial.fits or len(parts) == outputs
-        if whole and (joined := trial.learner.joined(parts)):
-            scorers.append(joined)
+        if whole and (joined := learner.joined(parts)):
+            scorers.append(trial.seeing(joined))
             weights.append(weight)
             continue
         for output, fit in trial.fits.items():
-            scorers.append(trial.learner.joined([fit.scorer]) or fit.scorer)
+            scorers.append(trial.seeing(learner.joined([fit.scorer]) or fit.scorer))
             weights.append(weight if output is None else weight * np.eye(outputs)[output])
     return tuple(scorers), np.array(weights)
 
@@ -44,8 +43,9 @@ def record_of(
     out_of_fold: Metrics | None,
     beats_chance: bool | None,
 ) -> Record:
-    fits = [fit for trial in selection.chosen for fit in trial.fits.values()]
-    learned = [trial.learner.resolved(fit) for trial in selection.chosen for fit in trial.fits.values()]
+    trials = [trial for trial in selection.chosen if trial.candidate.view != "covariates"]
+    fits = [fit for trial in trials for fit in trial.fits.values()]
+    learned = [trial.candidate.learner.resolved(fit) for trial in trials for fit in trial.fits.values()]
     kernels = list(fits[0].kernel_weights)
     return Record(
         options=archived(values_of(method)),
@@ -56,8 +56,8 @@ def record_of(
         converged=all(fit.converged for fit in fits),
         kernels=kernels or None,
         kernel_weights=[float(np.mean([fit.kernel_weights[name] for fit in fits])) for name in kernels] or None,
-        tuning=_tuning(plan, selection) if plan.race and not plan.blend else None,
-        members=_members(plan, selection) if plan.blend else None,
+        tuning=_tuning(plan, selection) if plan.tuned else None,
+        members=selection.members or None,
         out_of_fold=out_of_fold,
         beats_chance=beats_chance,
         training=training,
@@ -68,14 +68,9 @@ def record_of(
 
 
 def _tuning(plan: Plan, selection: Selection) -> dict[str, Any]:
-    pairs = zip(plan.candidates, selection.outcomes, strict=True)
-    tried = [{"params": archived(candidate.description)} | outcome for candidate, outcome in pairs]
+    pairs = zip(plan.families[0], selection.race, strict=True)
+    tried = [{"params": archived(candidate.settings)} | outcome for candidate, outcome in pairs]
     return {"tried": tried, "best": next(each["params"] for each in tried if each["outcome"] == "won")}
-
-
-def _members(plan: Plan, selection: Selection) -> list[dict[str, Any]]:
-    pairs = zip(plan.candidates, selection.outcomes, strict=True)
-    return [candidate.description | outcome for candidate, outcome in pairs]
 
 
 def _summed_objective(fits: list[Fit]) -> list[float]:

@@ -25,15 +25,15 @@ class Decision:
     predictions: Array | None = None  # out of fold
 
     @classmethod
-    def learn(cls, method: Method, problem: Problem, scores: Array) -> "Decision":
-        """`scores` are (bags, outputs), with NaN for bags that were never held out."""
+    def learn(cls, method: Method, problem: Problem, scores: Array, unbiased: Array) -> "Decision":
+        """Both are (bags, outputs), with NaN for bags that were never held out. `unbiased` give the metrics."""
         target, held_out = problem.target, ~np.isnan(scores[:, 0])
         threshold = np.zeros(target.outputs)
         if not held_out.any():
             if method.calibrate:
                 warn("There are no probabilities: calibration needs two bags, from different groups, of every class.")
             return cls(threshold)
-        scores, y = scores[held_out], problem.y[held_out]
+        scores, unbiased, y = scores[held_out], unbiased[held_out], problem.y[held_out]
         calibration = margin = usual = logits = None
         if method.calibrate:
             calibration = target.calibrate(scores, y, problem.weights[held_out], method.balances_classes)
@@ -43,7 +43,8 @@ class Decision:
             if method.threshold is not None:
                 threshold = _cuts(method.threshold, logits, target.truth(y), target.output_names)
             scores = logits - threshold
-        metrics = target.metrics(scores, logits, y)
+        logits = calibration(unbiased) if calibration else None
+        metrics = target.metrics(unbiased if logits is None else logits - threshold, logits, y)
         return cls(
             threshold, calibration, margin, usual, metrics, target.beats_chance(metrics, y), target.decide(scores)
         )

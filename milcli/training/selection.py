@@ -1,8 +1,8 @@
-"""Races a plan's candidates on inner folds, and keeps one winner or a blend."""
+"""Races the candidates of each family on inner folds, and blends the winners."""
 
 import time
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -11,128 +11,164 @@ from milcli.methods.method import Method, Plan
 from milcli.training.blending import blend_shares
 from milcli.training.trials import Problem, Trial, run_trials
 
-FIRST_ROUND = 2  # folds that every candidate gets
+FIRST_ROUND = 2  # folds that every candidate of a race gets
 HOPELESS = 1.0  # standard errors behind the leader, after the first round
-HOPELESS_IN_A_BLEND = 2.0
-STILL_USEFUL = 1.15  # times the leader's loss; such a candidate may add to a blend, however surely it trails
+TOKEN_SHARE = 0.01  # for the instances, where covariates say it all: the model must still name a key instance
+
+Outcome = dict[str, Any]  # a candidate's metrics, and its fate
 
 
 @dataclass(frozen=True, eq=False)
 class Selection:
+    """Both kinds of scores are out of fold, (bags, outputs), with NaN for bags that were never held out."""
+
     chosen: list[Trial]
     weights: Array  # (chosen, outputs): of their scores in the model
-    outcomes: list[dict[str, Any]]  # for each candidate of a race, its figures and its fate
-
-    @property
-    def scores(self) -> Array:
-        """Out of fold, (bags, outputs); NaN for bags that were never held out."""
-        blended: Array = np.einsum("tbo,to->bo", [trial.scores for trial in self.chosen], self.weights)
-        return blended
-
-
-class _Verdict(NamedTuple):
-    losses: Array  # of each bag: log loss, which is far less noisy than accuracy, or without calibration plain error
-    logits: Array  # (bags, outputs)
-    slopes: Array  # (outputs,): put the scores of all candidates in one unit
-    metrics: dict[str, Any]
+    scores: Array  # of the model, which was chosen for how well these turned out
+    unbiased: Array  # in the same unit; those of each fold are from what the other folds would have chosen
+    race: list[Outcome] = field(default_factory=list)  # of the first family
+    members: list[Outcome] = field(default_factory=list)  # of a blend
 
 
 def select(method: Method, plan: Plan, problem: Problem, splits: list[Array]) -> Selection:
-    trials = [Trial.of(candidate.learner, problem) for candidate in plan.candidates]
-    if not plan.race:
-        run_trials(problem, trials, [problem.everything, *(splits if method.calibrate else [])])
-        return Selection(trials, np.ones((1, problem.target.outputs)), [])
+    """Without splits nothing can be compared, and each family's first candidate counts the same."""
+    deadline = plan.seconds and time.time() + plan.seconds
+    families = [
+        [Trial.of(candidate, problem, deadline if number else None) for candidate in family[: None if splits else 1]]
+        for number, family in enumerate(plan.families)
+    ]
+    judge = _Judge(method, problem, splits)
+    whole = [problem.everything, *(splits if method.calibrate or len(families) > 1 else [])]
+    run_trials(
+        problem, {trial: whole if len(each) == 1 else splits[:FIRST_ROUND] for each in families for trial in each}
+    )
+    finalists = [judge.survivors(family) for family in families]
+    racing = [trial for family, each in zip(families, finalists, strict=True) if len(family) > 1 for trial in each]
+    run_trials(problem, dict.fromkeys(racing, splits[FIRST_ROUND:]))
+    winners = [judge.best(each, judge.held_out) for each in finalists]
+    run_trials(problem, {trial: [problem.everything] for trial in winners if trial in racing})
 
-    started = _first_round(problem, trials, splits[:FIRST_ROUND], plan.seconds)
-    verdicts = {trial: _judge(method, problem, trial) for trial in started}
-    alive = started
-    if splits[FIRST_ROUND:]:
-        hopeless = _hopeless([verdicts[trial].losses for trial in started], plan.blend)
-        alive = [trial for trial, dropped in zip(started, hopeless, strict=True) if not dropped]
-        run_trials(problem, alive, splits[FIRST_ROUND:])
-        verdicts |= {trial: _judge(method, problem, trial) for trial in alive}
+    done = [number for number, trial in enumerate(winners) if trial.in_time]
+    members = [winners[number] for number in done]
+    unbiased = [judge.unbiased_winner(families[number], finalists[number], winners[number]) for number in done]
+    race = [judge.outcome(trial, _fate(trial, finalists[0], winners[0])) for trial in families[0] if plan.tuned]
+    if len(families) == 1:
+        return Selection(members, np.ones((1, problem.target.outputs)), members[0].scores, unbiased[0], race)
 
-    finalists = [verdicts[trial] for trial in alive]
-    found = _blend(method, problem, alive[0].scored, finalists) if plan.blend else _winner(finalists)
-    shares = dict(zip(alive, found.tolist(), strict=True))
-    chosen = [trial for trial in alive if shares[trial]]
-    run_trials(problem, chosen, [problem.everything])
-    weights = np.array([shares[trial] * verdicts[trial].slopes for trial in chosen])
-    outcomes = [_outcome(plan.blend, verdicts.get(trial), shares.get(trial)) for trial in trials]
-    return Selection(chosen, weights if plan.blend else np.ones_like(weights), outcomes)
-
-
-def _first_round(problem: Problem, trials: list[Trial], splits: list[Array], seconds: float | None) -> list[Trial]:
-    """The trials that there was time for."""
-    if seconds is None:
-        run_trials(problem, trials, splits)
-        return trials
-    began = time.monotonic()
-    for count, trial in enumerate(trials, 1):
-        run_trials(problem, [trial], splits)
-        if time.monotonic() - began > seconds:
-            return trials[:count]
-    return trials
+    shares, weights, blended = judge.blend(members, np.array(unbiased))
+    scores = np.einsum("tbo,to->bo", [trial.scores for trial in members], weights)
+    share_of = dict(zip(members, shares.tolist(), strict=True))
+    outcomes = [judge.member(trial, share_of.get(trial)) for trial in winners]
+    chosen = [trial for trial in members if share_of[trial]]
+    return Selection(chosen, weights[shares > 0], scores, blended, race, outcomes)
 
 
-def _winner(finalists: list[_Verdict]) -> Array:
-    shares: Array = np.eye(len(finalists))[np.argmin([each.losses.mean() for each in finalists])]
-    return shares
+def _fate(trial: Trial, finalists: list[Trial], winner: Trial) -> str:
+    return "won" if trial is winner else "lost" if trial in finalists else "dropped early"
 
 
-def _blend(method: Method, problem: Problem, held_out: Array, finalists: list[_Verdict]) -> Array:
-    logits = np.array([each.logits for each in finalists])
-    return blend_shares(problem.target, logits, problem.y[held_out], _importance(method, problem, held_out))
+class _Judge:
+    """Compares candidates by the log loss of their calibrated scores, which is far less noisy than accuracy."""
 
+    def __init__(self, method: Method, problem: Problem, splits: list[Array]) -> None:
+        self._method, self._problem, self._target = method, problem, problem.target
+        self._folds = [~split for split in splits]
+        self._losses: dict[tuple[Trial, int], Array] = {}
+        self.held_out = self._union(self._folds)
+        self._early = self._union(self._folds[:FIRST_ROUND])
 
-def _importance(method: Method, problem: Problem, held_out: Array) -> Array:
-    """What each of those bags counts for, with a mean of 1."""
-    y, weights = problem.y[held_out], problem.weights[held_out]
-    counted: Array = (problem.target.class_weights(y, weights) if method.balances_classes else weights) / weights.mean()
-    return counted
+    def survivors(self, family: list[Trial]) -> list[Trial]:
+        """Those that the first round has not shown to be hopeless, paired by bag."""
+        if len(family) == 1 or not all(trial.in_time for trial in family):
+            return [max(family, key=lambda trial: not trial.in_time)]
+        table = np.array([self._losses_of(trial)[self._early] for trial in family])
+        behind = table - table[table.mean(axis=1).argmin()]
+        hopeless = behind.mean(axis=1) > HOPELESS * behind.std(axis=1) / np.sqrt(table.shape[1])
+        return [trial for trial, dropped in zip(family, hopeless, strict=True) if not dropped]
 
+    def best(self, trials: list[Trial], bags: Array) -> Trial:
+        if len(trials) == 1 or not bags.any():
+            return trials[0]
+        return min(trials, key=lambda trial: self._losses_of(trial)[bags].mean() if trial.in_time else np.inf)
 
-def _judge(method: Method, problem: Problem, trial: Trial) -> _Verdict:
-    """On the bags held out so far, with the scores as the model would give them."""
-    target, held_out = problem.target, trial.scored
-    scores, y, weights = trial.scores[held_out], problem.y[held_out], problem.weights[held_out]
-    calibration = target.calibrate(scores, y, weights, method.balances_classes)
-    logits = calibration(scores) if method.calibrate else None
-    losses = target.errors(scores, y) if logits is None else target.losses(logits, y)
-    losses = losses * _importance(method, problem, held_out)
-    metrics = target.metrics(scores if logits is None else logits, logits, y)
-    summary = {
-        "bags": len(y),
-        "loss": float(losses.mean()),
-        "accuracy": metrics.get("accuracy"),
-        "auc": metrics.get("auc"),
-    }
-    return _Verdict(losses, calibration(scores), calibration.slope, summary)
+    def unbiased_winner(self, family: list[Trial], finalists: list[Trial], winner: Trial) -> Array:
+        """The folds of the first round chose the finalists, so for those the whole family competes again."""
+        scores = winner.scores.copy()
+        for number, fold in enumerate(self._folds):
+            rivals, bags = (family, self._early) if number < FIRST_ROUND else (finalists, self.held_out)
+            other = self.best(rivals, bags & ~fold)
+            if other is not winner:
+                own, usual = other.scores[other.scored], winner.scores[other.scored]
+                ratio = usual.std(axis=0) / np.maximum(own.std(axis=0), 1e-9)
+                scores[fold] = (other.scores[fold] - own.mean(axis=0)) * ratio + usual.mean(axis=0)
+        return scores
 
+    def blend(self, members: list[Trial], scores: Array) -> tuple[Array, Array, Array]:
+        """Their shares, the weights of their scores, and the blend of `scores` with the shares of the other folds."""
+        if not self._folds:
+            shares = np.full(len(members), 1 / len(members))
+            return shares, np.repeat(shares[:, None], self._target.outputs, axis=1), scores[0]
+        shares, weights = self._weights(members, scores, self.held_out)
+        centres = scores[:, self.held_out].mean(axis=1, keepdims=True)
+        centred = scores - centres
+        spread = np.einsum("tbo,to->bo", centred[:, self.held_out], weights).std(axis=0)
+        blended = np.full(scores.shape[1:], np.nan)
+        for fold in self._folds:
+            others = self.held_out & ~fold
+            usable = not self._target.unlearnable(self._problem.y[others])
+            each = np.einsum("tbo,to->bo", centred, self._weights(members, scores, others)[1] if usable else weights)
+            blended[fold] = each[fold] * spread / np.maximum(each[self.held_out].std(axis=0), 1e-12)
+        return shares, weights, blended + (centres[:, 0] * weights).sum(axis=0)
 
-def _outcome(blend: bool, verdict: _Verdict | None, share: float | None) -> dict[str, Any]:
-    """A candidate that never started has no verdict, and one that was dropped has no share."""
-    if verdict is None:
-        return {"bags": 0, "loss": None, "accuracy": None, "auc": None, "share": 0.0, "outcome": "out of time"}
-    if blend:
-        fate = "dropped early" if share is None else "blended" if share else "adds nothing"
-        return verdict.metrics | {"share": share or 0.0, "outcome": fate}
-    return verdict.metrics | {"outcome": "dropped early" if share is None else "won" if share else "lost"}
+    def _weights(self, members: list[Trial], scores: Array, bags: Array) -> tuple[Array, Array]:
+        y, given = self._problem.y[bags], self._problem.weights[bags]
+        fitted = [self._target.calibrate(each[bags], y, given, self._method.balances_classes) for each in scores]
+        logits = np.array([calibration(each[bags]) for calibration, each in zip(fitted, scores, strict=True)])
+        shares = blend_shares(self._target, logits, y, self._importance(bags))
+        on_instances = np.array([trial.candidate.view != "covariates" for trial in members])
+        if not shares[on_instances].any():
+            shares = (1 - TOKEN_SHARE) * shares + TOKEN_SHARE * on_instances / on_instances.sum()
+        weights = shares[:, None] * [calibration.slope for calibration in fitted]
+        return shares, weights / weights.sum(axis=0)
 
+    def member(self, trial: Trial, share: float | None) -> Outcome:
+        learner, settings, view = trial.candidate
+        fate = "out of time" if share is None else "blended" if share else "adds nothing"
+        sees = {"instances": None, "covariates": "of the covariates", "both": "with the covariates"}[view]
+        return {"method": learner.name, **settings, "sees": sees, **self.outcome(trial, fate), "share": share or 0.0}
 
-def _hopeless(losses: list[Array], blend: bool) -> Array:
-    behind = _standard_errors_behind(losses)
-    if not blend:
-        return behind > HOPELESS
-    means = np.mean(losses, axis=1)
-    hopeless: Array = (behind > HOPELESS_IN_A_BLEND) & (means > STILL_USEFUL * means.min())
-    return hopeless
+    def outcome(self, trial: Trial, fate: str) -> Outcome:
+        if not (trial.in_time and trial.scored.any()):
+            return {"bags": 0, "loss": None, "accuracy": None, "auc": None, "outcome": fate}
+        scores, logits = trial.scores[trial.scored], self._logits(trial)
+        metrics = self._target.metrics(scores if logits is None else logits, logits, self._problem.y[trial.scored])
+        loss = float(self._losses_of(trial)[trial.scored].mean())
+        return {"bags": len(scores), "loss": loss, **{key: metrics.get(key) for key in ("accuracy", "auc")}} | {
+            "outcome": fate
+        }
 
+    def _logits(self, trial: Trial) -> Array | None:
+        if not self._method.calibrate:
+            return None
+        scores, y, weights = (each[trial.scored] for each in (trial.scores, self._problem.y, self._problem.weights))
+        return self._target.calibrate(scores, y, weights, self._method.balances_classes)(scores)
 
-def _standard_errors_behind(losses: list[Array]) -> Array:
-    """How far each candidate trails the leader, paired by bag."""
-    table = np.array(losses)
-    differences = table - table[table.mean(axis=1).argmin()]
-    errors = differences.std(axis=1) / np.sqrt(table.shape[1])
-    behind: Array = differences.mean(axis=1) / np.maximum(errors, 1e-12)
-    return behind
+    def _losses_of(self, trial: Trial) -> Array:
+        """Of each bag that it has scored so far. Without calibration, they are plain errors."""
+        key = trial, int(trial.scored.sum())
+        if key not in self._losses:
+            bags, logits, y = trial.scored, self._logits(trial), self._problem.y[trial.scored]
+            losses = self._target.errors(trial.scores[bags], y) if logits is None else self._target.losses(logits, y)
+            self._losses[key] = np.full(len(bags), np.nan)
+            self._losses[key][bags] = losses * self._importance(bags)
+        return self._losses[key]
+
+    def _importance(self, bags: Array) -> Array:
+        """What each of those bags counts for, with a mean of 1."""
+        y, weights = self._problem.y[bags], self._problem.weights[bags]
+        counted: Array = self._target.class_weights(y, weights) if self._method.balances_classes else weights
+        return counted / float(weights.mean())
+
+    def _union(self, folds: list[Array]) -> Array:
+        union: Array = np.any([~self._problem.everything, *folds], axis=0)
+        return union

@@ -7,6 +7,7 @@ from milcli.data.bags import Bags
 from milcli.data.fingerprint import data_digest, text_digests
 from milcli.errors import InputError, warn
 from milcli.methods import advice_after
+from milcli.methods.auto import plan_of
 from milcli.methods.method import Method
 from milcli.model.known_bags import KnownBags, Sketches
 from milcli.model.model import Model
@@ -43,15 +44,15 @@ def train(
         training_set.data, target, y, np.ones(len(bags)) if weights is None else weights[training_set.order]
     )
     with one_blas_thread():
-        plan = method.plan(training_set.data, target)
+        plan = plan_of(method, training_set.data, target)
         splits = _inner_splits(problem, training_set.units, method.seed)
-        if not splits and (plan.race or method.threshold is not None):
+        if not splits and (plan.tuned or method.threshold is not None):
             raise InputError(
-                f"{bags.source}: choosing a method, its options or a threshold needs two bags, from different groups, "
-                "of every class. Add bags, or train one method without --tune and --threshold."
+                f"{bags.source}: choosing options or a threshold needs two bags, from different groups, "
+                "of every class. Add bags, or train without --tune and --threshold."
             )
         selection = select(method, plan, problem, splits)
-        decision = Decision.learn(method, problem, selection.scores)
+        decision = Decision.learn(method, problem, selection.scores, selection.unbiased)
         scorers, scorer_weights = scorers_of(selection)
         digest = data_digest(bags, training_set.digests[np.argsort(training_set.order)])
         training = TrainingSummary(len(bags), len(bags.instances), dict(sorted(target.counts(y).items())), digest)

@@ -54,7 +54,7 @@ def _take_in(given: Bags, method: Method) -> TrainingSet:
     rows_a_bag = fair_share(given.sizes, count if given.instances.sparse else budget)
     sketcher = Sketcher.learn(_glance(given))
     surveyed = partial(Survey.of, sketcher, max(rows_a_bag, DRAWN))
-    survey = Survey.joined(over_chunks(surveyed, given, "Looking at the data", workers))
+    survey = Survey.joined(over_chunks(surveyed, given, "Looking at the data", workers, method.memory_bytes))
 
     # Sums are taken in the order of the digests, so that not even their last bits depend on the order of the input.
     assert given.labels is not None
@@ -83,12 +83,12 @@ def _take_in(given: Bags, method: Method) -> TrainingSet:
         shuffled_offsets = offsets_of(survey.drawn_sizes[order])
         shuffled = survey.drawn[segment_rows(drawn_offsets, order)]
         shuffled += np.repeat(bags.offsets[:-1], survey.drawn_sizes[order])
-    data = TrainingData(bags, sample, statistics, shuffled, shuffled_offsets, method.memory_bytes, workers)
 
     sketches = survey.sketches[order]
     radii = radii_of(sketches, len(given.encoding.features))
     originals = without_coincidences(first_matches(sketches, sketches, radii))
     units = units_of(bags.groups, originals)
+    data = TrainingData(bags, sample, statistics, shuffled, shuffled_offsets, method.memory_bytes, workers, units)
     return TrainingSet(data, order, originals, units, cleaning, gaps, survey.digests[order], sketcher, sketches, radii)
 
 

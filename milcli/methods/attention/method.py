@@ -12,7 +12,7 @@ from milcli.errors import SolverError
 from milcli.methods.attention.batches import ROWS, Batches, Pool
 from milcli.methods.attention.network import Adam, dropout_mask, first_weights, gradients
 from milcli.methods.grids import Grid
-from milcli.methods.learner import Fit, Learner, Prepared
+from milcli.methods.method import Fit, Learner, Prepared
 from milcli.methods.training_data import TrainingData
 from milcli.model.attention import AttentionNetwork, Weights
 from milcli.options import fraction, option, whole
@@ -29,6 +29,8 @@ NETWORKS = 3
 
 @dataclass(kw_only=True, eq=False)
 class Attention(Learner):
+    """A network with attention pooling."""
+
     name: ClassVar[str] = "attention"
     default_grid: ClassVar[Grid] = {"learning_rate": [0.0005, 0.002, 0.008]}
 
@@ -41,7 +43,9 @@ class Attention(Learner):
 
     def prepare(self, data: TrainingData, target: Target) -> Prepared:
         scaling = Scaling.learn(self.scale, data.statistics)
-        return _Trainer(self, data, target, scaling, data.kept(("pool", self.scale), partial(Pool.of, data, scaling)))
+        return _Trainer(
+            self, data, target, scaling, data.kept(("pool", self.scale), partial(Pool.of, data, scaling))
+        ).fit
 
 
 @dataclass(frozen=True, eq=False)

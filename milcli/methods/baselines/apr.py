@@ -21,6 +21,8 @@ BISECTIONS = 20
 
 @dataclass(kw_only=True, eq=False)
 class Apr(Search):
+    """Dietterich's axis-parallel rectangle."""
+
     name: ClassVar[str] = "apr"
     most_bags: ClassVar[int] = 1000
 

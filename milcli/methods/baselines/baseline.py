@@ -12,8 +12,7 @@ from milcli.data.arrays import Array, blocks, dense, offsets_of, segment_rows
 from milcli.data.bags import Bags
 from milcli.data.statistics import Statistics
 from milcli.errors import InputError
-from milcli.methods.learner import Fit, Learner, Prepared
-from milcli.methods.method import CLASSES_AND_LABELS, Plan
+from milcli.methods.method import CLASSES_AND_LABELS, Fit, Learner, Plan, Prepared
 from milcli.methods.training_data import TrainingData
 from milcli.model.record import Options
 from milcli.model.scorer import Scorer
@@ -93,7 +92,7 @@ class Baseline(Learner):
     def prepare(self, data: TrainingData, target: Target) -> Prepared:
         scaling = _centred(self.scale, data.statistics)
         values = data.kept(("baseline", self.scale), partial(_scaled_values, data, scaling))
-        return _Prepared(self, data, scaling, values)
+        return _Prepared(self, data, scaling, values).fit
 
     def _check_size(self, bags: Bags) -> None:
         instances, width = bags.instances.shape

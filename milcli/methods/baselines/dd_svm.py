@@ -25,6 +25,8 @@ ALIKE = 0.05  # maxima that differ by less than this share are one prototype
 
 @dataclass(kw_only=True, eq=False)
 class DdSvm(Search):
+    """An SVM on each bag's distances to the maxima of diverse density."""
+
     name: ClassVar[str] = "dd-svm"
     default_grid: ClassVar[Grid] = {"gamma": ["0.25x", "1x"], "C": [1, 4]}
     most_bags: ClassVar[int] = 10_000

@@ -10,18 +10,42 @@ bags' labels. The searches hold a concept as one vector, t and then s, and minim
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from milcli.data.arrays import Array, segment_argmax
-from milcli.methods.baselines.baseline import LabelledBags, minimise
-from milcli.methods.baselines.starts import NEAREST, Start
+from milcli.methods.baselines.baseline import LabelledBags, Learned, minimise
+from milcli.methods.baselines.starts import NEAREST, Search, Start
+from milcli.model.concept import Concept
+from milcli.preprocessing.scaling import Scaling
 
 FAR = 25.0  # beyond this distance a bag's log-likelihood is linear in it, to eleven digits
 STEPS = 50
 EM_STEPS, EM_ROUNDS = 10, 10
 EM_GAIN = 0.01  # of the loss: a round that gains less is the last
+
+
+@dataclass(kw_only=True, eq=False)
+class DiverseDensity(Search):
+    """Maron's Diverse Density: the concept of the greatest noisy-or likelihood."""
+
+    name: ClassVar[str] = "dd"
+
+    def learn(self, bags: LabelledBags, scaling: Scaling) -> Learned:
+        likelihood = Likelihood(bags)
+        return _best([climb(likelihood, start) for start in self.starts_in(bags)], scaling, "noisy-or")
+
+
+@dataclass(kw_only=True, eq=False)
+class EmDd(Search):
+    """Zhang and Goldman's EM-DD: diverse density in which a bag is its most likely instance."""
+
+    name: ClassVar[str] = "em-dd"
+
+    def learn(self, bags: LabelledBags, scaling: Scaling) -> Learned:
+        likelihood = Likelihood(bags)
+        return _best([alternate(likelihood, start) for start in self.starts_in(bags)], scaling, "max")
 
 
 class Maximum(NamedTuple):
@@ -72,6 +96,11 @@ class Likelihood:
         loss = self._shares @ np.where(bags.positive, if_positive, if_negative)
         pulls = self._shares * np.where(bags.positive, (1 - probability) / probability, -1.0)
         return float(loss), bags.spread(pulls) * chances / (1 - chances)
+
+
+def _best(maxima: list[Maximum], scaling: Scaling, pooling: str) -> Learned:
+    point, scales = min(maxima, key=lambda maximum: maximum.loss).concept.reshape(2, -1)
+    return Learned(Concept(scaling, point, scales, pooling), {})
 
 
 def _first_concept(bags: LabelledBags, start: Start) -> Array:

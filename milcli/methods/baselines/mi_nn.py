@@ -22,6 +22,8 @@ RESTARTS = 3
 
 @dataclass(kw_only=True, eq=False)
 class MiNn(Baseline):
+    """A network on the instances, under a smooth maximum."""
+
     name: ClassVar[str] = "mi-nn"
     default_grid: ClassVar[Grid] = {"C": [0.125, 0.5, 2, 8]}
 

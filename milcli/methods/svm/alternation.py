@@ -1,14 +1,16 @@
 """The loop of MI-SVM, mi-SVM and MKMI-SVM: guess the positive instances, fit, repeat."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
 from milcli.data.arrays import Array, segment_argmax
-from milcli.methods.svm.instance_level import Solved, Task
+from milcli.methods.svm.instance_level import InstanceLevel, Solved, Task
 from milcli.methods.svm.space import Space
 from milcli.model.kernels import Kernel
 from milcli.qp.dual import Dual, Solution
+from milcli.targets import balanced
 
 MAX_ITERATIONS = 200
 CLEARLY_BETTER = 0.9
@@ -93,7 +95,14 @@ class _Run:
         return self
 
 
-def alternate(space: Space, task: Task, guesses: Guesses, solve: Solver) -> Solved:
+def guesses_of(machine: InstanceLevel, space: Space, task: Task) -> Guesses:
+    if machine.C is None:  # or with rare positives, the cheapest solution is to call everything negative
+        task = replace(task, weights=balanced(task.classes, task.weights))
+    return (Witnesses if machine.starts_from_bag_means else ImputedLabels)(space, task, machine.cost)
+
+
+def alternate(machine: InstanceLevel, space: Space, task: Task, solve: Solver) -> Solved:
+    guesses = guesses_of(machine, space, task)
     run = _from_the_papers_start(space, task, guesses, solve)
     if task.evidence is not None:
         # Where witnesses are rare, the paper's start ends on ordinary instances. The searched one takes over

@@ -8,7 +8,7 @@ import numpy as np
 
 from milcli.data.arrays import Array
 from milcli.methods.grids import Grid
-from milcli.methods.learner import Fit, Prepared
+from milcli.methods.method import Fit, Prepared
 from milcli.methods.svm.machine import Machine, scaled
 from milcli.methods.svm.space import Geometry, Space
 from milcli.methods.training_data import TrainingData
@@ -17,7 +17,7 @@ from milcli.model.record import Options
 from milcli.qp.cache import RowCache
 from milcli.qp.dual import Dual, RegressionDual, Solution
 from milcli.qp.gram import ExactGram, FeatureGram, Gram
-from milcli.targets import Regression, Target, balanced
+from milcli.targets import Target, balanced
 
 REGRESSION_COST = 1.0  # in standard deviations of the target, as is the next
 EPSILON = 0.1
@@ -49,10 +49,6 @@ class BagLevel(Machine):
     largest_exact: ClassVar[int] = 12_000
     default_grid: ClassVar[Grid] = {"gamma": ["0.75x", "1.5x", "3x", "6x"], "C": [2, 16, 128]}
 
-    @property
-    def cost(self) -> float:
-        return self.C or (REGRESSION_COST if self.task == Regression.task else self.default_cost)
-
     @abstractmethod
     def bag_kernel(self, data: TrainingData, space: Space) -> BagKernel:
         """The space has every instance on the exact path, and on the other those to take landmarks from."""
@@ -61,7 +57,8 @@ class BagLevel(Machine):
         geometry = self.geometry(data)
         key = self.name, self.scale, self.base_kernel(geometry), self.shape()
         kernel = data.kept(key, lambda: self.bag_kernel(data, self._space(data, geometry)))
-        return _Prepared(self, target, kernel, self.learned(geometry, kernel.rank))
+        cost = self.C or (REGRESSION_COST if target.numeric else self.default_cost)
+        return _Prepared(self, target, kernel, self.learned(geometry, kernel.rank) | {"C": cost}).fit
 
     def shape(self) -> tuple[str, ...]:
         """The method's own options that change its kernel."""
@@ -94,21 +91,21 @@ class _Prepared:
         included = weights > 0
         gram, variance = self.kernel.gram(included)
         # The cost is relative to the bags' variance in feature space, which differs widely between data sets.
-        costs = weights * self.machine.cost / max(variance, 1e-9)
-        solutions = [self._solve(gram, output, wanted, costs) for output, wanted in enumerate(self.target.truth(y).T)]
+        costs = weights * self.params["C"] / max(variance, 1e-9)
+        solutions = [self._solve(gram, output, truth, costs) for output, truth in enumerate(self.target.truth(y).T)]
         scores = np.hstack([solution.scores for solution in solutions])
         objective = sum(solution.objective for solution in solutions)
         return Fit(self.kernel.scorer(included, solutions), scores[~included], self.params, [objective])
 
-    def _solve(self, gram: Gram, output: int, wanted: Array, costs: Array) -> Solution:
-        seen = wanted[costs > 0].astype(float)
+    def _solve(self, gram: Gram, output: int, truth: Array, costs: Array) -> Solution:
+        seen = truth[costs > 0].astype(float)
         if seen.min() == seen.max():
-            return _constant(gram, seen[0] if isinstance(self.target, Regression) else 2 * seen[0] - 1)
-        if isinstance(self.target, Regression):
-            dual: Dual = RegressionDual.of(costs * seen.std(), wanted, EPSILON * seen.std())
+            return _constant(gram, seen[0] if self.target.numeric else 2 * seen[0] - 1)
+        if self.target.numeric:
+            dual: Dual = RegressionDual.of(costs * seen.std(), truth, EPSILON * seen.std())
         else:
-            costs = balanced(wanted.astype(int), costs) if self.machine.balances_classes else costs
-            dual = Dual(costs * wanted, costs * ~wanted)
+            costs = balanced(truth.astype(int), costs) if self.machine.balances_classes else costs
+            dual = Dual(costs * truth, costs * ~truth)
         self.starts[output] = gram.solve(dual, self.starts.get(output))
         return self.starts[output]
 

@@ -29,6 +29,8 @@ BYTES_A_FEATURE = 16  # of one bag: as kept, and a fold's copies in single and i
 
 @dataclass(kw_only=True, eq=False)
 class Embedding(BagLevel):
+    """An SVM on each bag's greatest similarity to the training instances."""
+
     name: ClassVar[str] = "embedding"
 
     def adapted(self, statistics: Statistics) -> Self:

@@ -10,8 +10,7 @@ import numpy as np
 from milcli.data.arrays import Array, Matrix, segment_max, stack
 from milcli.data.fingerprint import row_digests
 from milcli.data.survey import fair_share
-from milcli.methods.learner import Fit, Prepared
-from milcli.methods.method import CLASSES_AND_LABELS
+from milcli.methods.method import CLASSES_AND_LABELS, Fit, Prepared
 from milcli.methods.svm.machine import Machine, for_scoring, scaled
 from milcli.methods.svm.search import WitnessSearch
 from milcli.methods.svm.shortlist import shortlist
@@ -63,15 +62,15 @@ class InstanceLevel(Machine):
 
     @property
     def one_vs_all(self) -> bool:
-        return self.multiclass != "joint"
+        return True
 
     @property
     def starts_from_bag_means(self) -> bool:
         return False
 
-    @property
-    def starts_from_search(self) -> bool:
-        return False
+    def searches(self, geometry: Geometry) -> bool:
+        """Whether it wants the search for witnesses even where it needs no shortlist."""
+        return self.starts_from_bag_means and geometry.bag_size >= LARGE_BAGS
 
     def most_features(self, target: Target) -> int | None:
         """Where the machine cannot afford the usual rank."""
@@ -80,7 +79,7 @@ class InstanceLevel(Machine):
     def prepare(self, data: TrainingData, target: Target) -> Prepared:
         geometry = self.geometry(data)
         whole = self._whole_space(data, geometry, target)
-        return _Prepared(self, data, target, geometry, whole)
+        return _Prepared(self, data, target, geometry, whole).fit
 
     def _whole_space(self, data: TrainingData, geometry: Geometry, target: Target) -> Space | None:
         """With every instance, or None if they are too many."""
@@ -122,7 +121,7 @@ class _Prepared:
         if self.whole is None:
             space, task = self._on_a_shortlist(y, weights)
         else:
-            evidence = self._evidence(y, weights) if self.machine.starts_from_search else None
+            evidence = self._evidence(y, weights) if self.machine.searches(self.geometry) else None
             space, task = self.whole, Task(y, weights, evidence, self.starts)
         solved = self.machine.solve(space, task)
 
@@ -140,9 +139,7 @@ class _Prepared:
         params = self.machine.learned(self.geometry, space.rank) | solved.params
         return Fit(scorer, scores, params, solved.objective, solved.converged, solved.kernel_weights)
 
-    def _evidence(self, y: Array, weights: Array) -> Array | None:
-        if self.geometry.bag_size < LARGE_BAGS and self.whole is not None:
-            return None
+    def _evidence(self, y: Array, weights: Array) -> Array:
         if self.machine.one_vs_all:
             return self._search.evidence(self.data, y == 1, weights)
         evidence = np.zeros(len(self.data.bags.instances), np.float32)
@@ -163,7 +160,6 @@ class _Prepared:
         weights = affordable_bags(weights, self.target.strata(y), most_bags, machine.seed)
         bags = np.flatnonzero(weights)
         evidence = self._evidence(y, weights)
-        assert evidence is not None
         rows_a_bag = max(FEWEST_A_BAG, fair_share(data.bags.sizes[bags], max(SHORTLIST, 2 * (machine.rank or 0))))
         rows, offsets, masses = shortlist(data, bags, rows_a_bag, evidence)
 

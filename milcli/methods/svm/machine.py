@@ -8,8 +8,7 @@ import numpy as np
 from milcli.data.arrays import Array, Matrix
 from milcli.data.statistics import Statistics, sparse_if_it_pays
 from milcli.errors import InputError
-from milcli.methods.learner import Learner
-from milcli.methods.method import Conflict, Method
+from milcli.methods.method import Conflict, Learner
 from milcli.methods.svm.space import Geometry, Space, suits_single
 from milcli.methods.training_data import TrainingData
 from milcli.model.kernel_machine import KernelMachine
@@ -44,42 +43,35 @@ def powers_of_two(low: int, high: int, suffix: str = "") -> list[str]:
     return [f"{2.0**power:g}{suffix}" for power in range(low, high + 1)]
 
 
-@dataclass(kw_only=True, eq=False)
-class KernelOptions(Method):
-    """Those that a blend of kernel machines takes too."""
+def path_option() -> str:
+    paths = "auto", "exact", "low-rank"
+    return choice("auto", "Use the exact kernel, or a low-rank approximation that suits large data.", *paths)
 
-    family: ClassVar[str] = "the SVMs: smile, mkmi-svm, mi-svm-bag, mi-svm-instance, set-kernel, embedding"
-    has_joint_machine: ClassVar[bool] = False
 
-    multiclass: str = choice("one-vs-all", "For 3 or more classes; joint is SMILE-M.", "one-vs-all", "joint")
-    path: str = choice(
-        "auto", "Use the exact kernel, or a low-rank approximation that suits large data.", "auto", "exact", "low-rank"
-    )
-    rank: int | None = option(None, "The size of that approximation.  [default: by the data]", whole(1), "N")
-    solver: str = option("decomposition", "Or a qpsolvers name, such as osqp, for the whole dual.", metavar="NAME")
+def rank_option() -> int | None:
+    return option(None, "The size of that approximation.  [default: by the data]", whole(1), "N")
 
-    def conflicts(self) -> list[Conflict]:
-        joint, whole_dual = self.multiclass == "joint", self.solver != "decomposition"
-        return [
-            *super().conflicts(),
-            Conflict(joint and not self.has_joint_machine, ("multiclass",), "--multiclass joint needs --method smile."),
-            Conflict(
-                self.rank is not None and self.path == "exact",
-                ("rank", "path"),
-                "--rank is not used with --path exact.",
-            ),
-            Conflict(
-                whole_dual and (self.path == "low-rank" or (self.path == "auto" and self.rank is not None)),
-                ("solver", "path", "rank"),
-                "--solver is used only with --path exact. Leave it out, or leave out --rank and --path.",
-            ),
-        ]
+
+def solver_option() -> str:
+    return option("decomposition", "Or a qpsolvers name, such as osqp, for the whole dual.", metavar="NAME")
+
+
+def path_conflicts(path: str, rank: int | None, solver: str) -> list[Conflict]:
+    return [
+        Conflict(rank is not None and path == "exact", ("rank", "path"), "--rank is not used with --path exact."),
+        Conflict(
+            solver != "decomposition" and (path == "low-rank" or (path == "auto" and rank is not None)),
+            ("solver", "path", "rank"),
+            "--solver is used only with --path exact. Leave it out, or leave out --rank and --path.",
+        ),
+    ]
 
 
 @dataclass(kw_only=True, eq=False)
-class Machine(KernelOptions, Learner):
+class Machine(Learner):
     """A method that is a kernel machine."""
 
+    family: ClassVar[str] = "the SVMs: smile, mkmi-svm, mi-svm-bag, mi-svm-instance, set-kernel, embedding"
     default_cost: ClassVar[float]
     default_gamma: ClassVar[str]
     default_rank: ClassVar[int]
@@ -87,6 +79,9 @@ class Machine(KernelOptions, Learner):
     untunable: ClassVar[tuple[str, ...]] = ("multiclass", "path", "rank", "solver")
     warm_starts: ClassVar[bool] = True
 
+    path: str = path_option()
+    rank: int | None = rank_option()
+    solver: str = solver_option()
     kernel: str = choice("auto", "The kernel between instances.", "auto", "rbf", "linear", "poly")
     gamma: float | str = option(
         "auto", "The kernel's bandwidth: absolute, or like 2x for 2 / mean squared distance.", bandwidth, "auto|NUMBER"
@@ -97,6 +92,7 @@ class Machine(KernelOptions, Learner):
     def conflicts(self) -> list[Conflict]:
         return [
             *super().conflicts(),
+            *path_conflicts(self.path, self.rank, self.solver),
             Conflict(
                 self.kernel == "linear" and self.gamma != "auto",
                 ("kernel", "gamma"),
@@ -117,9 +113,6 @@ class Machine(KernelOptions, Learner):
         if scale == "auto":
             scale = "none" if statistics.look_like_counts else "range"
         return replace(self, scale=scale, kernel="rbf" if self.kernel == "auto" else self.kernel)
-
-    def describe(self) -> Options:
-        return super().describe() | {"kernel": self.kernel, "gamma": self.gamma}
 
     def joined(self, scorers: list[Scorer]) -> Scorer | None:
         """Machines on the same points with the same kernels need each kernel value only once."""

@@ -10,9 +10,8 @@ from milcli.methods.grids import Grid
 from milcli.methods.method import Conflict
 from milcli.methods.svm.alternation import alternate
 from milcli.methods.svm.bank import bank_entry, group_entry, make_bank
-from milcli.methods.svm.instance_level import Solved, Task
+from milcli.methods.svm.instance_level import InstanceLevel, Solved, Task
 from milcli.methods.svm.machine import powers_of_two
-from milcli.methods.svm.mi_svm import MiSvm
 from milcli.methods.svm.mkl import learn_weights, weighted
 from milcli.methods.svm.space import Space
 from milcli.model.kernels import Kernel
@@ -25,7 +24,7 @@ SAMPLED_INSTANCES = 5  # of each of those bags
 
 
 @dataclass(kw_only=True, eq=False)
-class MkmiSvm(MiSvm):
+class MkmiSvm(InstanceLevel):
     """`bag` is the model that the paper states, and `instance` is the Algorithm 4 that it prints."""
 
     name: ClassVar[str] = "mkmi-svm"
@@ -83,7 +82,7 @@ class MkmiSvm(MiSvm):
         else:
             task = replace(task, starts={})  # they are in the features of other weights
             mixer = _SampledMixer(space, task, bank)
-        solved = alternate(space, task, self.guesses(space, task), mixer.solve)
+        solved = alternate(self, space, task, mixer.solve)
         weights = {kernel.name: 0.0 for kernel in bank}
         for kernel in solved.kernels:
             weights[kernel.name] += kernel.weight  # widths that agree to three digits share a name

@@ -28,6 +28,8 @@ LOW_RANK_ANCHORS = 256
 
 @dataclass(kw_only=True, eq=False)
 class SetKernel(BagLevel):
+    """An SVM on the normalised set kernel."""
+
     name: ClassVar[str] = "set-kernel"
 
     weighting: str = choice("density", "How near-duplicates in a bag are weighted down, if at all.", *WEIGHTINGS)

@@ -11,13 +11,16 @@ from milcli.errors import InputError
 from milcli.methods.grids import Grid
 from milcli.methods.method import Conflict
 from milcli.methods.svm.candidates import Candidates, Costs
-from milcli.methods.svm.instance_level import InstanceLevel, Solved, Task
+from milcli.methods.svm.instance_level import LARGE_BAGS, InstanceLevel, Solved, Task
 from milcli.methods.svm.machine import FEWEST_FEATURES, powers_of_two
 from milcli.methods.svm.similarity import similarity_gram
 from milcli.methods.svm.space import Geometry, Space
+from milcli.methods.training_data import TrainingData
+from milcli.model.record import Options
 from milcli.options import choice, option, positive
+from milcli.parallel.deadline import check_time
 from milcli.qp.dual import ROUGH, TOLERANCE, Dual, JointDual
-from milcli.targets import ManyClasses, Target
+from milcli.targets import Target
 
 SMALL = 3000  # instances; with more, only the last dual of the final fit is solved to the full tolerance
 LEAST_GAIN = 0.01  # epsilon in (30)
@@ -39,7 +42,6 @@ class Smile(InstanceLevel):
     """Alternates between the SVM (8), in which ambiguous instances count for both classes, and its candidates."""
 
     name: ClassVar[str] = "smile"
-    has_joint_machine: ClassVar[bool] = True
     default_cost: ClassVar[float] = 8.0
     default_gamma: ClassVar[str] = "3x"
     default_grid: ClassVar[Grid] = {
@@ -55,6 +57,7 @@ class Smile(InstanceLevel):
         "c3+c4": powers_of_two(-5, 5),
     }
 
+    multiclass: str = choice("one-vs-all", "For 3 or more classes; joint is SMILE-M.", "one-vs-all", "joint")
     c1: float | None = option(None, "The cost of a candidate's slack.  [default: -C, or else 8]", positive, "NUMBER")
     c2: float | str | None = _shared_cost("an ambiguous instance, as a positive", "mean bag size")
     c3: float | str | None = _shared_cost("an ambiguous instance, as a negative", "mean bag size")
@@ -64,9 +67,9 @@ class Smile(InstanceLevel):
     similarity: str = choice("gaussian", "How instances are compared.", "gaussian", "cosine", "laplacian")
     init: str = choice(
         "auto",
-        "The first candidates: by the paper's rule (similarity), at random (SMILE_R), or by that rule in small "
-        "bags and a search for rare witnesses in large ones (auto).",
-        *("auto", "similarity", "random"),
+        "The first candidates: by the paper's rule (similarity), at random (SMILE_R), or by a search for rare "
+        "witnesses. With auto, small bags take the rule, and in large ones the inner folds choose.",
+        *("auto", "similarity", "search", "random"),
     )
     prune: bool = option(False, "With --multiclass joint, drop the weights below their class's mean.")
 
@@ -98,15 +101,25 @@ class Smile(InstanceLevel):
 
     def target_of(self, bags: Bags) -> Target:
         target = super().target_of(bags)
-        if self.multiclass == "joint" and not isinstance(target, ManyClasses):
+        if self.multiclass == "joint" and target.outputs == 1:
             raise InputError(
                 f"--multiclass joint needs three or more classes, and {bags.source} has two. Leave it out."
             )
         return target
 
+    def searches(self, geometry: Geometry) -> bool:
+        return self.init == "search" or (self.init == "auto" and geometry.bag_size >= LARGE_BAGS)
+
     @property
-    def starts_from_search(self) -> bool:
-        return self.init == "auto"
+    def one_vs_all(self) -> bool:
+        return self.multiclass != "joint"
+
+    def starts_to_try(self, data: TrainingData) -> list[Options]:
+        """The search finds rare witnesses, and misleads where they are common. Nothing but a trial tells which."""
+        if self.init != "auto":
+            return [{}]
+        starts = ["search", "similarity"] if data.bags.sizes.mean() >= LARGE_BAGS else ["similarity"]
+        return [{"init": start} for start in starts]
 
     def most_features(self, target: Target) -> int | None:
         return (
@@ -139,6 +152,7 @@ class Smile(InstanceLevel):
         objective = [solution.objective]
         converged = True
         for _ in range(MAX_ITERATIONS):
+            check_time()
             if not candidates.update(losses(solution.scores)):
                 break
             trial = gram.solve(self.dual(candidates), solution, tolerance)
@@ -172,7 +186,7 @@ class Smile(InstanceLevel):
         candidates = Candidates(similarity, own, space.offsets, np.flatnonzero(open_bags), classes, costs)
         if self.init == "random":
             return candidates.at_random(self.seed)
-        if self.starts_from_search and task.evidence is not None:
+        if self.searches(space.geometry) and task.evidence is not None:
             return candidates.highest(task.evidence)
         return candidates.most_similar()
 
