@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from milcli.data.arrays import Array, Matrix, squared_norms
+from milcli.data.arrays import Array, Matrix, is_sparse, squared_norms
 from milcli.data.bags import Bags
 from milcli.data.instances import Instances
 from milcli.model.kernels import Kernel, KernelMap, self_values
@@ -29,10 +29,20 @@ def set_weights(kernels: Sequence[Kernel], bags: Bags, weighting: str, anchors: 
 
 
 def spaced_by_length(bag: Instances, count: int) -> Array:
-    """`count` of the rows, evenly spaced in order of length, and so the same in any order of the rows."""
-    lengths = np.concatenate([squared_norms(values) for _, values in bag.blocks()])
-    rows: Array = np.argsort(lengths)[np.linspace(0, len(bag) - 1, count).astype(int)]
+    """`count` of the rows, evenly spaced in order of length, and so the same in any order of the rows.
+
+    Rows of one length, as those of categories are, go by how far they reach along an arbitrary direction.
+    """
+    direction = np.sin(np.arange(1, bag.shape[1] + 1) ** 2)
+    keys = [(_row_sums(values, direction), squared_norms(values)) for _, values in bag.blocks()]
+    rows: Array = np.lexsort(np.hstack(keys))[np.linspace(0, len(bag) - 1, count).astype(int)]
     return rows
+
+
+def _row_sums(values: Matrix, weights: Array) -> Array:
+    """Unlike a dense matrix product, it gives a row the same last bits wherever the row stands."""
+    sums: Array = values @ weights if is_sparse(values) else np.vecdot(values, weights.astype(values.dtype))
+    return sums
 
 
 def _weigh_exactly(kernels: Sequence[Kernel], bag: Matrix, weighting: str) -> Array:

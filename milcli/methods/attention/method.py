@@ -1,5 +1,6 @@
 """The options of `--method attention`, and its training loop."""
 
+from collections import deque
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import ClassVar, Self
@@ -16,15 +17,17 @@ from milcli.methods.method import Fit, Learner, Prepared
 from milcli.methods.training_data import TrainingData
 from milcli.model.attention import AttentionNetwork, Weights
 from milcli.options import fraction, option, whole
+from milcli.parallel.deadline import check_time
 from milcli.preprocessing.scaling import Scaling
 from milcli.progress import track
-from milcli.targets import Regression, Target
+from milcli.targets import Target
 
 EPOCHS = 20
 FEWEST_STEPS, MOST_STEPS = 300, 2000  # unless --epochs is given
 FEWEST_BAGS, MOST_BAGS = 4, 16  # in a step
 CHEAP_STEP = 1 << 16  # values; up to here a step costs mostly its overhead, and further networks come almost free
 NETWORKS = 3
+RECENT_STEPS = 16
 
 
 @dataclass(kw_only=True, eq=False)
@@ -57,13 +60,11 @@ class _Trainer:
     pool: Pool
 
     def fit(self, y: Array, weights: Array) -> Fit:
-        wanted, used = self.target.truth(y).astype(float), np.flatnonzero(weights)
-        centre, unit = np.zeros(self.target.outputs), 1.0
-        if isinstance(self.target, Regression):
-            centre, unit = wanted[used].mean(axis=0), wanted[used].std() or 1.0
+        truth = self.target.truth(y)[weights > 0]
+        centre, unit = (truth.mean(axis=0), truth.std() or 1.0) if self.target.numeric else (0.0, 1.0)
         # Steps draw the classes equally often. Unless they are to count the same, the bias then makes up for that.
         chances = self.target.class_weights(y, weights)
-        learned, epochs = self._train((wanted - centre) / unit, chances / chances.sum())
+        learned, epochs = self._train(_Loss(self.target, y, centre, unit), chances / chances.sum())
         if not all(np.isfinite(each).all() for each in learned):
             raise SolverError("The network's weights grew without bound. Lower --learning-rate.")
         if not self.options.balances_classes:
@@ -72,8 +73,8 @@ class _Trainer:
         network = AttentionNetwork(self.scaling, learned)
         return Fit(network, self.data.score(network, np.flatnonzero(weights == 0)), {"epochs": epochs})
 
-    def _train(self, wanted: Array, chances: Array) -> tuple[Weights, int]:
-        """`wanted` is (bags, outputs), and `chances` (bags,): how often each bag is drawn."""
+    def _train(self, loss: "_Loss", chances: Array) -> tuple[Weights, int]:
+        """`chances` are (bags,): how often each bag is drawn."""
         options, used = self.options, np.flatnonzero(chances)
         rows = np.minimum(self.data.bags.sizes, ROWS).mean()
         batch = int(np.clip(FEWEST_BAGS * ROWS / rows, FEWEST_BAGS, MOST_BAGS))
@@ -82,19 +83,31 @@ class _Trainer:
         networks = NETWORKS if batch * rows * self.data.width <= CHEAP_STEP else 1
 
         random = np.random.default_rng(options.seed)
-        adam = Adam(first_weights(self.data.width, networks, wanted.shape[1], random))
+        adam = Adam(first_weights(self.data.width, networks, self.target.outputs, random))
         batches = Batches(self.pool, self.data.memory, random)
         draws = random.choice(len(chances), (steps, batch), p=chances)
         for step, bags in enumerate(track(draws, "Training the network", steps)):
+            check_time()
             if step == steps // 2:
                 batches.search(AttentionNetwork(self.scaling, adam.weights), self.data, used)
             values, offsets = batches.of(bags)
             mask = dropout_mask(offsets[-1], networks, random)
-            gradient, attention = gradients(adam.weights, values, offsets, mask, partial(self._errors, wanted[bags]))
+            gradient, attention = gradients(adam.weights, values, offsets, mask, partial(loss.gradient, bags))
             adam.step(gradient, options.learning_rate * float(1 + np.cos(np.pi * step / steps)) / 2)
             batches.remember(bags, values, offsets, attention)
         return adam.weights, round(steps * batch / len(used))
 
-    def _errors(self, wanted: Array, scores: Array) -> Array:
-        errors: Array = (self.target.expected(scores) - wanted[:, None]) / len(wanted)
-        return errors
+
+class _Loss:
+    """A bag's loss may depend on the others, as Cox's does. So a step's few bags are judged among those just seen."""
+
+    def __init__(self, target: Target, y: Array, centre: Array | float, unit: float) -> None:
+        self._target, self._y, self._centre, self._unit = target, y, centre, unit
+        self._recent: deque[tuple[Array, Array]] = deque(maxlen=RECENT_STEPS if target.numeric else 1)
+
+    def gradient(self, bags: Array, scores: Array) -> Array:
+        """In the networks' scores of these bags. Both are (bags, networks, outputs)."""
+        self._recent.appendleft((self._y[bags], self._centre + self._unit * scores.astype(float)))
+        y, logits = map(np.concatenate, zip(*self._recent, strict=True))
+        by_network = [self._target.gradient(each, y)[: len(bags)] for each in logits.swapaxes(0, 1)]
+        return np.stack(by_network, axis=1) * (self._unit / len(bags))
