@@ -10,6 +10,7 @@ from milcli.errors import InputError
 from milcli.io.frames import is_frame
 from milcli.methods.method import Method
 from milcli.options import built, declared, parsed
+from milcli.targets import TASKS
 
 Path = str | os.PathLike[str]
 
@@ -37,7 +38,7 @@ def read_bags(
         use_labels="optional",
         allow_missing=impute,
         positive_label=None if positive_label is None else str(positive_label),
-        task=parsed(Method, {"task": task})["task"],
+        label_kind=TASKS[parsed(Method, {"task": task})["task"]].label_kind,
     )
     if all(isinstance(path, str | os.PathLike) for path in paths):
         return io.read_bags([os.fspath(path) for path in paths], reading)

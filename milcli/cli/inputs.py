@@ -13,7 +13,7 @@ from milcli.io import Layout, Reading
 from milcli.methods.method import Method
 from milcli.model.model import Model
 from milcli.options import built, parsed
-from milcli.targets import TwoClasses, thresholds
+from milcli.targets import TASKS, TwoClasses, thresholds
 
 
 def reading_of(options: dict[str, Any], labels: Sequence[str] | None = None, **more: Any) -> Reading:
@@ -26,7 +26,7 @@ def for_method(reading: Reading, method: Method, sets: int = 1) -> Reading:
         reading,
         allow_missing=method.impute,
         positive_label=method.positive_label,
-        task=method.task,
+        label_kind=TASKS[method.task].label_kind,
         memory=method.memory_bytes / 4 / sets,
     )
 
@@ -42,7 +42,7 @@ def for_model(reading: Reading, model: Model) -> Reading:
         wanted=model.encoding,
         allow_missing=model.cleaning.fill is not None,
         positive_label=model.target.names[1] if isinstance(model.target, TwoClasses) else None,
-        task=model.target.task,
+        label_kind=model.target.label_kind,
     )
 
 
@@ -50,8 +50,10 @@ def for_a_look(
     options: dict[str, Any], labels: Sequence[str] | None, positive: str | None, task: str | None
 ) -> Reading:
     """Labels and values may be missing."""
-    task = parsed(Method, {"task": task})["task"]
-    return reading_of(options, labels, use_labels="optional", allow_missing=True, positive_label=positive, task=task)
+    kind = TASKS[parsed(Method, {"task": task})["task"]].label_kind
+    return reading_of(
+        options, labels, use_labels="optional", allow_missing=True, positive_label=positive, label_kind=kind
+    )
 
 
 def with_threshold(model: Model, typed_probability: float | str | None) -> Model:

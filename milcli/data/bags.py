@@ -1,23 +1,20 @@
-"""Bags of instances: stacked rows, the offsets that cut them into bags, and the columns that are not features."""
+"""Bags of instances whose features are all numbers, as methods take them."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from milcli.data.arrays import Array, Matrix, offsets_of, segment_rows, segments_in, widened
+from milcli.data.arrays import Array, Matrix, segments_in, widened
+from milcli.data.dataset import Dataset, Grouped
 from milcli.data.encoding import Encoding
-from milcli.data.instances import InMemory, Instances
-from milcli.errors import quoted
+from milcli.data.instances import InMemory
 
 LARGE_BAG = 1 << 16  # values; such a bag is worked on by itself, and at its own precision
 CHUNK = 1 << 20  # values of small bags that are worked on together
 HELD_BAG = 1 << 23  # values; a larger bag is never held whole
-
-_OF_BAGS = ("ids", "labels", "groups", "covariates")
-_OF_INSTANCES = ("instance_ids", "instance_labels", "coordinates", "parts", "lines")
 
 
 class Block(NamedTuple):
@@ -30,25 +27,18 @@ class Block(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Bags:
-    """A sequence of matrices, one a bag. No bag is empty, and all text is in object arrays of `str`."""
+class Bags(Grouped):
+    """A sequence of matrices of numbers, one a bag."""
 
-    instances: Instances
-    offsets: Array  # (bags + 1,): bag i has the rows from offsets[i] up to offsets[i + 1]
-    ids: Array  # (bags,)
     encoding: Encoding
-    labels: Array | None = None  # (bags,), with one spelling for each class; ";" joins a bag's several labels
-    groups: Array | None = None  # (bags,)
-    covariates: Matrix | None = None  # (bags, any): numbers that describe a whole bag
-    instance_ids: Array | None = None  # (instances,)
-    instance_labels: Array | None = None  # (instances,); "" where unknown
-    coordinates: Array | None = None  # (instances, 2): x and y
-    parts: Array | None = None  # (instances,): where bags were merged, the id of the one that each is from
-    lines: Array | None = None  # (instances,): where each stood, if `source` is one file with lines or rows
-    source: str = "the data"  # what an error calls these bags
+    _: KW_ONLY
+    covariates: Matrix | None = None  # (bags, k), dense or sparse and with no NaN: numbers that describe a whole bag
+    source_rows: Array | None = None  # (instances,): where a row gave several, its position in its bag of the dataset
+    origin: Dataset | None = None  # what these were encoded from, for as long as their values are unchanged
+    origin_bags: Array | None = None  # (bags,): their positions in it
 
-    def __len__(self) -> int:
-        return len(self.ids)
+    _OF_BAGS = (*Grouped._OF_BAGS, "covariates", "origin_bags")
+    _OF_INSTANCES = (*Grouped._OF_INSTANCES, "source_rows")
 
     def __getitem__(self, key: Any) -> Any:
         """One bag's matrix; or for a slice, a mask or a list of positions, those bags."""
@@ -73,50 +63,30 @@ class Bags:
         """One name a column of the matrices."""
         return self.encoding.columns
 
-    @property
-    def sizes(self) -> Array:
-        return np.diff(self.offsets)
+    def dataset_rows(self, rows: Array, dataset: Dataset) -> Array:
+        """The row that each of these instances was made from, in a dataset with the same bags."""
+        owners = self.bag_of(rows)
+        within = rows - self.offsets[owners] if self.source_rows is None else self.source_rows[rows]
+        found: Array = dataset.offsets[owners] + within
+        return found
 
-    @property
-    def shares(self) -> Array:
-        """Each instance's share of its bag."""
-        return np.repeat(1 / self.sizes, self.sizes)
-
-    def instance_names(self, rows: Array) -> Array:
-        """These instances' ids, or else their positions in their bags, from 0."""
-        if self.instance_ids is not None:
-            names: Array = self.instance_ids[rows]
-            return names
-        positions: Array = rows - self.offsets[self.bag_of(rows)]
-        return positions
-
-    def bag_of(self, rows: Array) -> Array:
-        return np.searchsorted(self.offsets, rows, side="right") - 1
-
-    def place(self, row: int) -> str:
-        """Where a user finds this instance."""
-        bag = self.bag_of(np.array([row]))[0]
-        if self.lines is not None:
-            return f"{self.source}, line {self.lines[row]} (bag {quoted(self.ids[bag])})"
-        return f"{self.source}, bag {quoted(self.ids[bag])}, row {row - self.offsets[bag] + 1}"
-
-    def take(self, chosen: Array) -> "Bags":
-        """A view of the bags at these positions, in this order."""
-        sizes = self.offsets[chosen + 1] - self.offsets[chosen]
-        columns = self._columns(_OF_BAGS, chosen)
-        if any(getattr(self, name) is not None for name in _OF_INSTANCES):
-            columns |= self._columns(_OF_INSTANCES, segment_rows(self.offsets, chosen))
-        instances = self.instances.segments(self.offsets[chosen], sizes)
-        return replace(self, instances=instances, offsets=offsets_of(sizes), **columns)
+    def as_dataset(self) -> Dataset:
+        """These bags before they were encoded; or, where that is not known, their matrices as plain numbers."""
+        if self.origin is None or self.origin_bags is None:
+            return Dataset(features=self.features, **self.shared_fields())
+        described = {name: getattr(self, name) for name in (*Grouped._OF_BAGS, "table", "source")}
+        if self.source_rows is None:
+            described |= {name: getattr(self, name) for name in Grouped._OF_INSTANCES}
+        return replace(self.origin.take(self.origin_bags), **described)
 
     def bare(self) -> "Bags":
         """Without the columns that describe instances, which training must never see."""
-        nothing: dict[str, Any] = dict.fromkeys(_OF_INSTANCES)
+        nothing: dict[str, Any] = dict.fromkeys((*self._OF_INSTANCES, "origin", "origin_bags"))
         return replace(self, **nothing)
 
     def holding(self, matrix: Matrix) -> "Bags":
         """The same bags with other values."""
-        return replace(self, instances=InMemory(matrix))
+        return replace(self, instances=InMemory(matrix), origin=None)
 
     def with_rows(self, matrix: Matrix, offsets: Array) -> "Bags":
         """The same bags with other instances, such as a sample of their own."""
@@ -124,7 +94,7 @@ class Bags:
 
     def mapped(self, change: Callable[[Matrix], Matrix]) -> "Bags":
         """A view in which `change` has been applied to the values."""
-        return replace(self, instances=self.instances.mapped(change))
+        return replace(self, instances=self.instances.mapped(change), origin=None)
 
     def blocks(self, width: int = 0) -> Iterator[Block]:
         """As `Instances.blocks`."""
@@ -153,6 +123,3 @@ class Bags:
     def _row_length(self) -> int:
         """Sparse rows count as short ones."""
         return min(self.instances.shape[1], 64) if self.instances.sparse else self.instances.shape[1]
-
-    def _columns(self, names: tuple[str, ...], index: Array) -> dict[str, Any]:
-        return {name: column[index] for name in names if (column := getattr(self, name)) is not None}

@@ -1,39 +1,36 @@
 """The user's features, and the columns of numbers that stand for them."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
 
 import numpy as np
 
 from milcli.data.arrays import Array
 
-Kind = Literal["number", "category", "date"]
-KINDS: tuple[Kind, ...] = ("number", "category", "date")
+Kind = str  # "number", or the kind of an encoder
+KINDS: tuple[Kind, ...] = ("number", "category", "date")  # those that need no library
 
 
 @dataclass(frozen=True)
 class Feature:
-    """A number is one column. A date is one too: the days before its bag's latest instance.
-
-    A category has one column of 0 and 1 for each of its `categories`, among which "" is a blank.
-    """
+    """One of the user's columns. It becomes one column of numbers, or one for each of its `categories`."""
 
     name: str
     kind: Kind = "number"
-    categories: tuple[str, ...] = ()
+    categories: tuple[str, ...] = ()  # "" is a blank; for other kinds, the words, fragments or axes that are counted
+    spelling: str = field(default="", compare=False)  # what training's file settled: "day-first", or a currency
 
     @property
     def columns(self) -> tuple[str, ...]:
-        if self.kind == "category":
-            return tuple(f"{self.name}={category}" for category in self.categories)
-        return (self.name,)
+        return tuple(f"{self.name}={category}" for category in self.categories) or (self.name,)
 
 
 @dataclass(frozen=True)
 class Encoding:
     features: tuple[Feature, ...]
+    covariates: "Encoding | None" = None  # the features of whole bags
+    cutoffs: bool = False  # whether each bag has a cutoff, from which its dates count
 
     @classmethod
     def of_numbers(cls, names: Iterable[str]) -> "Encoding":

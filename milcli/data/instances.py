@@ -44,6 +44,20 @@ class Instances(ABC):
         """All rows at once."""
         return self.take(np.arange(len(self)))
 
+    def read(self, start: int, stop: int) -> Matrix:
+        """The rows from `start` up to `stop`. With this, dense instances can be a `Part` of others."""
+        return self.take(np.arange(start, stop))
+
+    def picked(self, rows: Array) -> "Instances":
+        """A view of these rows, in this order."""
+        firsts = np.flatnonzero(np.diff(rows, prepend=-2) != 1)
+        return self.segments(rows[firsts], np.diff(firsts, append=len(rows)))
+
+    @property
+    def is_held(self) -> bool:
+        """Whether its values lie in memory, and not in files."""
+        return False
+
     def segments(self, starts: Array, sizes: Array) -> "Instances":
         """A view of the runs of rows that start at `starts`, one after another."""
         return _Segments(self, starts, offsets_of(sizes))
@@ -65,6 +79,10 @@ class InMemory(Instances):
     @property
     def nbytes(self) -> int:
         return size_of(self._matrix)
+
+    @property
+    def is_held(self) -> bool:
+        return True
 
     def matrix(self) -> Matrix:
         return self._matrix
@@ -121,6 +139,10 @@ class _Segments(Instances):
         self.shape = int(self.offsets[-1]), self.base.shape[1]
         self.sparse = self.base.sparse
 
+    @property
+    def is_held(self) -> bool:
+        return self.base.is_held
+
     def take(self, rows: Array) -> Matrix:
         segment = np.searchsorted(self.offsets, rows, side="right") - 1
         return self.base.take(self.starts[segment] + rows - self.offsets[segment])
@@ -138,6 +160,35 @@ class _Mapped(Instances):
 
     def take(self, rows: Array) -> Matrix:
         return self.change(self.base.take(rows))
+
+
+@dataclass(eq=False)
+class SideBySide(Instances):
+    """The columns of several parts with the same rows. It is sparse if any of them is."""
+
+    parts: Sequence[Instances]
+    columns: Array  # positions among the columns of all the parts
+
+    def __post_init__(self) -> None:
+        self.shape = len(self.parts[0]), len(self.columns)
+        self.sparse = any(part.sparse for part in self.parts)
+
+    def take(self, rows: Array) -> Matrix:
+        joined = side_by_side([part.take(rows) for part in self.parts])
+        if self.sparse:
+            return joined[:, self.columns].sorted_indices()
+        return joined.take(self.columns, axis=1).astype(joined.dtype if joined.dtype.kind == "f" else float, copy=False)
+
+
+def side_by_side(matrices: Sequence[Matrix]) -> Matrix:
+    """Join columns. The result is sparse if any part is."""
+    if len(matrices) == 1:
+        return matrices[0]
+    if not any(map(is_sparse, matrices)):
+        return np.hstack(matrices)
+    from scipy import sparse
+
+    return sparse.hstack([sparse.csr_array(widened(matrix)) for matrix in matrices], format="csr")
 
 
 def _is_a_run(rows: Array) -> bool:

@@ -65,7 +65,7 @@ def gather(batches: Iterable[Rows], reading: Reading, source: str, verify: bool 
         lines=None if lines is None else runs.arranged(lines),
         source=source,
         latest={name: dict(zip(runs.ids, times.tolist(), strict=True)) for name, times in latest.items()},
-        members=dict(members),
+        merged=dict(members),
     )
 
 

@@ -180,7 +180,9 @@ def _for_table(reading: Reading, data_has_columns: bool) -> Reading:
     )
     needs_labels = reading.use_labels == "required" or reading.labelled_only
     use_labels: Literal["required", "optional"] = "required" if needs_labels else "optional"
-    return Reading(layout=layout, remembered=lenient, wanted=Encoding(()), use_labels=use_labels, task=reading.task)
+    return Reading(
+        layout=layout, remembered=lenient, wanted=Encoding(()), use_labels=use_labels, label_kind=reading.label_kind
+    )
 
 
 def _by_name(wanted: str | None) -> str | None:

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
 from milcli.data.encoding import Encoding
+from milcli.data.labels import LabelKind
 from milcli.options import option
+from milcli.preprocessing.matching import name_key
 
 
 def _encoding(value: Any) -> str:
@@ -63,6 +65,9 @@ class Layout:
     ignore_column: tuple[str, ...] = option(
         (), "Columns that are not features: one, a list such as a,b, or a pattern.", metavar="COLUMN", repeatable=True
     )
+    keep_column: tuple[str, ...] = option(
+        (), "Use a column that looks like an id, a row number or the label.", metavar="COLUMN", repeatable=True
+    )
     coordinates: str | None = option(None, "Two columns that place an instance and are not features.", _pair, "X,Y")
     header: bool = option(
         True,
@@ -80,6 +85,12 @@ class Layout:
     def __post_init__(self) -> None:
         object.__setattr__(self, "label_column", _several(self.label_column))
         object.__setattr__(self, "ignore_column", _several(self.ignore_column))
+        object.__setattr__(self, "keep_column", _several(self.keep_column))
+
+    def keeps(self, name: str) -> bool:
+        """Whether --keep-column names this column."""
+        items = (item for value in self.keep_column for item in (value, *value.split(",")))
+        return name_key(name) in map(name_key, items)
 
     def column(self, role: str) -> str | None:
         """What the flags call the one column that has this role."""
@@ -105,7 +116,7 @@ class Reading:
     use_labels: Literal["required", "optional", "ignored"] = "required"
     allow_missing: bool = False  # a missing value is NaN, not an error
     positive_label: str | None = None  # for labels that belong to rows
-    task: str = "classification"  # or "regression" or "multi-label"
+    label_kind: LabelKind = "class"
     memory: float = 2**29  # bytes of dense values that may be held; the rest stay in files, or go to one
     details: bool = True  # whether instances keep their ids, labels, coordinates and parts
 
@@ -122,7 +133,11 @@ class Reading:
 
     @property
     def multi_label(self) -> bool:
-        return self.task == "multi-label"
+        return self.label_kind == "list"
+
+    @property
+    def task(self) -> str:
+        return {"class": "classification", "number": "regression"}.get(self.label_kind, "multi-label")
 
     @property
     def row_labels(self) -> bool:

@@ -184,7 +184,7 @@ def _refuse_stray_words(table: TextTable, column: int) -> None:
 
 
 def _members(bags: Bags) -> Mapping[str, Sequence[str]]:
-    return bags.members if isinstance(bags, TracedBags) else {}
+    return bags.merged if isinstance(bags, TracedBags) else {}
 
 
 def _owners(ids: set[str], bags: Bags, source: str) -> dict[str, list[int]]:

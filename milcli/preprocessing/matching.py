@@ -9,10 +9,11 @@ from unicodedata import normalize
 
 import numpy as np
 
-from milcli.data.arrays import Array, Matrix, offsets_of
+from milcli.data.arrays import Array, Matrix, dense, offsets_of
 from milcli.data.bags import Bags
+from milcli.data.dataset import Column, Dataset
 from milcli.data.encoding import Encoding, Feature, numbered_features
-from milcli.data.instances import InMemory
+from milcli.data.instances import InMemory, SideBySide
 from milcli.data.labels import LabelKey, label_key
 from milcli.errors import InputError, listed, quoted, warn
 
@@ -135,6 +136,66 @@ def _first_columns(encoding: Encoding) -> list[int]:
 
 def _distinct(bags: Bags, column: int) -> Array:
     return np.unique(np.concatenate([np.unique(values[:, column]) for _, values in bags.instances.blocks()]))
+
+
+def is_encoded(dataset: Dataset, encoding: Encoding) -> bool:
+    """Whether the dataset holds just the columns that encoding would give, as the items of other `Bags` do."""
+    if dataset.columns or len(dataset.features) != len(encoding.columns):
+        return False
+    return dataset.features == encoding.columns or _is_nameless(dataset, encoding)
+
+
+def aligned(dataset: Dataset, wanted: Encoding) -> Dataset:
+    """The dataset with just the wanted features, each of its kind. Values that lie in files stay there."""
+    if wanted.cutoffs and dataset.cutoffs is None:
+        raise InputError(f"{dataset.source}: the model needs each bag's cutoff. Give a table of them with --labels.")
+    if not wanted.cutoffs:
+        dataset = replace(dataset, roles={role: name for role, name in dataset.roles.items() if role != "cutoff"})
+    names = None if _is_nameless(dataset, wanted) else dataset.features
+    if dataset.instances.sparse and names and shares_a_name(names, wanted.names):
+        if others := [feature.name for feature in wanted.features if feature.kind != "number"]:
+            raise InputError(f"{dataset.source}: sparse instances cannot hold {listed(others)}. Give a table.")
+        matrix = spread(dataset.instances.matrix(), names, wanted.names)
+        return replace(dataset, instances=InMemory(matrix), features=wanted.names)
+    positions = positions_of(wanted.names, names, len(dataset.features), dataset.source)
+    column_of = {name: column for column, name in enumerate(dataset.numbers)}
+    numbers, columns = [], {}
+    for feature, position in zip(wanted.features, positions, strict=True):
+        name = dataset.features[position]
+        if feature.kind == "number" and name in column_of:
+            numbers.append(column_of[name])
+        else:
+            columns[feature.name] = _as_kind(dataset, name, feature)
+    instances = dataset.instances
+    if numbers != list(range(instances.shape[1])):
+        instances = SideBySide([instances], np.array(numbers, int))
+        if isinstance(dataset.instances, InMemory) or (dataset.instances.is_held and columns):
+            instances = InMemory(instances.matrix())
+    return replace(dataset, instances=instances, features=wanted.names, columns=columns)
+
+
+def _is_nameless(dataset: Dataset, wanted: Encoding) -> bool:
+    names = dataset.features
+    return names == numbered_features(len(names)) and not set(wanted.names) <= set(names)
+
+
+def _as_kind(dataset: Dataset, name: str, feature: Feature) -> Column:
+    """Numbers may be categories, a blank column may be of any kind, and any text may be of any kind of text."""
+    found = dataset.columns.get(name)
+    if found is None:
+        column = dataset.numbers.index(name)
+        values = np.concatenate([dense(block[:, [column]]) for _, block in dataset.instances.blocks()])
+        distinct, codes = np.unique(values.ravel(), return_inverse=True)
+        if feature.kind != "date":
+            return Column(feature.name, feature.kind, np.fromiter(map(category_of, distinct), object), codes)
+        if np.isnan(distinct).all():
+            return Column(feature.name, "date", np.array(["NaT"], "M8[us]"), codes)
+    elif feature.kind != "number" and (found.kind == "date") == (feature.kind == "date"):
+        return replace(found, name=feature.name, kind=feature.kind)
+    raise InputError(
+        f"{dataset.source}: {quoted(name)} holds {_HOLDS.get(found.kind if found else 'number', 'text')}, but the "
+        f"model was trained on {_HOLDS.get(feature.kind, 'text')} there. Give the column as it was in training."
+    )
 
 
 def name_key(name: str) -> str:

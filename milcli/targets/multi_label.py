@@ -7,7 +7,7 @@ import numpy as np
 
 from milcli.data.arrays import Array
 from milcli.data.bags import Bags
-from milcli.data.labels import LabelKey, label_key, sorted_labels
+from milcli.data.labels import LabelKey, LabelKind, label_key, sorted_labels
 from milcli.errors import InputError, listed, warn
 from milcli.targets.calibration import Calibration, fit_sigmoids, sigmoid
 from milcli.targets.metrics import Metrics, mean_metrics, two_class_metrics
@@ -20,6 +20,7 @@ SEPARATOR = ";"
 class MultiLabel(Target):
     """`y` is (bags, labels), and True where a bag has a label. Each label has an output."""
 
+    label_kind: ClassVar[LabelKind] = "list"
     task: ClassVar[str] = "multi-label"
     headline: ClassVar[str] = "auc"
     gate_metric: ClassVar[str] = "auc"

@@ -7,6 +7,7 @@ import numpy as np
 
 from milcli.data.arrays import Array
 from milcli.data.bags import Bags
+from milcli.data.labels import LabelKind
 from milcli.errors import InputError
 from milcli.options import number
 from milcli.targets.calibration import Calibration, fit_line
@@ -22,6 +23,7 @@ LARGEST = 1e100  # sums of squares must stay finite
 class Regression(Target):
     """`y` is the number, and the one output predicts it."""
 
+    label_kind: ClassVar[LabelKind] = "number"
     task: ClassVar[str] = "regression"
     headline: ClassVar[str] = "r2"
     gate_metric: ClassVar[str] = "r2"

@@ -8,6 +8,7 @@ import numpy as np
 
 from milcli.data.arrays import Array
 from milcli.data.bags import Bags
+from milcli.data.labels import LabelKind
 from milcli.targets.calibration import Calibration
 from milcli.targets.metrics import Metrics
 
@@ -19,6 +20,7 @@ class Target(ABC):
     `y` is what `encode` gives, with one row a bag. `scores` are (bags, outputs), and `logits` are calibrated scores.
     """
 
+    label_kind: ClassVar[LabelKind] = "class"  # how reading takes its labels
     task: ClassVar[str]
     headline: ClassVar[str]  # the figure that says best whether there is anything to the scores
     gate_metric: ClassVar[str]  # what the gate measures unless it is told otherwise

@@ -5,6 +5,7 @@ from milcli.data.encoding import Encoding
 from milcli.errors import InputError
 from milcli.io import Layout, Reading, read_bags
 from milcli.options import declared
+from milcli.targets import TASKS
 
 
 @pytest.fixture(autouse=True)
@@ -30,6 +31,8 @@ def reading():
     def reading(**options):
         if "features" in options:
             options["wanted"] = Encoding.of_numbers(options.pop("features"))
+        if "task" in options:
+            options["label_kind"] = TASKS[options.pop("task")].label_kind
         layout = Layout(**{key: options.pop(key) for key in declared(Layout) if key in options})
         return Reading(layout=layout, **options)
 

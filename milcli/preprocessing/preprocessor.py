@@ -1,0 +1,244 @@
+"""`Dataset` -> `Bags`. It is fitted on training's bags and stored in the model, so that all data is encoded alike."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from milcli.data.arrays import Array, Matrix, column_sums, is_sparse, offsets_of, widened
+from milcli.data.bags import Bags
+from milcli.data.dataset import Dataset
+from milcli.data.encoding import Encoding, Feature
+from milcli.data.instances import InMemory, Instances, SideBySide, side_by_side
+from milcli.data.state import State, conforms, require, shaped
+from milcli.errors import InputError, listed
+from milcli.preprocessing.encoders import ENCODERS, Encoded, Encoder
+from milcli.preprocessing.matching import aligned, is_encoded
+
+HELD_VALUES = 1 << 23  # more than these are encoded as they are read, and not held beside the dataset
+
+_FORM = {
+    "features": [str],
+    "encoders": {str: {"kind": str, "state": dict}},
+    "spellings": {str: str},
+    "cutoffs": bool,
+    "means": (None, np.ndarray),
+    "covariates": (None, dict),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Preprocessor:
+    features: tuple[str, ...]
+    encoders: Mapping[str, Encoder] = field(default_factory=dict)  # for the features that are not plain numbers
+    spellings: Mapping[str, str] = field(default_factory=dict)  # by feature, as `Feature.spelling`
+    cutoffs: bool = False
+    means: Array | None = None  # (columns,): these stand in for a bag with no row, or for a missing covariate
+    covariates: "Preprocessor | None" = None
+
+    @classmethod
+    def fit(
+        cls, dataset: Dataset, leave_out: Collection[str] = (), options: Mapping[str, Any] | None = None
+    ) -> "Preprocessor":
+        """`leave_out` names features and covariates that are not to be used. `options` are for the encoders."""
+        features = tuple(name for name in dataset.features if name not in leave_out)
+        if not features:
+            raise InputError(f"{dataset.source}: no feature is left. Add one, or keep one with --keep-column.")
+        filled = _without_vacant(dataset)
+        columns = [column for name, column in filled.columns.items() if name not in leave_out]
+        encoders = {column.name: ENCODERS[column.kind].fit(column, filled, options or {}) for column in columns}
+        fitted = cls(features, encoders, dataset.spellings, dataset.cutoffs is not None)
+        if dataset.covariates is None or set(dataset.covariates.features) <= set(leave_out):
+            return fitted._with_means(filled) if dataset.vacant is not None else fitted
+        covariates = cls.fit(dataset.covariates, leave_out, options)._with_means(dataset.covariates)
+        return replace(fitted._with_means(filled) if fitted.cutoffs else fitted, covariates=covariates)
+
+    @cached_property
+    def wanted(self) -> Encoding:
+        """What reading must give: the features and the covariates, each of its kind, and perhaps cutoffs."""
+        return Encoding(
+            tuple(map(self._feature, self.features)), self.covariates.wanted if self.covariates else None, self.cutoffs
+        )
+
+    @cached_property
+    def encoding(self) -> Encoding:
+        """The columns of the bags and of their covariates, which include those that encoders make."""
+        asked = self.covariates.wanted.features if self.covariates else ()
+        made = [Feature(name, each.kind, each.covariate_columns) for name, each in self.encoders.items()]
+        covariates = (*asked, *(feature for feature in made if feature.categories))
+        return replace(self.wanted, covariates=Encoding(covariates) if covariates else None)
+
+    def transform(self, dataset: Dataset) -> Bags:
+        """The same bags in the same order. Columns are found by name, and numbers that lie in files stay there."""
+        if is_encoded(dataset, self.encoding):
+            bags = Bags(encoding=self.encoding, **dataset.shared_fields())
+        elif dataset.vacant is not None and dataset.vacant.any():
+            bags = self._with_stand_ins(dataset, dataset.vacant)
+        else:
+            bags = self._encoded(dataset)
+        parts = [part for part in (self._asked_covariates(dataset), bags.covariates) if part is not None]
+        covariates = side_by_side(parts) if parts else None
+        return replace(bags, covariates=covariates, origin=dataset, origin_bags=np.arange(len(dataset)))
+
+    def state(self) -> State:
+        return {
+            "features": list(self.features),
+            "encoders": {name: {"kind": each.kind, "state": each.state()} for name, each in self.encoders.items()},
+            "spellings": dict(self.spellings),
+            "cutoffs": self.cutoffs,
+            "means": self.means,
+            "covariates": self.covariates and self.covariates.state(),
+        }
+
+    @classmethod
+    def from_state(cls, state: State) -> "Preprocessor":
+        """Raises a ValueError if the state is not valid."""
+        require(conforms(state, _FORM))
+        features, stored, inner = tuple(state["features"]), state["encoders"], state["covariates"]
+        require(features and len(set(features)) == len(features) and stored.keys() <= set(features))
+        require(all(each["kind"] in ENCODERS for each in stored.values()))
+        require(inner is None or (inner.get("means") is not None and inner.get("covariates") is None))
+        encoders = {name: ENCODERS[each["kind"]].from_state(each["state"]) for name, each in stored.items()}
+        made = cls(
+            features, encoders, state["spellings"], state["cutoffs"], state["means"], inner and cls.from_state(inner)
+        )
+        if made.means is not None:
+            shaped(made.means, len(made.encoding.columns))
+        return made
+
+    def _feature(self, name: str) -> Feature:
+        encoder, spelling = self.encoders.get(name), self.spellings.get(name, "")
+        return Feature(name, encoder.kind, encoder.columns, spelling) if encoder else Feature(name, spelling=spelling)
+
+    def _encoded(self, dataset: Dataset) -> Bags:
+        dataset = aligned(dataset, self.wanted)
+        fields = dataset.shared_fields()
+        if not self.encoders:
+            return Bags(encoding=self.encoding, **fields)
+        encoded = {name: each.transform(dataset.columns[name], dataset) for name, each in self.encoders.items()}
+        splitting = [name for name, each in encoded.items() if each.source_row is not None]
+        if len(splitting) > 1:
+            raise InputError(
+                f"{dataset.source}: {listed(splitting)} would each be cut into instances. "
+                "Keep one of them, and drop the others with --ignore-column."
+            )
+        parts = {name: _as_instances(each.matrix) for name, each in encoded.items()}
+        numbers = dataset.instances
+        for name, each in encoded.items():
+            if each.source_row is not None:
+                numbers = numbers.picked(each.source_row)
+                parts = {key: part if key == name else part.picked(each.source_row) for key, part in parts.items()}
+                fields |= _fields_of_pieces(dataset, each.source_row)
+        for each in encoded.values():
+            fields |= _details(each)
+        made = [each.covariates for each in encoded.values() if each.covariates is not None]
+        fields |= {"instances": self._joined(numbers, parts), "covariates": side_by_side(made) if made else None}
+        return Bags(encoding=self.encoding, **fields)
+
+    def _joined(self, numbers: Instances, parts: Mapping[str, Instances]) -> Instances:
+        """All columns, in the order of the features."""
+        position = {name: number for number, name in enumerate(self.features)}
+        owners = [position[name] for name in self.features if name not in parts]
+        owners += [position[name] for name, part in parts.items() for _ in range(part.shape[1])]
+        joined = SideBySide(
+            [numbers] * bool(numbers.shape[1]) + list(parts.values()), np.argsort(owners, kind="stable")
+        )
+        fits = joined.sparse or len(joined) * joined.shape[1] <= HELD_VALUES
+        return InMemory(joined.matrix()) if numbers.is_held and fits else joined
+
+    def _with_means(self, dataset: Dataset) -> "Preprocessor":
+        known, total = np.zeros((2, len(self.encoding.columns)))
+        for _, values in self._encoded(dataset).instances.blocks():
+            ones = np.ones(values.shape[0])
+            known += column_sums(values, ones, lambda cells, _: ~np.isnan(cells))
+            total += column_sums(values, ones, lambda cells, _: np.nan_to_num(cells))
+        return replace(self, means=total / np.maximum(known, 1))
+
+    def _with_stand_ins(self, dataset: Dataset, vacant: Array) -> Bags:
+        """A bag with no row gets one instance, which is training's mean."""
+        assert self.means is not None
+        fields = dataset.shared_fields()
+        if vacant.all():
+            fields["instances"] = InMemory(np.tile(self.means, (len(vacant), 1)))
+            return Bags(encoding=self.encoding, **fields)
+        filled = self._encoded(_without_vacant(dataset))
+        bags = np.maximum(np.cumsum(~vacant) - 1, 0)  # a vacant bag borrows a row of another, which is then overwritten
+        sizes = np.where(vacant, 1, filled.sizes[bags])
+        borrowed = filled.instances.segments(filled.offsets[bags], sizes)
+        stands_in = vacant.repeat(sizes)
+        marked = SideBySide([borrowed, InMemory(stands_in[:, None])], np.arange(len(self.means) + 1))
+        if filled.source_rows is not None:
+            rows = dataset.offsets[:-1].repeat(sizes)
+            rows[~stands_in] += filled.source_rows
+            fields |= _fields_of_pieces(dataset, rows)
+        if filled.covariates is not None:
+            made = filled.covariates[bags] * ~vacant[:, None]
+            fields["covariates"] = made.tocsr() if is_sparse(made) else made
+        fields["instances"] = marked.mapped(partial(_overwritten, self.means), len(self.means))
+        return Bags(encoding=self.encoding, **fields)
+
+    def _asked_covariates(self, dataset: Dataset) -> Matrix | None:
+        if self.covariates is None:
+            return None
+        if dataset.covariates is None:
+            raise InputError(
+                f"{dataset.source}: the model needs the covariates {listed(self.covariates.features)}. "
+                "Give a table of them with --labels, or in Python pass covariates."
+            )
+        bags = self.covariates._encoded(dataset.covariates)
+        values = widened(bags.instances.matrix())
+        if bags.source_rows is not None:  # a text of several sentences is their mean
+            values = _mean_of_bags(values, bags)
+        means = self.covariates.means
+        assert means is not None
+        if not is_sparse(values):
+            return np.where(np.isnan(values), means, values)
+        values.data = np.where(np.isnan(values.data), means[values.indices], values.data)
+        return values
+
+
+def state_of_format_2(
+    features: Sequence[str], kinds: Mapping[str, str], categories: Mapping[str, Sequence[str]]
+) -> State:
+    """The state of the preprocessor that those three fields of an older archive describe."""
+    own = {name: {"categories": list(texts)} for name, texts in categories.items()}
+    encoders = {name: {"kind": kind, "state": own.get(name, {})} for name, kind in kinds.items() if kind != "number"}
+    return Preprocessor(tuple(features)).state() | {"encoders": encoders}
+
+
+def _without_vacant(dataset: Dataset) -> Dataset:
+    return dataset if dataset.vacant is None else dataset.take(np.flatnonzero(~dataset.vacant))
+
+
+def _as_instances(matrix: Matrix | Instances) -> Instances:
+    return matrix if isinstance(matrix, Instances) else InMemory(matrix)
+
+
+def _fields_of_pieces(dataset: Dataset, source_row: Array) -> dict[str, Any]:
+    """What changes when each row gives several instances."""
+    owners = dataset.bag_of(source_row)
+    offsets = offsets_of(np.bincount(owners, minlength=len(dataset)))
+    return dataset.details_of(source_row) | {"offsets": offsets, "source_rows": source_row - dataset.offsets[owners]}
+
+
+def _details(encoded: Encoded) -> dict[str, Array]:
+    details = {"instance_ids": encoded.instance_ids, "coordinates": encoded.coordinates}
+    return {name: values for name, values in details.items() if values is not None}
+
+
+def _overwritten(means: Array, marked: Matrix) -> Matrix:
+    """The rows without their last column, and `means` in those where that is 1."""
+    if not is_sparse(marked):
+        return np.where(marked[:, -1:] > 0, means, marked[:, :-1])
+    from scipy import sparse
+
+    marks = marked[:, [-1]]
+    return sparse.csr_array(marked[:, :-1] * (1 - marks.toarray()) + marks @ sparse.csr_array(means[None]))
+
+
+def _mean_of_bags(values: Matrix, bags: Bags) -> Matrix:
+    from scipy import sparse
+
+    return sparse.csr_array((bags.shares, np.arange(values.shape[0]), bags.offsets)) @ values
