@@ -87,16 +87,16 @@ class Method(Workers, ABC):
     threshold: float | str | None = option(
         None,
         "Call a bag positive above this probability; or aim for f1, precision=0.9, sensitivity=0.95 or "
-        "specificity=0.9.  [default: 0.5]",
+        "specificity=0.9.  [default: flag as many bags as are positive]",
         thresholds.rule,
         "RULE",
     )
     impute: bool = option(False, "Fill missing values with the training means.")
     scale: str = choice(
-        "auto", "How to scale the features; auto also tames wild values.", "auto", "standard", "range", "none"
+        "auto", "How to scale the features; auto also draws outliers in.", "auto", "standard", "range", "none"
     )
     seed: int = option(0, "Seeds the folds and every other random choice.", whole(0), "N")
-    memory: str = option("2G", "For all that grows with the data, in all processes.", size, "SIZE", group=RESOURCES)
+    memory: str = option("2G", "The most to use for data, in all processes together.", size, "SIZE", group=RESOURCES)
 
     @abstractmethod
     def plan(self, data: TrainingData, target: Target) -> Plan:

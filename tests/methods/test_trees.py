@@ -5,7 +5,7 @@ from sklearn.ensemble import ExtraTreesRegressor
 
 import milcli
 from milcli.io import bags_of
-from milcli.model.forest import summarise
+from milcli.model.summaries import summarise
 from tests.helpers import toy
 
 
