@@ -39,14 +39,16 @@ def test_a_cluster_gives_the_same_results_even_if_a_worker_dies(client, mil):
     assert mil("predict", TEST, TRAIN, "-m", "there", remote).stdout == scored
     assert "absent.csv" in mil("predict", TEST, "absent.csv", "-m", "there", remote, code=2).stderr
 
-    run = subprocess.Popen([*MIL, "evaluate", TRAIN, "--predictions=there.csv", remote], stderr=subprocess.PIPE)
+    run = subprocess.Popen(
+        [*MIL, "evaluate", TRAIN, "--method=smile", "--predictions=there.csv", remote], stderr=subprocess.PIPE
+    )
     pids = client.run(os.getpid)
     while not (busy := [worker for worker, jobs in client.processing().items() if jobs]):
         assert run.poll() is None
         time.sleep(0.02)
     os.kill(pids[busy[0]], signal.SIGKILL)
     assert run.communicate(timeout=120)[1] == b"" and run.returncode == 0
-    assert process("evaluate", TRAIN, "--predictions=here.csv").returncode == 0
+    assert process("evaluate", TRAIN, "--method=smile", "--predictions=here.csv").returncode == 0
     assert Path("there.csv").read_text() == Path("here.csv").read_text()
 
 

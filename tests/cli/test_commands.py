@@ -32,15 +32,15 @@ def test_format_and_row_order_do_not_change_predictions(mil, sample_model):
         random.Random(0).shuffle(lines)
         Path(name).write_bytes(gzip.compress("".join([header, *lines]).encode()))
     for train, test in (("train.csv.gz", "test.csv.gz"), (TRAIN.with_suffix(".jsonl"), TEST.with_suffix(".jsonl"))):
-        mil("train", train, "-o", "model")
+        mil("train", train, "-o", "model", "--method=smile")
         assert scores_of(mil("predict", test, "-m", "model").stdout) == pytest.approx(expected, abs=0.01)
 
 
 def test_data_and_models_go_through_pipes(tmp_path, mil, sample_model):
-    assert process("train", "-", "-o", tmp_path / "model", input=TRAIN.read_text()).returncode == 0
+    assert process("train", "-", "-o", tmp_path / "model", "--method=smile", input=TRAIN.read_text()).returncode == 0
     piped = process("predict", "-", "-m", tmp_path / "model", input=TEST.read_text())
     assert piped.stdout == mil("predict", TEST, "-m", sample_model).stdout
-    Path("sent").write_bytes(mil("train", TRAIN, "-o", "-").stdout_bytes)
+    Path("sent").write_bytes(mil("train", TRAIN, "-o", "-", "--method=smile").stdout_bytes)
     for command in (["inspect", "-", "--json"], ["evaluate", TEST, "-m", "-", "--json"]):
         with Path("sent").open("rb") as model:
             assert '"method": "smile"' in process(*command, stdin=model).stdout

@@ -51,11 +51,11 @@ def test_missing_features_at_predict_time(mil, sample_model):
 @pytest.mark.parametrize(
     ("flags", "words"),
     [
-        ("--method svm", "one of smile"),
-        ("--strategy bag", "--strategy is not used by smile"),
+        ("--method svm", "one of auto, smile"),
+        ("--method smile --strategy bag", "--strategy is not used by smile"),
         ("--method mkmi-svm --c2 1", "--c2 is not used by mkmi-svm"),
         ("--method auto -C 1", "-C is not used by auto"),
-        ("--method embedding --multiclass joint", "needs --method smile"),
+        ("--method embedding --multiclass joint", "use --method smile"),
         ("--multiclass joint", "three or more"),
         ("--prune", "only with --multiclass joint"),
         ("--kernel linear --gamma 1", "--gamma is not used"),

@@ -129,9 +129,7 @@ def test_a_signal_stops_the_work_and_its_workers(long_run, send, jobs):
 
 def test_ctrl_c_while_the_workers_are_starting_is_as_silent(long_run):
     run = long_run(2)
-    wait_for(
-        lambda: any("popen_loky" in str(each.cmdline()) and each.cpu_times().user > 0.05 for each in run.children())
-    )
+    wait_for(lambda: any("serve()" in str(each.cmdline()) and each.cpu_times().user > 0.05 for each in run.children()))
     assert stopped_by(ctrl_c, run) == (130, b"")
 
 

@@ -56,10 +56,11 @@ def test_no_group_straddles_an_outer_or_an_inner_split(monkeypatch):
     bags = replace(toy(60), groups=np.array([f"patient{bag // 4}" for bag in range(60)], object))
     run, inner = selection.run_trials, []
 
-    def spy(problem, trials, splits):
+    def spy(problem, work):
         groups = problem.data.bags.groups
+        splits = next(iter(work.values()), [])
         inner.extend((set(groups[split]), set(groups[~split])) for split in splits)
-        run(problem, trials, splits)
+        run(problem, work)
 
     monkeypatch.setattr(selection, "run_trials", spy)
     (repeat,) = assessed(set_kernel(grid=["C=1,8"]), bags, 3).repeats
@@ -98,8 +99,8 @@ def test_an_inner_fold_scores_as_a_model_that_never_saw_it(kind):
     bags, options = toy(gap=2), {"gamma": 0.2, "scale": "none", "calibrate": False}
     (method,) = make_methods([kind.name], options)
     training_set, target, split = TrainingSet.of(bags, method), method.target_of(bags), np.arange(40) % 4 > 0
-    learner = method.plan(training_set.data, target).candidates[0].learner
-    fit = learner.prepare(training_set.data, target).fit(target.encode(bags)[training_set.order], 1.0 * split)
+    learner = method.plan(training_set.data, target).families[0][0].learner
+    fit = learner.prepare(training_set.data, target)(target.encode(bags)[training_set.order], 1.0 * split)
     expected = (
         kind(**options)
         .fit(bags.take(training_set.order[split]))

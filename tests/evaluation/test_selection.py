@@ -5,6 +5,7 @@ import pytest
 
 import milcli
 from milcli.methods.grids import points_of
+from milcli.options import changed_options
 from tests.helpers import labelled, saved, toy
 
 
@@ -25,7 +26,7 @@ def test_the_winner_is_the_model_that_its_options_give():
 
 def test_grids():
     def grid_points(estimator):
-        return points_of(estimator, set())
+        return points_of(estimator, changed_options(estimator), set())
 
     assert {tuple(point) for point in grid_points(milcli.SMILE(tune=True, C=2))} == {("gamma",)}
     paper = grid_points(milcli.SMILE(grid=("paper",)))

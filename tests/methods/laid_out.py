@@ -8,4 +8,4 @@ def prepared(machine, bags):
     machine = machine.checked()
     training_set, target = TrainingSet.of(bags, machine), machine.target_of(bags)
     machine = machine.adapted(training_set.data.statistics)
-    return machine, machine.prepare(training_set.data, target).whole, target.encode(bags)[training_set.order]
+    return machine, machine.prepare(training_set.data, target).__self__.whole, target.encode(bags)[training_set.order]

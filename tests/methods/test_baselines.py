@@ -154,9 +154,9 @@ def test_a_fit_never_sees_the_bags_that_it_holds_out(kind):
     training_set, target = TrainingSet.of(bags, method), method.target_of(bags)
     y, weights = target.encode(bags)[training_set.order], np.arange(len(bags)) % 4 * 1.0
     prepared = method.prepare(training_set.data, target)
-    expected = prepared.fit(y, weights).held_out
-    prepared.values[np.repeat(weights == 0, training_set.data.bags.sizes)] = np.nan
-    np.testing.assert_array_equal(prepared.fit(np.where(weights, y, 1 - y), weights).held_out, expected)
+    expected = prepared(y, weights).held_out
+    prepared.__self__.values[np.repeat(weights == 0, training_set.data.bags.sizes)] = np.nan
+    np.testing.assert_array_equal(prepared(np.where(weights, y, 1 - y), weights).held_out, expected)
     assert expected.shape == (10, 1)
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from scipy import sparse, special
-from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.tree import ExtraTreeRegressor
 
 import milcli
 from milcli.io import bags_of
@@ -29,17 +29,55 @@ def test_the_summaries_are_numpys(form):
     assert summarise(bags_of([*map(form, bags)])) == pytest.approx(np.array(expected), abs=1e-5)
 
 
+@pytest.fixture
+def grown(monkeypatch):
+    """Each of scikit-learn's trees, with the weights of the rows that it grew on."""
+    trees, fit = [], ExtraTreeRegressor.fit
+
+    def spy(tree, values, y, weights, **options):
+        trees.append((tree, weights))
+        return fit(tree, values, y, weights, **options)
+
+    monkeypatch.setattr(ExtraTreeRegressor, "fit", spy)
+    return trees
+
+
+def as_scores(means, trees, y):
+    return means * y.std() if trees.doubt is None else special.logit((means + trees.doubt) / (1 + 2 * trees.doubt))
+
+
+def labels_for(task, bags):
+    return bags.labels.astype(int) if task == "classification" else np.array([bag.max() for bag in bags])
+
+
 @pytest.mark.parametrize("task", ["classification", "regression"])
-def test_the_arrays_score_as_the_forest_that_scikit_learn_grew(task, monkeypatch):
-    grown, fit = [], ExtraTreesRegressor.fit
-    monkeypatch.setattr(ExtraTreesRegressor, "fit", lambda *given: grown.append(fit(*given)))
+def test_the_arrays_score_as_the_forest_that_scikit_learn_grew(task, grown):
     bags, new = toy(gap=2), toy(30, seed=1)
-    y = bags.labels.astype(int) if task == "classification" else np.array([bag.max() for bag in bags])
-    (forest,) = milcli.Trees(task=task, calibrate=False).fit(bags, y).model_.scorers
-    theirs = grown[0].predict(summarise(new.mapped(forest.scaling).loaded()))
-    if task == "classification":
-        theirs = special.logit((theirs + forest.doubt) / (1 + 2 * forest.doubt))
-    assert forest.score(new)[0][:, 0] == pytest.approx(theirs * (y.std() if task == "regression" else 1), abs=1e-5)
+    (forest,) = milcli.Trees(task=task).fit(bags, y := labels_for(task, bags)).model_.scorers
+    summaries = summarise(new.mapped(forest.scaling).loaded())
+    theirs = np.mean([tree.predict(summaries) for tree, _ in grown], axis=0)
+    assert forest.score(new)[0][:, 0] == pytest.approx(as_scores(theirs, forest.trees, y), abs=1e-5)
+
+
+@pytest.mark.parametrize(("task", "power"), [("classification", 3), ("regression", 1)])
+def test_a_bag_pools_what_scikit_learns_trees_say_of_its_instances(task, power, grown):
+    bags, new = toy(gap=2), toy(30, seed=1)
+    (forest,) = milcli.InstanceTrees(task=task).fit(bags, y := labels_for(task, bags)).model_.scorers
+    theirs = [np.mean([tree.predict(forest.scaling(bag)) for tree, _ in grown], axis=0) for bag in new]
+    pooled = np.array([np.mean(each**power) ** (1 / power) for each in theirs])
+    of_bags, of_instances = forest.score(new)
+    assert of_bags[:, 0] == pytest.approx(as_scores(pooled, forest.trees, y), abs=1e-5)
+    assert of_instances[:, 0] == pytest.approx(as_scores(np.concatenate(theirs), forest.trees, y), abs=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore::milcli.MilWarning")
+@pytest.mark.parametrize("kind", [milcli.Trees, milcli.InstanceTrees])
+def test_out_of_bag_a_forest_cannot_know_a_bag_by_its_group(kind):
+    random = np.random.default_rng(0)
+    places, y = 10 * random.standard_normal((60, 8)), np.arange(60) % 2
+    bags = [place + random.standard_normal((3, 8)) for place in places.repeat(3, axis=0)]
+    model = kind().fit(bags, y.repeat(3), groups=np.arange(60).repeat(3)).model_
+    assert model.record.out_of_fold["auc"] < 0.75
 
 
 def test_it_learns_from_the_size_of_a_bag():

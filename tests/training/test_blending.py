@@ -41,16 +41,8 @@ def members_of(bags, y):
     return members
 
 
-def test_auto_learns_that_only_the_trees_see_a_bags_size():
+def test_auto_learns_that_only_the_summaries_show_a_bags_size():
     random, y = np.random.default_rng(0), np.arange(60) % 2
     members = members_of([np.tile(random.standard_normal(2), (3 + label, 1)) for label in y], y)
-    assert {each["method"] for each in members} == {
-        "set-kernel",
-        "embedding",
-        "trees",
-        "smile",
-        "mi-svm-bag",
-        "attention",
-    }
-    assert {each["method"] for each in members if each["share"]} == {"trees"}
-    assert all(each["bags"] < 30 for each in members if each["method"] != "trees")
+    shares = {each["method"]: each["share"] for each in members}
+    assert shares["trees"] + shares["linear"] > 0.9 and not shares["smile"]

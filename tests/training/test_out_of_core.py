@@ -42,7 +42,9 @@ def trained(name, bags, **options):
     return train(make_methods([name], {"memory": "24M", "calibrate": False, **options})[0], bags)
 
 
-@pytest.mark.parametrize("name", ["smile", "mkmi-svm", "mi-svm-bag", "set-kernel", "embedding", "trees", "attention"])
+@pytest.mark.parametrize(
+    "name", ["smile", "mkmi-svm", "mi-svm-bag", "set-kernel", "embedding", "trees", "attention", "linear"]
+)
 def test_it_learns_rare_witnesses_without_holding_the_data(name, cohort):
     trained(name, toy(10))  # so that imports are not counted
     tracemalloc.start()

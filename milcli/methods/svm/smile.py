@@ -116,10 +116,8 @@ class Smile(InstanceLevel):
 
     def starts_to_try(self, data: TrainingData) -> list[Options]:
         """The search finds rare witnesses, and misleads where they are common. Nothing but a trial tells which."""
-        if self.init != "auto":
-            return [{}]
-        starts = ["search", "similarity"] if data.bags.sizes.mean() >= LARGE_BAGS else ["similarity"]
-        return [{"init": start} for start in starts]
+        undecided = self.init == "auto" and data.bags.sizes.mean() >= LARGE_BAGS
+        return [{"init": "search"}, {"init": "similarity"}] if undecided else [{}]
 
     def most_features(self, target: Target) -> int | None:
         return (
