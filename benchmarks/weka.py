@@ -88,7 +88,7 @@ def compare(name, folds):
     """Two rows: ours with one fit, as Weka makes, and ours with the five more that calibration takes."""
     bags = read_bags(path_of("musk1"))
     (method,) = make_methods([name], {})
-    design = Design.by_folds(bags, TrainingSet.of(bags, method), method.target_of(bags), FOLDS, 1, method.seed)
+    design = Design.of(bags, TrainingSet.of(bags, method)).in_folds(method.target_of(bags), FOLDS, 1, method.seed)
     train(method, bags.take(design.repeats[0][0].test))  # so that no fold pays for the imports
     theirs, ours, tested = [], {False: [], True: []}, 0
     for split in design.repeats[0][:folds]:

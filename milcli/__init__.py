@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from milcli.errors import InputError, MilError, MilWarning
+from milcli.errors import GateError, InputError, MilError, MilWarning
 from milcli.version import __version__
 
 if TYPE_CHECKING:
@@ -24,7 +24,12 @@ if TYPE_CHECKING:
         Trees,
         load_model,
     )
-    from milcli.api.reading import read_bags
+    from milcli.api.evaluate import evaluate
+    from milcli.api.explain import explain
+    from milcli.api.inputs import read_bags
+    from milcli.api.inspect import convert, inspect
+    from milcli.api.predict import predict
+    from milcli.api.train import train
 
 __all__ = [
     "APR",
@@ -37,6 +42,7 @@ __all__ = [
     "Attention",
     "Auto",
     "Embedding",
+    "GateError",
     "InputError",
     "MISVMBag",
     "MISVMInstance",
@@ -45,16 +51,24 @@ __all__ = [
     "SetKernel",
     "Trees",
     "__version__",
+    "convert",
+    "evaluate",
+    "explain",
+    "inspect",
     "load_model",
+    "predict",
     "read_bags",
+    "train",
 ]
+_MODULES = {"read_bags": "inputs", "convert": "inspect", "load_model": "estimators"}
 
 
 def __getattr__(name: str) -> Any:
     """The API loads on first use, so that the command starts quickly."""
     if name not in __all__:
         raise AttributeError(f"module 'milcli' has no attribute {name!r}")
-    return getattr(import_module("milcli.api.reading" if name == "read_bags" else "milcli.api.estimators"), name)
+    module = _MODULES.get(name, name if name.islower() else "estimators")
+    return getattr(import_module(f"milcli.api.{module}"), name)
 
 
 def __dir__() -> list[str]:

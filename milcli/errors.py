@@ -1,7 +1,9 @@
 """Everything that can go wrong, with the exit code that reports it."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
 
 
 class MilError(Exception):
@@ -21,9 +23,13 @@ class InputError(MilError, ValueError):
 
 
 class GateError(MilError):
-    """A quality gate refused a model."""
+    """The quality gate refused a model, or new bags have drifted. `result` is what the call would have given."""
 
     exit_code = 3
+
+    def __init__(self, message: str, result: dict[str, Any] | None = None) -> None:
+        super().__init__(message)
+        self.result = result or {}
 
 
 class MilWarning(UserWarning):
@@ -32,6 +38,22 @@ class MilWarning(UserWarning):
 
 def warn(message: str) -> None:
     warnings.warn(message, MilWarning, stacklevel=3)
+
+
+@contextmanager
+def recorded_warnings() -> Iterator[list[str]]:
+    """Gives the texts of our warnings, once each. They are shown as well."""
+    texts: list[str] = []
+    with warnings.catch_warnings(action="always", category=MilWarning, append=True):
+        show = warnings.showwarning
+
+        def record(message: Warning | str, *details: Any, **more: Any) -> None:
+            if str(message) not in texts:  # folds repeat themselves
+                texts.extend([str(message)] * isinstance(message, MilWarning))
+                show(message, *details, **more)
+
+        warnings.showwarning = record
+        yield texts
 
 
 def quoted(text: str) -> str:

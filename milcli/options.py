@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import Field, dataclass, field, fields
 from typing import Any, TypeVar
 
@@ -63,6 +63,19 @@ def own_options(holder: Any, values: Mapping[str, Any]) -> dict[str, Any]:
     """Those of the values that are options of this dataclass."""
     options = declared(holder)
     return {name: value for name, value in values.items() if name in options}
+
+
+def given(values: Mapping[str, Any], *holders: Any) -> dict[str, Any]:
+    """The options of these dataclasses that the user gave."""
+    names = {name for holder in holders for name in declared(holder)}
+    return {name: value for name, value in values.items() if name in names and value not in (None, [])}
+
+
+def check_names(names: Iterable[str], *holders: Any) -> None:
+    known = dict.fromkeys(name for holder in holders for name in declared(holder))
+    for name in names:
+        if name not in known:
+            raise InputError(f"There is no option {name!r}. Choose from {', '.join(known)}.")
 
 
 def built(holder: type[T], values: Mapping[str, Any]) -> T:

@@ -1,1 +1,1 @@
-"""The Python API. `reading` needs no scikit-learn, and the estimators are built on it."""
+"""The workflows that the commands call, and the estimators, which alone need scikit-learn."""

@@ -13,22 +13,24 @@ from sklearn.utils import ClassifierTags, InputTags, RegressorTags, Tags, Target
 from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.metaestimators import available_if
 
+from milcli.api.inputs import Path
 from milcli.api.labels import INDICATORS, Labels, labels_of, recoded_positive, typed_names
-from milcli.api.reading import Path, check_names
 from milcli.data.arrays import Array, Matrix
 from milcli.data.bags import Bags
 from milcli.data.encoding import numbered_features
 from milcli.data.labels import label_key
 from milcli.errors import InputError
-from milcli.io import bags_of, texts_of
+from milcli.io import Layout, bags_of, texts_of
 from milcli.methods import make_methods
 from milcli.methods.method import Method
 from milcli.model.model import Model
 from milcli.model.record import Origin
 from milcli.model.scores import Scores
-from milcli.monitoring.checks import checked_training_set, warn_if_no_better_than_chance
+from milcli.monitoring.checks import checked_training_set, warn_if_useless, without_leaks
+from milcli.options import check_names
 from milcli.preprocessing.matching import matched
 from milcli.store import archive
+from milcli.store.atomic import Output
 from milcli.targets import Classes, MultiLabel, Regression, TwoClasses
 from milcli.training.train import train
 
@@ -77,11 +79,12 @@ class Estimator(BaseEstimator, Method):  # type: ignore[misc]
         if not weights.all():
             data, weights = data.take(np.flatnonzero(weights)), weights[weights > 0]
         target = labels.target or method.target_of(data)
-        training_set = checked_training_set(data, method, target)
+        data = without_leaks(data, target, Layout().keeps)
+        training_set = checked_training_set(data, method)
         model = train(
             method, data, training_set=training_set, target=target, weights=weights, origin=Origin({}, labels.type)
         )
-        warn_if_no_better_than_chance(model, data.source)
+        warn_if_useless(model, data)
         self.model_ = model
         return self
 
@@ -130,9 +133,9 @@ class Estimator(BaseEstimator, Method):  # type: ignore[misc]
     def predict_interval(self, bags: Data) -> Array:
         """(bags, 2): the ends of each 90% prediction interval."""
         scores = self._score(bags)
-        if scores.margins is None:
+        if not scores.forecasts:
             raise InputError("This model had too few bags to learn intervals from. Add bags.")
-        return np.column_stack([scores.reported - scores.margins, scores.reported + scores.margins])
+        return np.column_stack(list(scores.forecasts.values()))
 
     def instance_scores(self, bags: Data) -> list[Array]:
         """One array a bag: how far each instance speaks for the positive class, or else the predicted one.
@@ -158,10 +161,10 @@ class Estimator(BaseEstimator, Method):  # type: ignore[misc]
 
     def save(self, path: Path) -> None:
         """Write the archive that `mil predict` and `load_model` read."""
-        archive.save(self._fitted(), os.fspath(path))
+        archive.save(self._fitted(), Output(os.fspath(path)))
 
     def set_params(self, **params: Any) -> Self:
-        check_names(self, params)
+        check_names(params, self)
         super().set_params(**params)
         return self
 

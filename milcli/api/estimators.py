@@ -3,7 +3,7 @@
 import os
 
 from milcli.api.estimator import Estimator
-from milcli.api.reading import Path
+from milcli.api.inputs import Path
 from milcli.methods import attention, auto, method_like, trees
 from milcli.methods.baselines import apr, dd, dd_svm, em_dd, mi_nn
 from milcli.methods.svm import embedding, mi_svm, mkmi_svm, set_kernel, smile

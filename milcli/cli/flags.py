@@ -35,11 +35,11 @@ RowPositive = Annotated[
     str | None, grouped(INPUT, "--positive-label", metavar="LABEL", help="The positive one of the --row-labels.")
 ]
 Task = Annotated[
-    str | None, grouped(INPUT, "--task", metavar="NAME", help="classification, regression or multi-label.")
+    str | None, grouped(INPUT, "--task", metavar="NAME", help="classification, regression, multi-label or survival.")
 ]
 ModelPath = Annotated[str, typer.Option("--model", "-m", metavar="MODEL", help="A model from `mil train`.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
-Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="No progress, remarks or warnings; only errors.")]
+Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print only warnings and errors.")]
 Report = Annotated[str | None, typer.Option("--report", metavar="FILE.html", help="Also write a page with pictures.")]
 Output = Annotated[str, typer.Option("--output", "-o", metavar="FILE", help="Where to write; - is standard output.")]
 Format = Annotated[
@@ -65,12 +65,6 @@ def with_flags(*holders: Any) -> Callable[[Command], Command]:
         return command
 
     return decorate
-
-
-def typed(options: dict[str, Any], *holders: Any) -> dict[str, Any]:
-    """The options of these dataclasses that the user gave."""
-    names = {name for holder in holders for name in declared(holder)}
-    return {name: value for name, value in options.items() if name in names and value not in (None, [])}
 
 
 def _heading(users: list[Any], methods: list[Any]) -> str | None:

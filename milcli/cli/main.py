@@ -72,8 +72,9 @@ def make_app(wanted: Collection[str] = COMMANDS) -> typer.Typer:
 
 def main() -> None:
     make_streams_safe()
-    if signal.getsignal(signal.SIGTERM) != signal.SIG_IGN:
-        signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it cleans up as Ctrl-C does
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(ending) != signal.SIG_IGN:
+            signal.signal(ending, signal.default_int_handler)  # so that it cleans up as Ctrl-C does
     gc.set_threshold(20_000)  # by default, collections take a tenth of a short run and find nothing
     try:
         make_app(COMMANDS if "_MIL_COMPLETE" in os.environ else sys.argv[1:])(prog_name="mil")

@@ -1,18 +1,22 @@
 """What surrounds every command: warnings and errors on stderr, one line each, and the exit code."""
 
 import io
+import json
 import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout
 from functools import wraps
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import typer
 
 from milcli import progress
 from milcli.cli.streams import drop_stdout
 from milcli.errors import MilError, MilWarning
+
+if TYPE_CHECKING:
+    from milcli.report.summaries import Sheet
 
 
 def say(message: str) -> None:
@@ -21,13 +25,23 @@ def say(message: str) -> None:
     print(printable(message), file=sys.stderr)
 
 
+def print_result(facts: dict[str, Any], as_json: bool, sheets: Callable[[dict[str, Any]], list["Sheet"]]) -> None:
+    if as_json:
+        print(json.dumps(facts))
+    else:
+        from milcli.report.terminal import show
+
+        show(sheets(facts))
+
+
 def guarded(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def run(**arguments: Any) -> None:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")
         try:
-            with _warnings_once(arguments.get("quiet", False)):
+            with warnings.catch_warnings(action="always", category=MilWarning):
+                warnings.showwarning = _show_warning
                 command(**arguments)
                 sys.stdout.flush()
         except BrokenPipeError:  # the reader, such as `head`, has all that it wants
@@ -51,31 +65,37 @@ def _fail(message: str, code: int) -> None:
     raise typer.Exit(code)
 
 
-@contextmanager
-def _warnings_once(quiet: bool) -> Iterator[None]:
-    """Folds and retries repeat themselves."""
-    said = set()
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    if isinstance(message, MilWarning):
+        say(f"warning: {message}")
 
-    def show(message: Warning | str, *_: Any, **__: Any) -> None:
-        if isinstance(message, MilWarning) and str(message) not in said and not quiet:
-            said.add(str(message))
-            say(f"warning: {message}")
 
-    with warnings.catch_warnings(action="always", category=MilWarning):
-        warnings.showwarning = show
-        yield
+class _BytesOnly(io.StringIO):
+    """Stands in for standard output. It drops text, and lets the outputs through, which are written as bytes."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._stdout = sys.stdout
+
+    @property
+    def buffer(self) -> Any:
+        return self._stdout.buffer
 
 
 @contextmanager
 def working(quiet: bool = False) -> Iterator[None]:
     """Shows progress on a terminal, and keeps OSQP's remarks out of the results."""
     with ExitStack() as stack:
-        stack.enter_context(redirect_stdout(io.StringIO()))
+        stack.enter_context(redirect_stdout(_BytesOnly()))
         if sys.stderr.isatty() and not quiet:
             from milcli.report.terminal import ProgressBars
 
             stack.callback(progress.display.reset, progress.display.set(stack.enter_context(ProgressBars()).follow))
         try:
             yield
-        except BrokenPipeError:  # of a worker, since nothing is written to standard output here
+        except BrokenPipeError as error:
+            from milcli.store.atomic import ReaderGoneError
+
+            if isinstance(error, ReaderGoneError):
+                raise
             raise MilError("The connection to a worker broke. Run this again.") from None

@@ -2,20 +2,21 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 
 from milcli.data.arrays import Array, Matrix, is_sparse
 from milcli.data.bags import Bags
-from milcli.data.fingerprint import mix
+from milcli.data.fingerprint import mix, row_digests
 from milcli.data.statistics import Statistics, reciprocal
 
 DIRECTIONS = 8
 # The distance between two sketches is about the typical difference of their values, in standard deviations.
 ROUNDING = 0.005  # the most that a bag may differ by and be the same
-UNDER_ONE_ID = 20  # times as much, if it has the same id too
 FALSE_MATCHES = 1e-5  # the chance of taking another bag for a known one
 PROBES, NEIGHBOUR = 100, 5
+GRID = [1, 2, 3, 1 + DIRECTIONS]  # the numbers of a sketch by which its neighbours are looked up
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +28,7 @@ class Sketcher:
 
     @classmethod
     def learn(cls, values: Matrix) -> "Sketcher":
-        statistics = Statistics.of(_without_gaps(values, np.zeros(values.shape[1])))
+        statistics = Statistics.of(_filled(values, np.zeros(values.shape[1])))
         varying = statistics.deviation[statistics.deviation > 0]
         usual = np.median(varying) if len(varying) else 1.0
         return cls(statistics.mean, reciprocal(np.where(statistics.deviation > 0, statistics.deviation, usual)))
@@ -43,7 +44,7 @@ class Sketcher:
         with np.errstate(over="ignore", invalid="ignore"):
             projected = values @ self._directions.astype(values.dtype)
             if np.isnan(projected).any():
-                projected = _without_gaps(values, self.centre) @ self._directions
+                projected = _filled(values, self.centre) @ self._directions
             centred: Array = np.nan_to_num(projected - self.centre @ self._directions).clip(-1e12, 1e12)
         return centred
 
@@ -68,20 +69,26 @@ def radii_of(sketches: Array, width: int) -> Array:
 
 def first_matches(sketches: Array, known: Array, radii: Array) -> Array:
     """For each sketch, the first of the known ones that it is within the radius of, or -1."""
-    order = np.argsort(known[:, 1], kind="stable")
-    keys, widest = known[order, 1], radii.max(initial=0)
-    starts = np.searchsorted(keys, sketches[:, 1] - widest, "left")
-    stops = np.searchsorted(keys, sketches[:, 1] + widest, "right")
-    found: dict[bytes, int] = {}
-    matches = np.full(len(sketches), -1)
-    for bag in np.flatnonzero(stops > starts):
-        key = sketches[bag].tobytes()
-        if key not in found:
-            near = order[starts[bag] : stops[bag]]
-            near = near[distances(sketches[bag], known[near]) <= radii[near]]
-            found[key] = near.min() if len(near) else -1
-        matches[bag] = found[key]
-    return matches
+    reach = radii.max()
+
+    def cells(points: Array, corner: Array | float) -> Array:
+        places = np.column_stack([points[:, 0], (points[:, GRID] + corner) // (2 * reach)])
+        return row_digests(places)
+
+    own = cells(known, 0.0)
+    order = np.argsort(own, kind="stable")
+    matches = np.full(len(sketches), len(known))
+    for corner in product([-reach, reach], repeat=len(GRID)):  # a sketch's surroundings touch these cells
+        sought = cells(sketches, np.array(corner))
+        at, stops = (np.searchsorted(own[order], sought, side) for side in ("left", "right"))
+        searching = np.flatnonzero(at < stops)
+        while len(searching):
+            tried = order[at[searching]]
+            near = distances(sketches[searching], known[tried]) <= radii[tried]
+            matches[searching[near]] = np.minimum(matches[searching[near]], tried[near])
+            at[searching] += 1
+            searching = searching[~near & (at[searching] < stops[searching])]
+    return np.where(matches < len(known), matches, -1)
 
 
 def distances(one: Array, other: Array) -> Array:
@@ -89,7 +96,7 @@ def distances(one: Array, other: Array) -> Array:
     return lengths
 
 
-def _without_gaps(values: Matrix, fill: Array) -> Matrix:
+def _filled(values: Matrix, fill: Array) -> Matrix:
     values = values.astype(float)
     cells, at = (values.data, values.indices) if is_sparse(values) else (values, slice(None))
     np.copyto(cells, fill[at], where=np.isnan(cells))

@@ -17,6 +17,7 @@ class Survey:
     sketches: Array  # (bags, any)
     drawn: Array  # positions within each bag, bag after bag, in an order that is random but follows from the values
     drawn_sizes: Array  # (bags,): how many of those each bag has
+    distinct: Array  # (bags,): how many different rows each has
     low: Array  # (columns,): of the values that are there
     high: Array
 
@@ -34,18 +35,20 @@ class Survey:
         positions = np.arange(len(rows)) - bags.offsets[owners]
         drawn = positions[shuffled][positions < most]
         low, high = np.min(ranges, axis=0)[0], np.max(ranges, axis=0)[1]
-        return cls(of_bags, sketcher(bags), drawn, np.minimum(bags.sizes, most), low, high)
+        is_new = np.append(True, (np.diff(rows[shuffled]) != 0) | (np.diff(owners) != 0))
+        distinct = np.add.reduceat(is_new, bags.offsets[:-1], dtype=int)
+        return cls(of_bags, sketcher(bags), drawn, np.minimum(bags.sizes, most), distinct, low, high)
 
     @classmethod
     def joined(cls, parts: Iterable["Survey"]) -> "Survey":
         lists: list[tuple[Array, ...]] = []
         low, high = np.array(np.inf), np.array(-np.inf)
         for part in parts:
-            lists.append((part.digests, part.sketches, part.drawn, part.drawn_sizes))
+            lists.append((part.digests, part.sketches, part.drawn, part.drawn_sizes, part.distinct))
             low, high = np.minimum(low, part.low), np.maximum(high, part.high)
-        digests, sketches, drawn, sizes = map(np.concatenate, zip(*lists, strict=True))
+        digests, sketches, drawn, sizes, distinct = map(np.concatenate, zip(*lists, strict=True))
         empty = low > high
-        return cls(digests, sketches, drawn, sizes, np.where(empty, 0.0, low), np.where(empty, 0.0, high))
+        return cls(digests, sketches, drawn, sizes, distinct, np.where(empty, 0.0, low), np.where(empty, 0.0, high))
 
 
 def known_range(values: Matrix) -> tuple[Array, Array]:

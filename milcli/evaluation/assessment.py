@@ -1,19 +1,22 @@
-"""Scores beside the true labels, and the figures that sum them up."""
+"""Scores beside the true labels, and the metrics that sum them up."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from milcli.data.arrays import Array
 from milcli.data.bags import Bags
+from milcli.errors import InputError, warn
 from milcli.evaluation.bootstrap import intervals
+from milcli.evaluation.familiarity import WHY, familiar
 from milcli.evaluation.instance_metrics import instance_metrics
 from milcli.model.model import Model
 from milcli.model.record import Record
 from milcli.model.scores import Scores
 from milcli.targets import Target
 from milcli.targets.metrics import Metrics, mean_metrics, standard_deviation
+from milcli.training.folds import units_by_group
 
 
 class Repeat(NamedTuple):
@@ -36,10 +39,35 @@ class Assessment:
     record: Record  # of the model, or of the first fold's
     fit_seconds: float | None = None
     label_noise: float = 0.0
+    test_share: float | None = None  # the size of a test set over that of its training set; None for a saved model
+    not_counted: int = 0  # tests of bags that the model had seen
+    on_training_bags: bool = False  # there were no others
+    confounders: dict[str, float | None] = field(default_factory=dict)  # the headline metric with folds by each
 
     @property
     def target(self) -> Target:
         return self.repeats[0].scores.target
+
+    def metrics(self) -> Metrics:
+        """Each is taken over all the bags of a repeat, and then averaged over the repeats."""
+        return mean_metrics([scores.metrics(self.y[tested]) for tested, _, scores in self.repeats])
+
+    def of_unseen_bags(self, copies: Array, seen: Array) -> "Assessment":
+        """Without the tests of bags that the model had seen. Both are as in `Familiar`, one for each test."""
+        (repeat,), source = self.repeats, self.bags.source
+        if copies.all():
+            warn(f"{source}: the model was trained on {len(seen)} of these {len(seen)} bags, so this is no test of it.")
+            return replace(self, on_training_bags=True)
+        if seen.all():
+            raise InputError(
+                f"{source}: none of the {len(seen)} test bags can be counted, because the model {WHY}. Test on other "
+                "groups, or cross-validate with --folds, which keeps groups whole."
+            )
+        if seen.any():
+            warn(f"{source}: {seen.sum()} of the {len(seen)} test bags are not counted, because the model {WHY}.")
+        fair = np.flatnonzero(~seen)
+        counted = Repeat(repeat.tested[fair], repeat.folds[fair], repeat.scores.take(fair))
+        return replace(self, repeats=[counted], not_counted=int(seen.sum()))
 
     def by_fold(self) -> list[Metrics]:
         return [
@@ -49,9 +77,7 @@ class Assessment:
         ]
 
     def summary(self) -> dict[str, Any]:
-        """Each figure is taken over all the bags of a repeat, and then averaged over the repeats."""
-        target, by_fold = self.target, self.by_fold()
-        metrics = mean_metrics([scores.metrics(self.y[tested]) for tested, _, scores in self.repeats])
+        target, by_fold, metrics = self.target, self.by_fold(), self.metrics()
         of_instances = [
             instance_metrics(scores, self.bags.take(tested), self.y[tested]) for tested, _, scores in self.repeats
         ]
@@ -68,21 +94,30 @@ class Assessment:
             **mean_metrics(of_instances),
             "intervals": intervals(samples),
             **{f"{name}_std": standard_deviation(fold[name] for fold in by_fold) for name in metrics},
-            "compared_by": target.gate_metric,
-            f"fold_{target.gate_metric}": [fold[target.gate_metric] for fold in by_fold],
-            **target.details(every_score.bags, every_score.logits, every_y),
-            **every_score.interval_metrics(every_y),
+            "compared_by": target.headline,
+            **{
+                f"fold_{name}": [fold[name] for fold in by_fold]
+                for name in (target.headline, "accuracy")
+                if name in metrics
+            },
+            **target.details(every_score.bags, every_score.logits, every_score.forecasts, every_y),
+            "baseline": baseline(target, self.y[self.repeats[0].tested]),
+            "not_counted": self.not_counted,
+            "on_training_bags": self.on_training_bags,
+            "out_of_fold": self.record.out_of_fold if self.on_training_bags else None,
+            "confounders": self.confounders,
             "fit_seconds": self.fit_seconds,
         }
 
-    def baseline(self) -> Metrics:
-        """What always giving the commonest class, or the mean, would score."""
-        y = self.y[self.repeats[0].tested]
-        guess = self.target.constant_scores(y)
-        return self.target.metrics(np.tile(guess, (len(y), 1)), None, y)
+
+def baseline(target: Target, y: Array) -> Metrics:
+    """What always giving the commonest class, or the mean, would score."""
+    guess = target.truth(y).mean(axis=0) - (0 if target.numeric else 0.5)
+    return target.metrics(np.tile(guess, (len(y), 1)), None, y)
 
 
-def assess_model(model: Model, bags: Bags, units: Array) -> Assessment:
-    y = model.target.encode(bags)
+def assess_model(model: Model, bags: Bags) -> Assessment:
+    y, known = model.target.encode(bags), familiar(model, bags)
     repeat = Repeat(np.arange(len(bags)), np.zeros(len(bags), int), model.score(bags))
-    return Assessment(model.method, bags, y, units, [repeat], model.record)
+    assessment = Assessment(model.method, bags, y, units_by_group(bags), [repeat], model.record)
+    return assessment.of_unseen_bags(known.copies, known.seen)

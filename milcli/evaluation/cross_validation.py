@@ -3,6 +3,7 @@
 import re
 import time
 import warnings
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -21,9 +22,9 @@ from milcli.model.record import Record
 from milcli.model.scores import Scores
 from milcli.options import number, option, whole
 from milcli.parallel.jobs import run_each
-from milcli.targets import Classes, Target
+from milcli.targets import Target
 from milcli.targets.metrics import mean
-from milcli.training.folds import assign_folds, units_by_group
+from milcli.training.folds import assign_folds, units_by_group, units_of
 from milcli.training.train import train
 from milcli.training.training_set import TrainingSet
 
@@ -65,64 +66,81 @@ class Design:
 
     bags: Bags
     test_bags: Bags  # `bags` themselves, unless there is a holdout
-    units: Array  # (test bags,)
+    order: Array  # (bags,): their positions, in the standard order
+    units: Array  # (bags,): equal for those that no fold may part
     repeats: list[list[Split]]
-    given: bool = False  # then nothing has kept copies on one side
+    given: bool = False  # then nothing has kept copies and groups on one side
 
     @classmethod
-    def by_folds(
-        cls, bags: Bags, training_set: TrainingSet, target: Target, folds: int, repeats: int, seed: int
-    ) -> "Design":
-        y, order = target.encode(bags)[training_set.order], training_set.order
-        count = int(training_set.units.max()) + 1
-        if count < folds:
+    def of(cls, bags: Bags, training_set: TrainingSet) -> "Design":
+        """A design with no folds yet."""
+        return cls(bags, bags, training_set.order, training_set.units[np.argsort(training_set.order)], [])
+
+    def grouped_by(self, numbers: Array) -> "Design":
+        """The same design, in which bags with the same number stay together too."""
+        _, firsts = np.unique(self.units, return_index=True)
+        return replace(self, units=units_of(numbers.astype(str), firsts[self.units]))
+
+    def in_folds(self, target: Target, folds: int, repeats: int, seed: int) -> "Design":
+        bags, order = self.bags, self.order
+        y, units, count = target.encode(bags)[order], self.units[order], int(self.units.max()) + 1
+        if count < max(folds, 2):
             what = "bags" if count == len(bags) else "different bags" if bags.groups is None else "groups"
             raise InputError(f"{bags.source}: {count} {what} cannot fill {folds} folds. Lower --folds.")
         splits = []
         for repeat in range(repeats):
-            fold_of = assign_folds(
-                target.strata(y), training_set.units, folds, np.random.default_rng([seed, 0, repeat])
-            )
+            fold_of = assign_folds(target.strata(y), units, folds, np.random.default_rng([seed, 0, repeat]))
             held_out = [fold_of == fold for fold in np.unique(fold_of)]
-            for lacking in filter(None, (target.unlearnable(y[~tested]) for tested in held_out)):
+            if lacking := next(filter(None, (target.unlearnable(y[~tested]) for tested in held_out)), None):
                 raise InputError(
                     f"{bags.source}: all {lacking} fall in one fold, which leaves none to learn from. "
                     "Add bags of that class, from another group if there are groups."
                 )
             splits.append([Split(order[~tested], order[tested]) for tested in held_out])
-        return cls(bags, bags, training_set.units[np.argsort(order)], splits)
+        return replace(self, repeats=splits, given=False, test_bags=bags)
 
-    @classmethod
-    def by_splits(
-        cls, bags: Bags, training_set: TrainingSet, target: Target, masks: list[tuple[Array, Array]]
-    ) -> "Design":
+    def in_splits(self, target: Target, masks: list[tuple[Array, Array]]) -> "Design":
         """`masks` are True for each fold's training bags, and for its test bags."""
-        y, order = target.encode(bags), training_set.order
+        y, order = target.encode(self.bags), self.order
         for fold, (training, _) in enumerate(masks):
             if lacking := target.unlearnable(y[training]):
                 raise InputError(f"--splits leaves fold {fold} no {lacking} to learn from. Move some into training.")
         splits = [Split(order[training[order]], order[test[order]]) for training, test in masks]
-        return cls(bags, bags, training_set.units[np.argsort(order)], [splits], given=True)
+        return replace(self, repeats=[splits], given=True)
 
-    @classmethod
-    def by_holdout(cls, bags: Bags, training_set: TrainingSet, holdout: Bags) -> "Design":
-        if shared := len(_groups(bags) & _groups(holdout)):
-            warn(f"{holdout.source}: {shared} of its groups are in {bags.source} too, which flatters the figures.")
-        split = Split(training_set.order, np.arange(len(holdout)))
-        return cls(bags, holdout, units_by_group(holdout), [[split]], given=True)
-
-    @property
-    def test_share(self) -> float:
-        """The size of a test set over that of its training set."""
-        return float(np.mean([len(split.test) / len(split.training) for split in self.repeats[0]]))
+    def against(self, holdout: Bags) -> "Design":
+        return replace(self, test_bags=holdout, repeats=[[Split(self.order, np.arange(len(holdout)))]], given=True)
 
 
-def _groups(bags: Bags) -> set[str]:
-    return set() if bags.groups is None else {group.casefold() for group in bags.groups if group}
+def with_shared_units(designs: list[Design]) -> list[Design]:
+    """Data sets with the same bags and labels, such as two sets of features, get the same folds."""
+    families: defaultdict[object, list[Design]] = defaultdict(list)
+    for design in designs:
+        families[_cohort(design.bags)].append(design)
+    shared = []
+    for design in designs:
+        first, *others = families[_cohort(design.bags)]
+        for other in others:
+            first = first.grouped_by(other.units[_positions(first.bags, other.bags)])
+        order, units = (
+            _positions(first.bags, design.bags)[first.order],
+            first.units[_positions(design.bags, first.bags)],
+        )
+        shared.append(replace(design, order=order, units=units))
+    return shared
+
+
+def _cohort(bags: Bags) -> object:
+    return frozenset(zip(bags.ids, bags.ids if bags.labels is None else bags.labels, strict=True))
+
+
+def _positions(bags: Bags, among: Bags) -> Array:
+    position_of = {bag: position for position, bag in enumerate(among.ids)}
+    return np.array([position_of[bag] for bag in bags.ids])
 
 
 def cross_validate(method: Method, design: Design, target: Target, noise: float = 0.0) -> Assessment:
-    if noise and not isinstance(target, Classes):
+    if noise and not target.exclusive:
         raise InputError(f"--label-noise is not used with --task {target.task}. Leave it out.")
     y = target.encode(design.test_bags)
     splits = [split for repeat in design.repeats for split in repeat]
@@ -132,15 +150,24 @@ def cross_validate(method: Method, design: Design, target: Target, noise: float 
     shared = replace(design, bags=design.bags.bare(), test_bags=design.test_bags.bare(), repeats=[])
     with _one_warning_of_each_kind(f"In a fold of {method.name}: " if len(splits) > 1 else ""):
         results = list(run_each(jobs, shared, f"Cross-validating {method.name}", workers))
-    if copies := sum(result.copies for result in results):
-        warn(
-            f"{design.test_bags.source}: {copies} test bags are among the training bags too, "
-            "which flatters the figures."
-        )
     scores = iter(result.scores for result in results)
-    repeats = [_repeat(repeat, [next(scores) for _ in repeat]) for repeat in design.repeats]
-    seconds = mean(result.seconds for result in results)
-    return Assessment(method.name, design.test_bags, y, design.units, repeats, results[0].record, seconds, noise)
+    assessment = Assessment(
+        method=method.name,
+        bags=design.test_bags,
+        y=y,
+        units=design.units if design.test_bags is design.bags else units_by_group(design.test_bags),
+        repeats=[_repeat(repeat, [next(scores) for _ in repeat]) for repeat in design.repeats],
+        record=results[0].record,
+        fit_seconds=mean(result.seconds for result in results),
+        label_noise=noise,
+        test_share=float(np.mean([len(split.test) / len(split.training) for split in splits])),
+    )
+    if not design.given:
+        return assessment
+    known = np.hstack([result.known for result in results])
+    return assessment.of_unseen_bags(
+        *known[:, np.argsort(np.concatenate([each.test for each in splits]), kind="stable")]
+    )
 
 
 @contextmanager
@@ -172,7 +199,7 @@ class _Fold(NamedTuple):
     scores: Scores  # of its test bags
     seconds: float
     record: Record
-    copies: int
+    known: Array  # (2, test bags): whether each is a copy of a training bag, and whether it was seen in any way
 
 
 def _one_fold(method: Method, target: Target, split: Split, noise: float, number: int, design: Design) -> _Fold:
@@ -184,8 +211,8 @@ def _one_fold(method: Method, target: Target, split: Split, noise: float, number
     began = time.perf_counter()
     model = train(method, training, target=target)
     seconds = time.perf_counter() - began
-    copies = int(familiar(model, test).copies.sum()) if design.given else 0
-    return _Fold(model.score(test), seconds, model.record, copies)
+    known = np.array(familiar(model, test)[1:] if design.given else [])
+    return _Fold(model.score(test), seconds, model.record, known)
 
 
 def _repeat(splits: list[Split], scores: list[Scores]) -> Repeat:

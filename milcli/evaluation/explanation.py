@@ -38,8 +38,8 @@ class Explanation:
 def by_certainty(scores: Scores, count: int) -> dict[str, Array]:
     """The most and the least certain bags. The surest of each prediction take turns, so that none fills the list."""
     target = scores.target
-    rising = np.argsort(target.certainty(scores.bags), kind="stable")
-    kinds = target.decode(scores.predictions) if target.names else scores.reported > np.median(scores.reported)
+    rising = np.argsort(_certainty(scores), kind="stable")
+    kinds = scores.reported > np.median(scores.reported) if target.numeric else target.decode(scores.predictions)
     met: Counter[Any] = Counter()
     turns = []
     falling = rising[min(count, len(rising) // 2) :][::-1]
@@ -48,3 +48,10 @@ def by_certainty(scores: Scores, count: int) -> dict[str, Array]:
         met[kinds[bag]] += 1
     surest = falling[np.argsort(turns, kind="stable")]
     return {"Most certain bags": surest[:count], "Least certain bags": rising[: len(rising) - len(falling)]}
+
+
+def _certainty(scores: Scores) -> Array:
+    """How far each bag is from another prediction, (bags,)."""
+    if scores.target.takes_threshold or scores.target.numeric:
+        return np.asarray(np.abs(scores.bags - scores.target.numeric * np.median(scores.bags)).min(axis=1))
+    return np.diff(np.sort(scores.bags, axis=1)[:, -2:])[:, 0]

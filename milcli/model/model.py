@@ -1,6 +1,6 @@
 """A trained model: plain arrays and a few words, which score bags with NumPy alone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -40,17 +40,31 @@ class Model:
     weights: Array  # (scorers, outputs), none negative
     calibration: Calibration | None
     threshold: Array  # (outputs,), in log-odds
-    margin: float | None  # half the width of a prediction interval
+    forecast: Array  # what the target's `forecasts` need; empty if there are none
     reference: Reference
     usual_scores: UsualScores | None
     known_bags: KnownBags
     record: Record
+    shortfall: dict[str, float] = field(default_factory=dict)  # by metric: what the gate has let it lose, in all
 
     def score(self, bags: Bags) -> Scores:
         """The bags must have the model's encoding. They are read a chunk at a time."""
         chunks = bags.chunks()
         bare = bags.bare()
         return Scores.joined([self._score(bare.take(chunk)) for chunk in track(chunks, "Scoring", len(chunks))])
+
+    def recorded_scores(self) -> Scores:
+        """The out-of-fold scores of those training bags that have one. Each bag stands as a single instance."""
+        logits = self.known_bags.logits
+        scores = logits - self.threshold
+        return Scores(
+            self.target, scores, None if self.calibration is None else logits, {}, scores, np.arange(len(logits) + 1)
+        )
+
+    def imputing(self) -> "Model":
+        """The same model, but one that fills in missing values with the training means."""
+        fill = self.reference.mean if self.cleaning.fill is None else self.cleaning.fill
+        return replace(self, cleaning=replace(self.cleaning, fill=fill))
 
     def _score(self, chunk: Bags) -> Scores:
         bags = self.cleaning.view(chunk).loaded()
@@ -70,5 +84,5 @@ class Model:
         if not np.isfinite(instances).all():
             raise InputError(f"{bags.source}: some values are too large to score. Check their units.")
         logits = None if self.calibration is None else totals
-        margins = None if self.margin is None else np.full(len(bags), self.margin)
-        return Scores(self.target, scores, logits, margins, instances, bags.offsets)
+        forecasts = self.target.forecasts(totals, self.forecast) if len(self.forecast) else {}
+        return Scores(self.target, scores, logits, forecasts, instances, bags.offsets)

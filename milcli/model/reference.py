@@ -7,6 +7,7 @@ import numpy as np
 from milcli.data.arrays import Array, CellMeasure, Matrix, column_sums
 from milcli.data.bags import Bags
 from milcli.data.statistics import Statistics, reciprocal
+from milcli.data.survey import known_range
 
 ENOUGH_BAGS = 20  # to judge a spread
 ROWS_A_BAG = 128  # that are compared
@@ -17,13 +18,16 @@ class Tally:
     """Sums over new bags, each (columns,). Those of several batches add up."""
 
     bags: int
-    gaps: Array
+    missing: Array
     outside: Array  # far outside the training range
     shift: Array  # from the training mean
     square: Array  # of that shift
+    low: Array  # these two are no sums, but the extremes
+    high: Array
 
     def __add__(self, other: "Tally") -> "Tally":
-        return Tally(*(getattr(self, name) + getattr(other, name) for name in vars(self)))
+        sums = {name: getattr(self, name) + getattr(other, name) for name in vars(self) if name not in ("low", "high")}
+        return Tally(**sums, low=np.minimum(self.low, other.low), high=np.maximum(self.high, other.high))
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,15 +39,15 @@ class Reference:
     low: Array
     high: Array
     steady: Array  # 1 where the spread comes from many instances, 0 where from a few outliers
-    gaps: Array | None  # the share of values that were missing, if that is known
+    missing: Array | None  # the share of values that were missing, if that is known
 
     @classmethod
-    def of(cls, cleaned: Bags, gaps: Array) -> "Reference":
+    def of(cls, cleaned: Bags, missing: Array) -> "Reference":
         values, shares = cleaned.instances.matrix(), cleaned.shares / len(cleaned)
         statistics = Statistics.of(values, shares)
         spread = column_sums(values, shares, lambda cells, at: np.abs(cells - statistics.mean[at]))
         steady = spread > 0.6 * statistics.deviation
-        return cls(statistics.mean, spread, statistics.low, statistics.high, steady.astype(float), gaps)
+        return cls(statistics.mean, spread, statistics.low, statistics.high, steady.astype(float), missing)
 
     def tally(self, bags: Bags) -> Tally:
         """Of bags in memory. A missing value counts as one at the mean."""
@@ -59,12 +63,20 @@ class Reference:
             shift,
             lambda cells, at: shift(cells, at) ** 2,
         ]
-        return Tally(len(bags), *(column_sums(bags.instances.matrix(), bags.shares, each) for each in measures))
+        values = bags.instances.matrix()
+        missing, outside, shifts, squares = (column_sums(values, bags.shares, each) for each in measures)
+        return Tally(len(bags), missing, outside, shifts, squares, *known_range(values))
 
     def shifts(self, tally: Tally) -> Array:
         """How far each column's mean has moved, in units of its spread."""
         shifts: Array = tally.shift / tally.bags * reciprocal(self.spread)
         return shifts
+
+    def constant_columns(self, tally: Tally) -> Array:
+        """Those that have one value throughout the new bags, which is too unlike training to be chance."""
+        varying_bags = tally.bags * self.spread * reciprocal(self.high - self.low)
+        constant = tally.low == tally.high
+        return np.flatnonzero(constant & (tally.bags >= ENOUGH_BAGS) & ((varying_bags > 20) | (self.steady > 0)))
 
     def far_columns(self, tally: Tally) -> Array:
         """Those in which the new bags lie far from the training data, worst first."""
@@ -74,12 +86,12 @@ class Reference:
         # What chance alone could do to a mean: the second term allows for rare values in few bags.
         chance = self.spread * (1.25 + 5 / np.sqrt(count)) + 3 * extent / count
         shrunk = (square - shift**2 < (self.spread / 20) ** 2) & (self.steady > 0) & (count >= ENOUGH_BAGS)
-        filled = tally.gaps < count / 2
+        filled = tally.missing < count / 2
         far = np.flatnonzero((extent > 0) & filled & ((outside > 0.25) | (np.abs(shift) > chance) | shrunk))
         badness = outside[far] + np.abs(shift[far]) / extent[far]
         worst_first: Array = far[np.argsort(-badness, kind="stable")]
         return worst_first
 
 
-def gap_shares(values: Matrix, shares: Array) -> Array:
+def missing_shares(values: Matrix, shares: Array) -> Array:
     return column_sums(values, shares / shares.sum(), lambda cells, _: np.isnan(cells))

@@ -16,21 +16,19 @@ class Scores:
     target: Target
     bags: Array  # (bags, outputs): these decide; for classes, above 0 is positive
     logits: Array | None  # (bags, outputs): the same before any threshold was taken off; None without calibration
-    margins: Array | None  # (bags,): half the width of each prediction interval, where there are any
+    forecasts: dict[str, Array]  # each (bags,): what the target adds to a prediction, such as an interval
     instances: Array  # (instances, outputs): the best instance of a bag has the bag's score
     offsets: Array
 
     @classmethod
     def joined(cls, parts: Sequence["Scores"]) -> "Scores":
-        def stacked(name: str) -> Array | None:
-            arrays = [getattr(part, name) for part in parts]
-            return None if any(array is None for array in arrays) else np.concatenate(arrays)
-
+        logits = [part.logits for part in parts if part.logits is not None]
+        shared = [name for name in parts[0].forecasts if all(name in part.forecasts for part in parts)]
         return cls(
             target=parts[0].target,
             bags=np.concatenate([part.bags for part in parts]),
-            logits=stacked("logits"),
-            margins=stacked("margins"),
+            logits=np.concatenate(logits) if len(logits) == len(parts) else None,
+            forecasts={name: np.concatenate([part.forecasts[name] for part in parts]) for name in shared},
             instances=np.concatenate([part.instances for part in parts]),
             offsets=offsets_of(np.concatenate([np.diff(part.offsets) for part in parts])),
         )
@@ -40,10 +38,15 @@ class Scores:
             target=self.target,
             bags=self.bags[chosen],
             logits=None if self.logits is None else self.logits[chosen],
-            margins=None if self.margins is None else self.margins[chosen],
+            forecasts={name: column[chosen] for name, column in self.forecasts.items()},
             instances=self.instances[segment_rows(self.offsets, chosen)],
             offsets=offsets_of(np.diff(self.offsets)[chosen]),
         )
+
+    @property
+    def ranking(self) -> Array:
+        """The logits, or without calibration the scores."""
+        return self.bags if self.logits is None else self.logits
 
     @property
     def predictions(self) -> Array:
@@ -76,12 +79,6 @@ class Scores:
     def key_instances(self) -> Array:
         """The row of each bag's best instance."""
         return segment_argmax(self.reported_instances, self.offsets)
-
-    def interval_metrics(self, y: Array) -> Metrics:
-        """The share of the labels that lie within their prediction intervals, where there are any."""
-        if self.margins is None:
-            return {}
-        return {"interval_coverage": float((np.abs(self.reported - y) <= self.margins).mean())}
 
     def metrics(self, y: Array, chosen: Array | slice = slice(None)) -> Metrics:
         """Over all bags, or over the chosen ones."""

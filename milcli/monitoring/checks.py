@@ -1,71 +1,128 @@
-"""What a user should know of the training data, and of the model that comes of it."""
+"""What is checked of training data before the work starts, and of the model that comes of it."""
+
+from collections.abc import Callable, Collection
+from itertools import groupby
 
 import numpy as np
 
 from milcli.data.arrays import Array, dense
 from milcli.data.bags import Bags
-from milcli.errors import listed, quoted, warn
+from milcli.data.encoding import Encoding
+from milcli.errors import InputError, listed, quoted, warn
 from milcli.methods import advice_after
 from milcli.methods.method import Method
+from milcli.methods.passes import is_large
 from milcli.model.model import Model
-from milcli.monitoring.leaks import warn_of_leaks
+from milcli.monitoring.leaks import giveaways, leaks
 from milcli.preprocessing.cleaning import Cleaning
+from milcli.preprocessing.matching import matched
 from milcli.targets import Target
+from milcli.targets.metrics import TITLES
 from milcli.training.training_set import TrainingSet
 
+MANY_COPIES = 0.05  # of the bags
+ABSURD = 300  # times as far out as a feature's ordinary values; a measurement seldom is, and a code such as 9999 is
 
-def checked_training_set(bags: Bags, method: Method, target: Target) -> TrainingSet:
-    """Warns of leaks, copies and wild values."""
-    warn_of_leaks(bags, target)
+
+def without_leaks(bags: Bags, target: Target | None, keep: Callable[[str], bool]) -> Bags:
+    """Leaves out ids, row numbers and copies of the label, and names them and any feature that may be one."""
+    found = {name: what for name, what in leaks(bags, target).items() if not keep(name)}
+    if found:
+        features = tuple(feature for feature in bags.encoding.features if feature.name not in found)
+        kinds = groupby(sorted(found, key=found.__getitem__), found.__getitem__)
+        named = "; ".join(f"{listed(list(names))} ({what})" for what, names in kinds)
+        if not features:
+            raise InputError(f"{bags.source}: there is no feature but {named}. Add some, or use --keep-column.")
+        warn(f"{bags.source}: left out of the features: {named}. Use --keep-column to keep one, or --ignore-column.")
+        bags = matched(bags, Encoding(features))
+    if target and (telling := [name for name in giveaways(bags, target) if not keep(name)]):
+        warn(
+            f"{bags.source}: {listed(telling)} gives the label away by itself. If it is not known before the label "
+            "is, drop it with --ignore-column; if it is, say so with --keep-column."
+        )
+    return bags
+
+
+def valueless(bags: Bags) -> Array:
+    """True for each bag in which every number is missing, and every category blank."""
+    features, has_values = bags.encoding.features, np.zeros(len(bags), bool)
+    categories = [category for feature in features for category in feature.categories or (None,)]
+    numbers, named = np.array([each is None for each in categories]), np.array(list(map(bool, categories)))
+    if bags.instances.sparse or not numbers.any():
+        return has_values
+
+    def tell(values: Array) -> Array:
+        return np.asarray(((~np.isnan(values) & numbers) | ((values != 0) & named)).any(axis=1))
+
+    has_values = tell(bags.instances.take(bags.offsets[:-1]))
+    for bag in np.flatnonzero(~has_values):
+        has_values[bag] = any(tell(values).any() for _, values in bags.take(np.array([bag])).instances.blocks())
+    return ~has_values
+
+
+def without_valueless(bags: Bags) -> Bags:
+    empty = valueless(bags)
+    if empty.all():
+        raise InputError(f"{bags.source}: every value is missing. Check the step that wrote them.")
+    if not empty.any():
+        return bags
+    warn(f"{bags.source}: {no_values(bags.ids[empty].tolist())}, and is left out.")
+    return bags.take(np.flatnonzero(~empty))
+
+
+def no_values(ids: Collection[str]) -> str:
+    return f"{'bag' if len(ids) == 1 else 'each of the bags'} {listed(list(ids))} has no value at all"
+
+
+def checked_training_set(bags: Bags, method: Method) -> TrainingSet:
+    """Warns of copies of bags, and of values that are absurd."""
     training_set = TrainingSet.of(bags, method)
     _warn_of_copies(bags, training_set)
-    _warn_of_wild_values(bags, training_set.cleaning)
+    _warn_of_absurd_values(bags, training_set.cleaning)
     return training_set
 
 
-def warn_if_no_better_than_chance(model: Model, source: str) -> None:
+def warn_if_useless(model: Model, bags: Bags) -> None:
+    """Warns of a model that is no better than chance on its training bags, or gives them all one class."""
     metrics, name = model.record.out_of_fold, model.target.headline
     if metrics and metrics[name] is not None and model.record.beats_chance is False:
         warn(
-            f"{source}: out of fold, the model's {name.upper()} is {metrics[name]:.3f}, which on "
+            f"{bags.source}: out of fold, the model's {TITLES[name]} is {metrics[name]:.3f}, which on "
             f"{model.record.training.bags} bags may be no better than chance. "
             f"Check the labels, {advice_after(model.method)}."
         )
+    elif not model.target.numeric and (metrics or not is_large(bags)):
+        predictions = (model.recorded_scores() if metrics else model.score(bags)).predictions
+        if (predictions == predictions[0]).all():
+            warn(
+                f"The model predicts one class, {model.target.decode(predictions[:1])[0]!r}, for all training bags. "
+                f"Use --class-weight balanced, {advice_after(model.method)}."
+            )
 
 
 def _warn_of_copies(bags: Bags, training_set: TrainingSet) -> None:
-    copies = np.flatnonzero(training_set.originals != np.arange(len(bags)))
-    if len(copies):
-        first = copies[training_set.order[copies].argmin()]
-        one, other = bags.ids[np.sort(training_set.order[[first, training_set.originals[first]]])]
+    order, originals = training_set.order, training_set.originals
+    copies = np.flatnonzero(originals != np.arange(len(bags)))
+    if len(copies) > MANY_COPIES * len(bags):
+        first = copies[order[copies].argmin()]
+        one, other = bags.ids[np.sort(order[[first, originals[first]]])]
         warn(
             f"{bags.source}: {len(copies)} of the {len(bags)} bags are copies of others, such as {quoted(other)} of "
             f"{quoted(one)}. Each stays in the same fold as its original. Remove them if they are a slip."
         )
 
 
-def _warn_of_wild_values(bags: Bags, cleaning: Cleaning) -> None:
+def _warn_of_absurd_values(bags: Bags, cleaning: Cleaning) -> None:
     columns = cleaning.limited
-    if not len(columns):
-        return
-    count, worst, place = 0, 0.0, (0, 0, 0.0)
-    for rows, values in bags.instances.blocks():
+    floor, ceiling, softness = (each[columns] for each in (cleaning.floor, cleaning.ceiling, cleaning.softness))
+    for rows, values in bags.instances.blocks() if len(columns) else ():
         cells = dense(values[:, columns]).astype(float)
-        excess = np.nan_to_num(np.maximum(cells - cleaning.ceiling[columns], cleaning.floor[columns] - cells))
-        count += int((excess > 0).sum())
-        if excess.max() > worst:
-            row, column = _position_of_largest(excess)
-            worst, place = excess.max(), (rows.start + row, columns[column], cells[row, column])
-    row, column, value = place
-    others = (
-        f" {count - 1} more in {listed([bags.features[at] for at in columns], 3)} are as wild." if count > 1 else ""
-    )
-    warn(
-        f"{bags.place(row)}: {quoted(bags.features[column])} is {value:g}, far from all its ordinary values.{others} "
-        "The model draws such values in. Correct them if they are faults, or keep them with --scale standard."
-    )
-
-
-def _position_of_largest(values: Array) -> tuple[int, int]:
-    row, column = divmod(int(values.argmax()), values.shape[1])
-    return row, column
+        absurd = np.argwhere(np.maximum(cells - ceiling, floor - cells) > ABSURD * softness)
+        if len(absurd):
+            row, column = absurd[0]
+            warn(
+                f"{bags.place(rows.start + row)}: {quoted(bags.features[columns[column]])} is {cells[row, column]:g}, "
+                "hundreds of times its ordinary values. It does the model no harm, but if it is a code for a missing "
+                "value, leave such cells blank and add --impute."
+            )
+            return

@@ -13,7 +13,7 @@ from milcli.model.model import Model
 from milcli.model.reference import ROWS_A_BAG, Tally
 from milcli.model.scores import Scores
 
-EMPTY, USUALLY_FILLED = 0.99, 0.5  # shares of gaps
+EMPTY, USUALLY_FILLED = 0.99, 0.5  # shares of missing values
 # The mean score has moved if it is this many standard deviations, and then standard errors, from training's.
 # Out-of-fold scores come from models with fewer bags, so that it always moves a little.
 MOVED, MOVED_WITH_A_FEATURE = (0.3, 3.0), (0.1, 1.0)
@@ -31,8 +31,8 @@ class Observed:
     @classmethod
     def of(cls, model: Model, bags: Bags, scores: Scores) -> "Observed":
         target = model.target
-        logits = scores.bags if scores.logits is None else scores.logits
-        flagged = target.truth(scores.predictions).sum(axis=0)
+        logits = scores.ranking
+        flagged = (scores.bags if target.numeric else target.truth(scores.predictions)).sum(axis=0)
         tally = model.reference.tally(thinned(bags, ROWS_A_BAG))
         return cls(tally, flagged, logits.sum(axis=0), target.expected(logits).sum(axis=0))
 
@@ -44,19 +44,20 @@ class Observed:
         return self.features.bags
 
 
-def feature_alarms(model: Model, observed: Observed, source: str) -> list[str]:
-    """Faults of the data, which deserve a warning in any run."""
-    reference, alarms = model.reference, []
-    if len(far := reference.far_columns(observed.features)):
-        alarms.append(
-            f"{source} lies far from the training data in {_names(model, far)}. "
-            "Check for other units or swapped columns."
-        )
-    if len(empty := _emptied(model, observed)):
-        alarms.append(
-            f"{source}: {_names(model, empty)} is empty throughout, as it was not in training. Check the export."
-        )
-    return alarms
+def column_faults(model: Model, tally: Tally, source: str) -> list[str]:
+    """What is wrong with the columns of the bags that were tallied."""
+    reference, encoding = model.reference, model.encoding
+    empty = _emptied(model, tally)
+    varying = np.delete(encoding.feature_of, reference.constant_columns(tally))
+    constant = np.setdiff1d(np.flatnonzero(~np.isin(encoding.feature_of, varying)), empty)
+    far = reference.far_columns(tally)
+    far = far[~np.isin(encoding.feature_of[far], encoding.feature_of[[*constant, *empty]])]
+    faults = {
+        "{}: {} is empty throughout, as it was not in training.": empty,
+        "{}: {} is constant, as it was not in training.": constant,
+        "{} lies far from the training data in {}, as if from other units or swapped columns.": far,
+    }
+    return [fault.format(source, _names(model, columns)) for fault, columns in faults.items() if len(columns)]
 
 
 def score_alarms(model: Model, observed: Observed, source: str) -> list[str]:
@@ -86,20 +87,20 @@ def summary(model: Model, observed: Observed, alarms: list[str]) -> dict[str, An
             return None
         return float(values[0]) if target.outputs == 1 else dict(zip(target.output_names, values.tolist(), strict=True))
 
-    kind = "probability" if target.names else "prediction"
-    calibrated = model.calibration is not None or not target.names
-    gaps_then = [None] * len(reference.mean) if reference.gaps is None else reference.gaps.tolist()
-    shifts, gaps = reference.shifts(observed.features).tolist(), (observed.features.gaps / count).tolist()
+    kind = "prediction" if target.numeric else "probability"
+    calibrated = model.calibration is not None or target.numeric
+    missing_then = [None] * len(reference.mean) if reference.missing is None else reference.missing.tolist()
+    shifts, missing = reference.shifts(observed.features).tolist(), (observed.features.missing / count).tolist()
     return {
         "bags": count,
-        "share_flagged": by_output(observed.flagged / count if target.names else None),
+        "share_flagged": by_output(None if target.numeric else observed.flagged / count),
         f"mean_{kind}": by_output(observed.expected / count if calibrated else None),
         f"training_mean_{kind}": by_output(usual.expected if usual else None),
         "drift": bool(alarms),
         "reasons": alarms,
         "features": [
             {"name": name, "shift": shift, "gaps": round(now, 9), "training_gaps": then and round(then, 9)}
-            for name, shift, now, then in zip(model.encoding.columns, shifts, gaps, gaps_then, strict=True)
+            for name, shift, now, then in zip(model.encoding.columns, shifts, missing, missing_then, strict=True)
         ],
     }
 
@@ -111,11 +112,11 @@ def _standard_error(model: Model, observed: Observed) -> float:
     return float(np.sqrt(min(in_a_group / observed.bags, 1) + in_a_group / bags))
 
 
-def _emptied(model: Model, observed: Observed) -> Array:
-    """Columns with nothing but gaps or blanks, beyond what chance would do to a few bags."""
-    reference, tally = model.reference, observed.features
-    then = np.zeros(len(reference.mean)) if reference.gaps is None else reference.gaps
-    now = tally.gaps / tally.bags
+def _emptied(model: Model, tally: Tally) -> Array:
+    """Columns with nothing but missing values or blanks, beyond what chance would do to a few bags."""
+    reference = model.reference
+    then = np.zeros(len(reference.mean)) if reference.missing is None else reference.missing
+    now = tally.missing / tally.bags
     categories = [category for feature in model.encoding.features for category in feature.categories or (None,)]
     blank = np.array([category == "" for category in categories])
     then = np.where(blank, reference.mean, then)

@@ -1,39 +1,35 @@
-"""Decides whether a new model may take the place of the old one. It vouches only for what it has measured."""
+"""Decides whether a new model may replace the previous one: is its data sound, and is it no worse than by chance?"""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from milcli.data.arrays import Array
 from milcli.data.bags import Bags
-from milcli.data.labels import label_key
 from milcli.errors import InputError, warn
 from milcli.evaluation.bootstrap import standard_error
 from milcli.evaluation.cross_validation import Design, cross_validate
-from milcli.evaluation.familiarity import familiar
+from milcli.evaluation.familiarity import WHY, Familiar, familiar
+from milcli.methods import method_like
 from milcli.methods.method import Method
 from milcli.model.model import Model
 from milcli.model.scores import Scores
-from milcli.monitoring.incumbent import (
-    Incumbent,
-    doubt_about_coding,
-    doubt_about_labels,
-    fall_from_the_record,
-    shrinkage,
-)
-from milcli.options import choice, number, option, whole
+from milcli.monitoring import soundness
+from milcli.options import choice, number, option, values_of, whole
 from milcli.targets import Target
+from milcli.targets.metrics import ERRORS
 from milcli.training.folds import units_by_group
 
 FEWEST_BAGS = 10  # to judge on, once some have had to be left out
-FEWEST_NEW_BAGS = 20  # to show that a far smaller training set is as good
-SLIGHT_LOSS, GRAVE_LOSS = 0.02, 0.1  # of AUC; between the two, a loss counts if it is over its standard error
-BY_CHANCE = 2.33  # standard errors, which chance exceeds on one night in a hundred
-ROUNDING = 1e-12
-
-SCORES = "accuracy balanced-accuracy auc f1 average-precision precision sensitivity specificity r2 spearman"
-LOSSES = "rmse mae hamming-loss"
+SLIGHT = 0.005  # a loss of under this is none; for an error, it is a share of the error
+METRICS = (
+    "auc accuracy balanced-accuracy f1 average-precision precision sensitivity specificity r2 spearman c-index "
+    "rmse mae hamming-loss"
+)
+MEANT = "Check the export. If the change is meant, train once without --no-worse."
 
 
 def _fraction(value: Any) -> float:
@@ -42,56 +38,16 @@ def _fraction(value: Any) -> float:
     return number(value)
 
 
-class _Test(NamedTuple):
-    """The scores of the new model, and of any old one, on bags that neither learned from."""
-
-    new: Scores
-    old: Scores | None
-    y: Array
-    units: Array
-    bags: Bags  # which they are among
-
-    def metrics(self, name: str) -> tuple[float | None, float | None]:
-        return self.new.metrics(self.y).get(name), None if self.old is None else self.old.metrics(self.y).get(name)
-
-    def standard_error(self, name: str) -> float:
-        """Of the difference between the two."""
-        return standard_error(name, self.y, self.units, self.new, self.old)
-
-    def is_a_clear_win(self, name: str) -> bool:
-        score, old_score = self.metrics(name)
-        if score is None or old_score is None:
-            return False
-        return score - old_score > max(SLIGHT_LOSS, BY_CHANCE * self.standard_error(name))
-
-
-@dataclass(frozen=True)
-class Verdict:
-    on: str
-    metric: str
-    bags: int  # that were judged on
-    score: float | None = None
-    old_score: float | None = None
-    reason: str | None = None  # for a refusal
-
-    @property
-    def passed(self) -> bool:
-        return self.reason is None
-
-
 @dataclass(frozen=True, kw_only=True)
 class Gate:
     heading: ClassVar[str] = "Quality gate"
 
     holdout: str | None = option(None, "Labelled bags to judge the model on.", metavar="FILE")
     min_score: float | None = option(None, "Refuse a model that scores below this.", _fraction, "FRACTION")
-    no_worse: bool = option(False, "Refuse a model that scores below the one it would replace.", flag="--no-worse")
-    metric: str | None = choice(
-        None,
-        "What the gate measures.  [default: accuracy; r2 for regression; auc for multi-label]",
-        *SCORES.split(),
-        *LOSSES.split(),
+    no_worse: bool = option(
+        False, "Keep the old model if the data is broken or the new one is worse.", flag="--no-worse"
     )
+    metric: str | None = choice(None, "What the gate measures.  [default: auc, r2 or c-index]", *METRICS.split())
     folds: int = option(5, "The gate's folds, when there is no holdout.", whole(2), "N")
 
     @property
@@ -99,125 +55,182 @@ class Gate:
         return self.holdout is not None or self.min_score is not None or self.no_worse
 
     def metric_for(self, target: Target, y: Array) -> str:
-        """Ask before the work starts."""
-        metric = self.metric or target.gate_metric
-        metrics = target.metrics(np.zeros((len(y), target.outputs)), None, y)
-        known = [name.replace("_", "-") for name in metrics]
-        if metric not in known:
-            raise InputError(f"--metric cannot be {metric} with --task {target.task}. Use one of {', '.join(known)}.")
-        if metric in LOSSES.split() and self.min_score is not None:
-            raise InputError(f"--min-score needs a --metric in which more is better, and {metric} is an error.")
-        return metric
+        """The metric's name in the results, or an InputError if this task has no such metric."""
+        name = (self.metric or target.headline).replace("-", "_")
+        known = target.metrics(np.zeros((len(y), target.outputs)), None, y)
+        if name not in known:
+            choices = ", ".join(known).replace("_", "-")
+            raise InputError(f"--metric cannot be {self.metric} with --task {target.task}. Use one of {choices}.")
+        if name in ERRORS and self.min_score is not None:
+            raise InputError(f"--min-score needs a --metric in which more is better, and {self.metric} is an error.")
+        return name
 
-    def on_holdout(self, model: Model, holdout: Bags, old: Incumbent | None) -> Verdict:
-        target, y = model.target, model.target.encode(holdout)
-        unseen = ~familiar(model, holdout).any
-        if old is not None:
-            unseen &= ~familiar(*old).any
-        fair = np.flatnonzero(unseen)
-        verdict = Verdict("holdout", self.metric_for(target, y), len(fair))
-        if not unseen.all():
-            whose = "the model" if old is None else "the new model or the old one"
-            left_out = (
-                f"{holdout.source}: {len(holdout) - len(fair)} of its {len(holdout)} bags are not counted, because "
-                f"{whose} was trained on them, on earlier versions of them, or on others of their group."
-            )
-            if _too_few(target, y, fair, FEWEST_BAGS):
-                left_out += " Too few are left to judge on. Give a holdout of other bags and groups."
-                if self.min_score is not None or old is not None:
-                    return replace(verdict, reason=left_out)
-                warn(left_out)
-                return verdict
-            warn(left_out)
-        judged = holdout.take(fair)
-        old_scores = None if old is None else old.model.score(old.bags.take(fair))
-        verdict = self._judge(verdict, _Test(model.score(judged), old_scores, y[fair], units_by_group(judged), holdout))
-        if old is None or not verdict.passed:
+
+@dataclass(frozen=True)
+class Verdict:
+    on: str
+    metric: str
+    bags: int = 0  # that were judged on
+    score: float | None = None
+    old_score: float | None = None
+    shortfall: float | None = None  # what this model and the ones before it have lost in all
+    reason: str | None = None  # for a refusal
+
+    @property
+    def passed(self) -> bool:
+        return self.reason is None
+
+
+class Previous(NamedTuple):
+    """The model that would be replaced, and the new bags with its features."""
+
+    model: Model
+    training: Bags
+    holdout: Bags | None
+
+
+class _Test(NamedTuple):
+    """The scores of both models, on bags that neither learned from."""
+
+    new: Scores
+    old: Scores | None
+    y: Array
+    units: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Hearing:
+    """One new model before the gate. It can be judged again, if another takes the previous one's place meanwhile."""
+
+    gate: Gate
+    method: Method
+    model: Model
+    design: Design  # of its training bags
+    holdout: Bags | None
+
+    def judge(self, previous: Previous | None) -> Verdict:
+        name = self.gate.metric_for(self.model.target, self._y)
+        verdict = Verdict("cross-validation" if self.holdout is None else "holdout", name.replace("_", "-"))
+        known = previous and familiar(previous.model, previous.training)
+        if previous and known and (faults := self._faults(previous, known)):
+            return replace(verdict, reason=f"{faults} {MEANT}")
+        if self.holdout is None:
+            old = self._out_of_fold_of(previous, known) if previous and known else None
+            test = _Test(self._out_of_fold, old, self._y, self.design.units)
+        elif isinstance(found := self._on_holdout(self.holdout, previous), str):
+            if previous or self.gate.min_score is not None:
+                return replace(verdict, reason=found)
+            warn(found)
             return verdict
-        if len(np.unique(y[fair], axis=0)) == 1:
-            reason = f"{holdout.source} has only one label, so it cannot tell which model is better. Add other bags."
-            return replace(verdict, reason=reason)
-        if (shrunk := shrinkage(old.model, model)) and (len(fair) < FEWEST_NEW_BAGS or target.unlearnable(y[fair])):
-            reason = f"{shrunk}, and {holdout.source} is too small to show that the new model is as good. Add bags."
-            return replace(verdict, reason=reason)
-        return verdict
+        else:
+            test = found
+        return self._compared(verdict, name, test, previous.model.shortfall.get(name, 0.0) if previous else 0.0)
 
-    def by_cross_validation(self, model: Model, method: Method, design: Design, old: Incumbent | None) -> Verdict:
-        """`model` is what `method` made of all the design's bags."""
-        bags, target = design.bags, model.target
-        y = target.encode(bags)
-        new = cross_validate(method, design, target).repeats[0].scores
-        verdict = Verdict("cross-validation", self.metric_for(target, y), len(bags))
-        verdict = self._judge(verdict, _Test(new, None, y, design.units, bags))
-        if old is None or not verdict.passed:
-            return verdict
-        known = familiar(*old)
-        if doubt := doubt_about_labels(old.model, known, new, y):
-            return replace(verdict, reason=doubt)
+    def passed_model(self, verdict: Verdict) -> Model:
+        """The model, with what the next gate needs to know."""
+        known, name = self.model.known_bags, verdict.metric.replace("-", "_")
+        if self.holdout is None:
+            logits = self._out_of_fold.ranking[self.design.order]
+            known = replace(known, tested=np.arange(len(logits)), logits=logits)
+        return replace(self.model, known_bags=known, shortfall={name: verdict.shortfall} if verdict.shortfall else {})
 
-        seen = np.isin(design.units, design.units[known.any])
-        fair = np.flatnonzero(~seen)
-        shrunk = shrinkage(old.model, model)
-        if shrunk and _too_few(target, y, fair, FEWEST_NEW_BAGS):
-            reason = f"{shrunk}, and too few are new to it to show that the new model is as good. Give --holdout."
-            return replace(verdict, reason=reason)
-        parts = [old.model.score(old.bags.take(fair))] if len(fair) else []
-        if parts and (doubt := doubt_about_coding(old.model, parts[0], y[fair])):
-            return replace(verdict, reason=doubt)
-        if seen.any() and not shrunk:
-            parts.append(old.stand_in(method, design, known, new).take(np.flatnonzero(seen)))
-            fair = np.append(fair, np.flatnonzero(seen))
-        test = _Test(new.take(fair), Scores.joined(parts), y[fair], design.units[fair], bags)
-        verdict = self._judge(replace(verdict, bags=len(fair)), test)
-        fall = fall_from_the_record(old.model, known, new, y, design.units)
-        if verdict.passed and fall and not test.is_a_clear_win(target.headline):
-            return replace(verdict, reason=fall)
-        return verdict
+    @cached_property
+    def _y(self) -> Array:
+        return self.model.target.encode(self.design.bags)
 
-    def without_folds(self, model: Model, old: Model, obstacle: InputError) -> Verdict:
-        """Data that is too small for folds may be an export that was cut short, and fewer folds would not mend that."""
-        shrunk = shrinkage(old, model)
-        if shrunk is None:
-            raise obstacle
-        reason = f"{shrunk}, which are too few to cross-validate. Check the export, or give --holdout."
-        return Verdict("cross-validation", self.metric or model.target.gate_metric, 0, reason=reason)
+    @cached_property
+    def _folds(self) -> Design:
+        return self.design.in_folds(self.model.target, self.gate.folds, 1, self.method.seed)
 
-    def _judge(self, verdict: Verdict, test: _Test) -> Verdict:
-        name = verdict.metric.replace("-", "_")
-        score, old_score = test.metrics(name)
-        if score is None:
-            raise InputError(f"{test.bags.source}: {verdict.metric} needs bags with different labels. Add some.")
-        verdict = replace(verdict, score=score, old_score=old_score)
-        measured = f"The new model's {verdict.metric} ({verdict.on}) is {score:.4f}"
-        if self.min_score is not None and score < self.min_score - ROUNDING:
-            return replace(verdict, reason=f"{measured}, below --min-score {self.min_score:.4f}.")
-        if old_score is None:
-            return verdict
-        is_an_error = verdict.metric in LOSSES.split()
-        loss = score - old_score if is_an_error else old_score - score
-        if loss > ROUNDING:
-            side = "above" if is_an_error else "below"
-            return replace(verdict, reason=f"{measured}, {side} the old model's {old_score:.4f}.")
-        return replace(verdict, reason=_loss_of_ranking(test))
+    @cached_property
+    def _out_of_fold(self) -> Scores:
+        return cross_validate(self.method, self._folds, self.model.target).repeats[0].scores
 
+    def _faults(self, previous: Previous, known: Familiar) -> str:
+        faults: Iterable[str] = soundness.data_faults(previous.model, self.model, previous.training, known.originals)
+        return " ".join(faults) or " ".join(self._label_faults(previous, known))
 
-def check_comparable(old: Model, target: Target, path: str) -> None:
-    if (old.target.task, *map(label_key, old.target.names)) != (target.task, *map(label_key, target.names)):
-        raise InputError(
-            f"--no-worse cannot compare the models: the old one, {path}, has other classes or another task. "
-            "Leave the flag out."
+    def _label_faults(self, previous: Previous, known: Familiar) -> Iterable[str]:
+        y, units, own = self._y, self.design.units, self.model.known_bags
+        if self.holdout is None:
+            if not known.copies.all():
+                yield from soundness.label_faults(previous.model, self._out_of_fold, y, units)
+            if len(new := np.flatnonzero(~known.seen)):
+                yield from soundness.coding_faults(
+                    previous.model, previous.model.score(previous.training.take(new)), y[new]
+                )
+        elif len(own.tested) and not known.copies.all():
+            tested = self.design.order[own.tested]
+            yield from soundness.label_faults(previous.model, self.model.recorded_scores(), y[tested], units[tested])
+
+    def _out_of_fold_of(self, previous: Previous, known: Familiar) -> Scores:
+        """The previous model scores the bags that are new to it, and has recorded its out-of-fold scores of its own.
+
+        On any others, and where all the bags are its own, its options are cross-validated in its place.
+        """
+        model, units = previous.model, self.design.units
+        if known.copies.all() and len(units) == model.record.training.bags:
+            return self._stand_in(previous)
+        seen = known.seen | (model.known_bags.knows_ids(previous.training) & (not len(model.known_bags.anchors)))
+        records = np.full(len(model.known_bags.digests) + 1, -1)  # the last is for the bags that have no original
+        records[model.known_bags.tested] = np.arange(len(model.known_bags.tested))
+        recorded = records[known.originals] >= 0
+        new = ~np.isin(units, units[seen])
+        parts = [model.recorded_scores().take(records[known.originals[recorded]])]
+        if new.any():
+            parts.append(model.score(previous.training.take(np.flatnonzero(new))))
+        if len(rest := np.flatnonzero(~recorded & ~new)):
+            parts.append(self._stand_in(previous).take(rest))
+        return Scores.joined(parts).take(np.argsort([*np.flatnonzero(recorded), *np.flatnonzero(new), *rest]))
+
+    def _stand_in(self, previous: Previous) -> Scores:
+        shared = {name: getattr(self.method, name) for name in ("seed", "jobs", "scheduler", "memory", "impute")}
+        method, bags = replace(method_like(previous.model), **shared), previous.training
+        own = self.method.name, values_of(self.method), self.design.bags.features
+        if (method.name, values_of(method), bags.features) == own:
+            return self._out_of_fold
+        return (
+            cross_validate(method, replace(self._folds, bags=bags, test_bags=bags), self.model.target).repeats[0].scores
         )
 
+    def _on_holdout(self, holdout: Bags, previous: Previous | None) -> _Test | str:
+        """The test, or why there can be none."""
+        target, y = self.model.target, self.model.target.encode(holdout)
+        seen = familiar(self.model, holdout).seen
+        if previous and previous.holdout is not None:
+            seen |= familiar(previous.model, previous.holdout).seen
+        fair = np.flatnonzero(~seen)
+        if seen.any():
+            whose = "the new model or the previous one" if previous else "the model"
+            left_out = f"{holdout.source}: {seen.sum()} of its {len(y)} bags are not counted, because {whose} {WHY}."
+            if len(fair) < FEWEST_BAGS or target.unlearnable(y[fair]) != target.unlearnable(y):
+                return f"{left_out} Too few are left to judge on. Give a holdout of other bags and groups."
+            warn(left_out)
+        if previous and len(np.unique(y[fair], axis=0)) == 1:
+            return f"{holdout.source} has only one label, so it cannot tell which model is better. Add other bags."
+        old = previous.model.score(previous.holdout.take(fair)) if previous and previous.holdout is not None else None
+        return _Test(self.model.score(holdout.take(fair)), old, y[fair], units_by_group(holdout.take(fair)))
 
-def _too_few(target: Target, y: Array, fair: Array, fewest: int) -> bool:
-    return len(fair) < fewest or target.unlearnable(y[fair]) != target.unlearnable(y)
-
-
-def _loss_of_ranking(test: _Test) -> str | None:
-    """With rare positives, a model that has learned nothing is as accurate as a good one."""
-    area, old_area = test.metrics("auc")
-    if area is None or old_area is None or old_area - area <= SLIGHT_LOSS:
-        return None
-    if old_area - area <= min(GRAVE_LOSS, test.standard_error("auc")):
-        return None
-    return f"The new model ranks bags worse: its AUC is {area:.4f}, and the old model's is {old_area:.4f}."
+    def _compared(self, verdict: Verdict, name: str, test: _Test, shortfall: float) -> Verdict:
+        score, old_score = test.new.metrics(test.y)[name], test.old.metrics(test.y)[name] if test.old else None
+        if score is None:
+            source = (self.design.bags if self.holdout is None else self.holdout).source
+            raise InputError(f"{source}: {verdict.metric} needs bags with different labels. Add some, or use --metric.")
+        verdict = replace(verdict, bags=len(test.y), score=score, old_score=old_score)
+        measured = f"The new model's {verdict.metric} ({verdict.on}) is {score:.4f}"
+        if self.gate.min_score is not None and round(score, 12) < self.gate.min_score:
+            return replace(verdict, reason=f"{measured}, below --min-score {self.gate.min_score:.4f}.")
+        if old_score is None:
+            return verdict
+        loss = score - old_score if name in ERRORS else old_score - score
+        error = standard_error(name, test.y, test.units, test.new, test.old)
+        by_chance = max(soundness.ONE_IN_A_HUNDRED * error, SLIGHT * (old_score if name in ERRORS else 1))
+        # Losses add up and gains pay them off. Up to a standard error is saved, since the best of many was lucky.
+        verdict = replace(verdict, shortfall=max(shortfall + loss, min(shortfall, -error)))
+        measured += f", and the old model's is {old_score:.4f}"
+        if loss > by_chance:
+            return replace(verdict, reason=f"{measured}. Chance explains a loss of {by_chance:.4f} at most.")
+        if loss > 0 and shortfall + loss > by_chance:
+            total = f"With the losses of earlier nights that makes {shortfall + loss:.4f}, which is more than chance."
+            return replace(verdict, reason=f"{measured}. {total} To accept that, train once without --no-worse.")
+        return verdict

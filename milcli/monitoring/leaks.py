@@ -1,46 +1,48 @@
-"""Finds the features that would let a model cheat."""
+"""Finds the features that would let a model cheat: ids, row numbers and copies of the label."""
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
 
-from milcli.data.arrays import Array, Matrix, blocks, column_range, dense, is_sparse
+from milcli.data.arrays import Array, Matrix, blocks, dense, is_sparse
 from milcli.data.bags import Bags
-from milcli.errors import listed, warn
 from milcli.options import number
-from milcli.targets import Regression, Target
-from milcli.targets.metrics import ranks
+from milcli.targets import Target
+from milcli.targets.metrics import ranks, spearman
 
 FEWEST_BAGS = 6  # with fewer, a feature can match the labels or the ids by chance
+FEWEST_ROWS = 20  # for distinct whole numbers to be more than chance
 SAMPLED_VALUES, SAMPLED_BAGS = 1 << 21, 2000
 GIVES_AWAY = 0.96**2  # with two classes, an AUC of 0.98 between instances, which a true witness leaves far lower
 FALSE_ALARMS = 0.05
 BAGS_A_CATEGORY = 10
+_ID_NAME = re.compile(r"(^|[\W_])(id|idx|uid|key|no|nr|index|row|serial|mrn)$|(?-i:[a-z]I[dD])$|^(id|row)[\W_]", re.I)
 
 
-def warn_of_leaks(bags: Bags, target: Target | None) -> list[str]:
-    """Warn of the features that give away the label, the bag id or the row number, and return those warnings."""
+def leaks(bags: Bags, target: Target | None) -> dict[str, str]:
+    """What each leaking feature is, by its name."""
     if len(bags) < FEWEST_BAGS:
-        return []
+        return {}
+    encoding, y = bags.encoding, None if target is None else target.encode(bags)
     chosen = _sampled_bags(bags, target)
-    firsts = bags.instances.take(bags.offsets[chosen])
-    counting = _whole_and_distinct(firsts)
-    like_the_label = [] if target is None else _like_the_label(bags, target.encode(bags), chosen, firsts)
-    telling = [] if target is None else _telling(bags.take(chosen), firsts, target)
-    found = {
-        "merely repeats the label. Drop it": like_the_label,
-        "merely repeats the bag id. Drop it": [at for at in counting if _like_the_id(bags, at)],
-        "merely repeats the row number. Drop it": [at for at in counting if _like_the_row(bags, at)],
-        "gives the label away by itself. If it is not known before the label is, drop it": telling,
-    }
-    messages, named = [], set[str]()
-    for verdict, columns in found.items():
-        names = dict.fromkeys(bags.encoding.names[feature] for feature in bags.encoding.feature_of[columns])
-        if fresh := [name for name in names if name not in named]:
-            named.update(fresh)
-            messages.append(f"{bags.source}: {listed(fresh)} {verdict} with --ignore-column.")
-            warn(messages[-1])
-    return messages
+    firsts, found = bags.instances.take(bags.offsets[chosen]), {}
+    for feature in _suspects(bags, firsts, None if y is None else y[chosen]):
+        name, values = encoding.names[feature], _values(bags, feature)
+        of_bags = values[bags.offsets[:-1]]
+        constant = np.array_equal(np.repeat(of_bags, bags.sizes), values, equal_nan=True)
+        if constant and y is not None and any(_is_a_copy(of_bags, labels) for labels in _columns(y)):
+            found[name] = "a copy of the label"
+        elif encoding.features[feature].kind == "category":
+            if len(np.unique(values)) == (len(bags) if constant else len(values)) >= FEWEST_ROWS:
+                found[name] = "an id"
+        elif what := _what_it_counts(bags, name, of_bags if constant else values):
+            found[name] = what
+    return found
+
+
+def _columns(y: Array) -> Array:
+    return y.reshape(len(y), -1).T.astype(float)
 
 
 def _sampled_bags(bags: Bags, target: Target | None) -> Array:
@@ -54,94 +56,102 @@ def _sampled_bags(bags: Bags, target: Target | None) -> Array:
     return np.unique(np.concatenate([random.permutation(np.flatnonzero(members))[:each] for members in strata.T]))
 
 
-def _like_the_label(bags: Bags, y: Array, chosen: Array, firsts: Matrix) -> list[int]:
-    """One value for each class, and another for each other class."""
-    classes = np.unique(y[chosen])
-    if y.ndim > 1 or not 1 < len(classes) <= len(chosen) / 2:
+def _suspects(bags: Bags, firsts: Matrix, y: Array | None) -> Iterator[int]:
+    """The features that deserve a pass over the data, going by the first row of some bags."""
+    encoding = bags.encoding
+    yield from (at for at, feature in enumerate(encoding.features) if feature.kind == "category")
+    is_number = np.array([feature.kind == "number" for feature in encoding.features])[encoding.feature_of]
+    for columns, block in _filled_columns(firsts, np.flatnonzero(is_number), least=1):
+        distinct = 1 + np.count_nonzero(np.diff(np.sort(block, axis=0), axis=0), axis=0)
+        suspect = (distinct >= 0.45 * len(block)) & (block == block.round()).all(axis=0)
+        for labels in [] if y is None else _columns(y):
+            order = np.argsort(labels)
+            steps, tied = np.sign(np.diff(block[order], axis=0)), np.diff(labels[order]) == 0
+            if tied.mean() >= 0.5:  # one value a class
+                suspect |= (distinct > 1) & ~steps[tied].any(axis=0)
+            else:  # rising or falling with the label
+                suspect |= (distinct > 2) & (np.abs(steps.sum(axis=0)) >= 0.9 * (distinct - 1))
+        yield from encoding.feature_of[columns[suspect]].tolist()
+
+
+def _filled_columns(values: Matrix, columns: Array, least: int) -> Iterator[tuple[Array, Array]]:
+    """Those of the columns that have so many values other than 0, and their values. A missing one is the lowest."""
+    filled = columns[np.asarray((values != 0).sum(axis=0))[columns] >= least]
+    by_column = values.tocsc() if is_sparse(values) else values
+    for part in blocks(len(filled), values.shape[0]):
+        yield filled[part], np.nan_to_num(dense(by_column[:, filled[part]]).astype(float), nan=-1e300)
+
+
+def _values(bags: Bags, feature: int) -> Array:
+    """One number a row: the value, or that of the category."""
+    columns = np.flatnonzero(bags.encoding.feature_of == feature)
+    codes = np.arange(1.0, len(columns) + 1)
+    return np.concatenate([values[:, columns] @ codes for _, values in bags.instances.blocks()])
+
+
+def _is_a_copy(values: Array, labels: Array) -> bool:
+    """Whether each class has a value of its own; or the labels are numbers, and these are they in another unit."""
+    values = np.nan_to_num(values, nan=-1e300)
+    classes = len(np.unique(labels))
+    if classes > len(labels) / 2:
+        return abs(spearman(values, labels) or 0) > 0.9999
+    return 1 < classes == len(np.unique(values)) == len(np.unique(np.column_stack([values, labels]), axis=0))
+
+
+def _what_it_counts(bags: Bags, name: str, values: Array) -> str | None:
+    """`values` has one number a row, or one a bag."""
+    distinct, of_rows = np.unique(values), len(values) > len(bags)
+    if not (distinct == distinct.round()).all():
+        return None
+    if not of_rows and values.tolist() == [number(re.sub(r"^\D+", "", each)) for each in bags.ids]:
+        return "the bag id"
+    if len(distinct) == len(values):
+        if np.ptp(np.diff(distinct)) == 0:
+            return "a row number"
+        if of_rows and len(values) >= max(FEWEST_ROWS, 2 * len(bags)) and _runs_bag_by_bag(bags, values):
+            return "a row number"
+    named = _ID_NAME.search(name) and len(values) >= FEWEST_ROWS
+    return "an id" if named and len(distinct) >= 0.45 * len(values) else None
+
+
+def _runs_bag_by_bag(bags: Bags, values: Array) -> bool:
+    return bool(np.count_nonzero(np.diff(bags.bag_of(np.argsort(values)))) == len(bags) - 1)
+
+
+def giveaways(bags: Bags, target: Target) -> list[str]:
+    """The features by which the first instance of each bag, and the last, rank the bags almost as their labels do.
+
+    Such a feature may be a leak or merely very good, which only the user can know.
+    """
+    if len(bags) < FEWEST_BAGS:
         return []
-    low, high = np.swapaxes([column_range(firsts[y[chosen] == each]) for each in classes], 0, 1)
-    suspects = (low == high).all(axis=0) & (np.diff(np.sort(low, axis=0), axis=0) > 0).all(axis=0)
-    return [at for at in np.flatnonzero(suspects).tolist() if _one_value_a_bag(bags, at) is not None]
-
-
-def _telling(sample: Bags, firsts: Matrix, target: Target) -> list[int]:
-    """Columns by which the first instance of each bag, and the last, rank the bags almost as their labels do."""
-    y = target.encode(sample)
-    numeric = isinstance(target, Regression)
-    lasts = sample.instances.take(sample.offsets[1:] - 1)
+    sample = bags.take(_sampled_bags(bags, target))
+    ends = [sample.instances.take(rows) for rows in (sample.offsets[:-1], sample.offsets[1:] - 1)]
     found = set()
-    for labels in y.reshape(len(y), -1).T.astype(float):
+    for labels in _columns(target.encode(sample)):
         if np.ptp(labels):
-            by_first, by_last = (_telling_columns(sample, values, labels, numeric) for values in (firsts, lasts))
+            by_first, by_last = (_telling_columns(sample, values, labels, target.numeric) for values in ends)
             found |= set(by_first) & set(by_last)
-    return sorted(found)
+    return list(dict.fromkeys(bags.encoding.names[feature] for feature in bags.encoding.feature_of[sorted(found)]))
 
 
 def _telling_columns(sample: Bags, values: Matrix, labels: Array, numeric: bool) -> Iterator[int]:
     count, width = values.shape
-    design = _design(labels, numeric)
-    perfect = _explained(design, ranks(labels)[:, None])[0]
+    raw = ranks(labels)[:, None] if numeric else labels[:, None] == np.unique(labels)[1:]
+    design = np.linalg.qr(raw - raw.mean(axis=0))[0]  # orthonormal, centred columns that span what the labels say
+    perfect = ((design.T @ ranks(labels)) ** 2).sum()
     by_chance = 2 * (design.shape[1] - 1 + np.log(width / FALSE_ALARMS)) * count * (count + 1) / 12
     if perfect < by_chance:
         return
-    for columns, block in _varied_columns(sample, values, labels):
-        explained = _explained(design, np.column_stack([ranks(column) for column in block.T]))
+    for columns, block in (*_filled_columns(values, np.arange(width), least=3), *_mean_labels(sample, values, labels)):
+        explained = ((design.T @ np.column_stack([ranks(column) for column in block.T])) ** 2).sum(axis=0)
         yield from columns[explained >= max(GIVES_AWAY * perfect, by_chance)].tolist()
 
 
-def _design(labels: Array, numeric: bool) -> Array:
-    """Orthonormal, centred columns that span what the labels say."""
-    raw = ranks(labels)[:, None] if numeric else labels[:, None] == np.unique(labels)[1:]
-    basis: Array = np.linalg.qr(raw - raw.mean(axis=0))[0]
-    return basis
-
-
-def _explained(design: Array, ranked: Array) -> Array:
-    squares: Array = ((design.T @ ranked) ** 2).sum(axis=0)
-    return squares
-
-
-def _varied_columns(sample: Bags, values: Matrix, labels: Array) -> Iterator[tuple[Array, Array]]:
-    """Numbers of columns, and their values. A gap is the lowest value, and a category is its bags' mean label."""
-    filled = np.flatnonzero((values != 0).sum(axis=0) >= 3)
-    by_column = values.tocsc() if is_sparse(values) else values
-    for part in blocks(len(filled), len(labels)):
-        yield filled[part], np.nan_to_num(dense(by_column[:, filled[part]]).astype(float), nan=-np.inf)
-    for number_, feature in enumerate(sample.encoding.features):
+def _mean_labels(sample: Bags, values: Matrix, labels: Array) -> Iterator[tuple[Array, Array]]:
+    """Each category's first column, and the mean label of the bags that share each bag's value of it."""
+    for at, feature in enumerate(sample.encoding.features):
         if 2 < len(feature.categories) <= len(labels) / BAGS_A_CATEGORY:
-            columns = np.flatnonzero(sample.encoding.feature_of == number_)
-            members = dense(by_column[:, columns]).astype(float)
+            columns = np.flatnonzero(sample.encoding.feature_of == at)
+            members = dense(values[:, columns]).astype(float)
             yield columns[:1], members @ (labels @ members / members.sum(axis=0).clip(1))[:, None]
-
-
-def _whole_and_distinct(firsts: Matrix) -> list[int]:
-    """The columns that might count something."""
-    low, high = column_range(firsts)
-    spread_out = np.flatnonzero(high.astype(float) - low >= firsts.shape[0] - 1).tolist()
-    columns = ((at, dense(firsts[:, [at]])) for at in spread_out)
-    return [at for at, values in columns if not (values % 1).any() and len(np.unique(values)) == len(values)]
-
-
-def _like_the_id(bags: Bags, column: int) -> bool:
-    """The id itself, or a running number of the bags."""
-    values = _one_value_a_bag(bags, column)
-    return values is not None and (values.tolist() == list(map(number, bags.ids)) or _is_a_running_number(values))
-
-
-def _like_the_row(bags: Bags, column: int) -> bool:
-    """Such as the column X that R makes of the row names in a file that it wrote itself."""
-    return _is_a_running_number(_values(bags, column))
-
-
-def _one_value_a_bag(bags: Bags, column: int) -> Array | None:
-    values = _values(bags, column)
-    firsts: Array = values[bags.offsets[:-1]]
-    return firsts if (np.repeat(firsts, bags.sizes) == values).all() else None
-
-
-def _values(bags: Bags, column: int) -> Array:
-    return np.concatenate([dense(values[:, [column]]).ravel() for _, values in bags.instances.blocks()])
-
-
-def _is_a_running_number(values: Array) -> bool:
-    return bool((np.diff(np.sort(values)) == 1).all())

@@ -1,6 +1,8 @@
 """A first look at a data set."""
 
 from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -10,24 +12,26 @@ from milcli.data.bags import Bags
 from milcli.data.labels import sorted_labels
 from milcli.data.survey import known_range
 from milcli.errors import InputError
-from milcli.monitoring.leaks import warn_of_leaks
+from milcli.monitoring.checks import without_leaks
 from milcli.progress import track
-from milcli.targets import TASKS, Classes, Regression, Target
+from milcli.targets import Target
 
 
-def profile(bags: Bags, task: str) -> dict[str, Any]:
+def profile(bags: Bags, kind: type[Target], keep: Callable[[str], bool]) -> dict[str, Any]:
     gaps, zeros, varies = _columns(bags)
-    encoding, target = bags.encoding, _target(bags, task)
+    encoding, target = bags.encoding, _target(bags, kind)
+    with suppress(InputError):  # data with nothing but leaks is still worth a look
+        without_leaks(bags, target, keep)
     gaps_by_feature = np.bincount(encoding.feature_of, gaps).astype(int).tolist()
     varying = np.bincount(encoding.feature_of, varies)
     return {
         "bags": len(bags),
         "instances": len(bags.instances),
         "features": len(encoding.features),
-        "classes": _counts(bags, target, task),
+        "classes": _counts(bags, target),
         "groups": None if bags.groups is None else len(set(bags.groups) - {""}),
         "bag_size": _range(bags.sizes),
-        "label_range": _range(target.encode(bags)) if isinstance(target, Regression) else None,
+        "label_range": _range(target.encode(bags).reshape(len(bags), -1)[:, 0]) if target and target.numeric else None,
         "labelled_instances": 0 if bags.instance_labels is None else int((bags.instance_labels != "").sum()),
         "coordinates": bags.coordinates is not None,
         "missing_values": int(gaps.sum()),
@@ -37,7 +41,6 @@ def profile(bags: Bags, task: str) -> dict[str, Any]:
             {"name": feature.name, "kind": feature.kind, "categories": list(feature.categories), "gaps": count}
             for feature, count in zip(encoding.features, gaps_by_feature, strict=True)
         ],
-        "warnings": warn_of_leaks(bags, target),
     }
 
 
@@ -45,16 +48,16 @@ def _range(values: Array) -> dict[str, float]:
     return {"min": values.min().item(), "median": float(np.median(values)), "max": values.max().item()}
 
 
-def _target(bags: Bags, task: str) -> Target | None:
+def _target(bags: Bags, kind: type[Target]) -> Target | None:
     """Labels that could not be learned are still worth a look."""
     try:
-        return None if bags.labels is None else TASKS[task].of(bags, None)
+        return None if bags.labels is None else kind.of(bags, None)
     except InputError:
         return None
 
 
-def _counts(bags: Bags, target: Target | None, task: str) -> dict[str, int]:
-    if target is not None and task != Classes.task:
+def _counts(bags: Bags, target: Target | None) -> dict[str, int]:
+    if target is not None and not target.exclusive:
         return target.counts(target.encode(bags))
     counts = Counter([] if bags.labels is None else bags.labels.tolist())
     return {label: counts[label] for label in sorted_labels(counts)}

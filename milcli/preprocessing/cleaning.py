@@ -1,4 +1,4 @@
-"""What is done to values before any method sees them: gaps are filled, and wild values are drawn in."""
+"""What is done to values before any method sees them: missing ones are filled, and outliers are drawn in."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -7,26 +7,31 @@ import numpy as np
 
 from milcli.data.arrays import Array, Matrix, blocks, column_sums, dense, is_sparse, widened
 from milcli.data.bags import Bags
+from milcli.data.statistics import reciprocal
 from milcli.errors import InputError
 
 UNLIMITED = 1e300
-WILD_SHARE = 0.05  # of a feature's values; more than these are a second population, and no accident
-WILD_GAP = 5.0  # times as far from the median as the next value
-KEPT_APART = 1.5  # times as far out as the tame values: a wild one may be a true witness, and still stands out
+OUTLIER_SHARE = 0.05  # of a feature's values; more than these are a second population, and no accident
+OUTLIER_GAP = 5.0  # times as far from the median as the next value
 FEWEST_VALUES = 20  # off the median, for a gap among them to mean anything
 
 
 @dataclass(frozen=True, eq=False)
 class Cleaning:
-    """Each is (columns,)."""
+    """Each is (columns,).
+
+    A value that is `d` beyond the floor or the ceiling moves to `softness * log1p(log1p(d / softness))` beyond it.
+    So outliers keep their order, and even the largest number ends within seven times `softness`.
+    """
 
     fill: Array | None  # stands in for a missing value, which is refused without it
     floor: Array
     ceiling: Array
+    softness: Array  # 0 clips
 
     @classmethod
     def unlimited(cls, fill: Array | None, width: int) -> "Cleaning":
-        return cls(fill, np.full(width, -UNLIMITED), np.full(width, UNLIMITED))
+        return cls(fill, np.full(width, -UNLIMITED), np.full(width, UNLIMITED), np.zeros(width))
 
     @classmethod
     def learn(cls, sample: Bags, extremes: tuple[Array, Array], impute: bool, robust: bool) -> "Cleaning":
@@ -44,7 +49,7 @@ class Cleaning:
 
     @cached_property
     def limited(self) -> Array:
-        """The columns in which training met wild values."""
+        """The columns in which training met outliers."""
         return np.flatnonzero((self.floor > -UNLIMITED) | (self.ceiling < UNLIMITED))
 
     def view(self, bags: Bags) -> Bags:
@@ -53,40 +58,49 @@ class Cleaning:
     def clean(self, source: str, values: Matrix) -> Matrix:
         values = widened(values)
         cells = values.data if is_sparse(values) else values
-        has_gaps = bool(np.isnan(cells.min(initial=0)))
-        if has_gaps and self.fill is None:
-            raise InputError(f"{source}: some values are missing. Fill them in, or train with --impute.")
-        return self._changed(values) if has_gaps or len(self.limited) else values
+        has_missing = bool(np.isnan(cells.min(initial=0)))
+        if has_missing and self.fill is None:
+            raise InputError(f"{source}: some values are missing. Fill them in, or add --impute.")
+        return self._changed(values) if has_missing or len(self.limited) else values
 
     def _changed(self, values: Matrix) -> Matrix:
         values = values.copy()
         cells, at = (values.data, values.indices) if is_sparse(values) else (values, slice(None))
-        np.clip(cells, self.floor[at], self.ceiling[at], out=cells)
+        if len(self.limited):
+            beyond = np.nonzero((cells < self.floor[at]) | (cells > self.ceiling[at]))
+            columns = values.indices[beyond] if is_sparse(values) else beyond[1]
+            cells[beyond] = self._drawn_in(cells[beyond].astype(float), columns)
         if self.fill is not None:
             np.copyto(cells, self.fill[at], where=np.isnan(cells))
         return values
 
+    def _drawn_in(self, outliers: Array, columns: Array) -> Array:
+        limits, softness = outliers.clip(self.floor[columns], self.ceiling[columns]), self.softness[columns]
+        excess = np.abs(outliers - limits).clip(max=1e100) * reciprocal(softness)
+        moved: Array = limits + np.sign(outliers - limits) * softness * np.log1p(np.log1p(excess))
+        return moved
 
-def _limits(values: Matrix, low: Array, high: Array) -> tuple[Array, Array]:
-    """Values are wild if they are few, and a wide gap parts them from all others. Clean data is left as it is."""
+
+def _limits(values: Matrix, low: Array, high: Array) -> tuple[Array, Array, Array]:
+    """Values are outliers if they are few, and a wide gap parts them from all others. Clean data is left as it is."""
     count, width = values.shape
     by_column = values.tocsc() if is_sparse(values) else values
     median, reach, off_median = np.zeros((3, width))
     for part in blocks(width, count):
         columns = np.ascontiguousarray(dense(by_column[:, part]).T, float)
-        median[part], reach[part], off_median[part] = _tame_reach(columns, low[part], high[part])
+        median[part], reach[part], off_median[part] = _ordinary_reach(columns, low[part], high[part])
     farthest = np.maximum(high - median, median - low)
     rare = (off_median < FEWEST_VALUES) & (farthest > 0)
     if (median == 0).mean() > 0.75 and rare.sum() >= FEWEST_VALUES:  # rare counts are judged by each other
         peaks = np.sort(farthest[(median == 0) & (farthest > 0)])
         reach[rare & (median == 0)] = _below_the_gap(peaks[None], np.array([len(peaks)]))[0]
-    floor = np.where(median - low > WILD_GAP * reach, median - KEPT_APART * reach, -UNLIMITED)
-    ceiling = np.where(high - median > WILD_GAP * reach, median + KEPT_APART * reach, UNLIMITED)
-    return floor, ceiling
+    floor = np.where(median - low > OUTLIER_GAP * reach, median - reach, -UNLIMITED)
+    ceiling = np.where(high - median > OUTLIER_GAP * reach, median + reach, UNLIMITED)
+    return floor, ceiling, np.where((floor > -UNLIMITED) | (ceiling < UNLIMITED), reach, 0)
 
 
-def _tame_reach(columns: Array, low: Array, high: Array) -> tuple[Array, Array, Array]:
-    """For each row of `columns`: its median, how far its tame values lie from that, and how many values are off it."""
+def _ordinary_reach(columns: Array, low: Array, high: Array) -> tuple[Array, Array, Array]:
+    """For each row of `columns`: its median, how far its ordinary values lie from it, and how many are off it."""
     known = np.count_nonzero(~np.isnan(columns), axis=1)
     median = np.nan_to_num(np.sort(columns, axis=1)[np.arange(len(columns)), np.maximum(known - 1, 0) // 2])
     distances = np.sort(np.nan_to_num(np.abs(columns - median[:, None])), axis=1)
@@ -99,8 +113,8 @@ def _tame_reach(columns: Array, low: Array, high: Array) -> tuple[Array, Array, 
 def _below_the_gap(distances: Array, counts: Array) -> Array:
     """In each sorted row, the last distance before the first wide gap among the largest few of its `counts`."""
     last = distances.shape[1] - 1
-    suspects = np.maximum(WILD_SHARE * counts, 3).astype(int) + 1
-    wide = distances[:, 1:] > WILD_GAP * distances[:, :-1]
+    suspects = np.maximum(OUTLIER_SHARE * counts, 3).astype(int) + 1
+    wide = distances[:, 1:] > OUTLIER_GAP * distances[:, :-1]
     wide &= np.arange(last) >= (last - suspects)[:, None]
     before = distances[np.arange(len(distances)), wide.argmax(axis=1)]
     return np.where(wide.any(axis=1), before, UNLIMITED)

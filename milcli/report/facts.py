@@ -19,6 +19,7 @@ Facts = dict[str, Any]
 def model_facts(model: Model, format_version: int) -> Facts:
     cut = model.target.takes_threshold and model.calibration is not None
     thresholds = dict(zip(model.target.output_names, sigmoid(model.threshold).tolist(), strict=True))
+    intervals = model.target.forecasts(np.zeros((1, 1)), model.forecast) if len(model.forecast) else {}
     return {
         "format_version": format_version,
         "method": model.method,
@@ -28,7 +29,8 @@ def model_facts(model: Model, format_version: int) -> Facts:
         "kinds": [feature.kind for feature in model.encoding.features],
         "calibrated": model.calibration is not None,
         "thresholds": thresholds if cut else None,
-        "margin": model.margin,
+        "margin": intervals["interval_high"].item() if "interval_high" in intervals else None,
+        "shortfall": model.shortfall,
         "group_weights": _group_weights(model.record),
         **asdict(model.record),
     }
@@ -43,12 +45,16 @@ def _group_weights(record: Record) -> dict[str, float] | None:
     return weights or None
 
 
-def evaluation_facts(assessments: list[Assessment], test_share: float | None) -> Facts:
-    """`test_share` is None for a saved model."""
-    results = [each.summary() | {"baseline": each.baseline()} for each in assessments]
-    first = assessments[0].repeats
-    plan = {"folds": len(np.unique(first[0].folds)), "repeats": len(first)}
-    return {"results": results, **(plan if test_share else dict.fromkeys(plan)), **compare(results, test_share or 0)}
+def evaluation_facts(assessments: list[Assessment]) -> Facts:
+    results, first = [each.summary() for each in assessments], assessments[0]
+    plan = {"folds": len(np.unique(first.repeats[0].folds)), "repeats": len(first.repeats)}
+    folds: list[object] = [
+        frozenset(zip(each.bags.ids[tested], numbers.tolist(), map(bytes, each.y[tested, None]), strict=True))
+        for each in assessments
+        for tested, numbers, _ in each.repeats[:1]
+    ]
+    comparisons = compare(results, folds, first.test_share or 0)
+    return {"results": results, **(plan if first.test_share else dict.fromkeys(plan)), **comparisons}
 
 
 def explanation_facts(explanation: Explanation, top: int) -> Facts:

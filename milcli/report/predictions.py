@@ -12,7 +12,6 @@ from milcli.data.arrays import Array, segment_argmax
 from milcli.data.bags import Bags
 from milcli.model.scores import Scores
 from milcli.report.text import csv_cell
-from milcli.targets import MultiLabel, TwoClasses
 
 if TYPE_CHECKING:
     from milcli.evaluation.assessment import Assessment
@@ -24,7 +23,7 @@ def bag_table(bags: Bags, scores: Scores, every_class: bool = False) -> Table:
     target, probabilities = scores.target, scores.probabilities
     if probabilities is None:
         probabilities = np.full((len(bags), len(target.names) or 1), None)
-    shown = 1 if isinstance(target, TwoClasses) else scores.leading
+    shown = scores.leading if target.positive_label is None else 1
     table: Table = {
         "bag": bags.ids.tolist(),
         "prediction": target.decode(scores.predictions),
@@ -32,12 +31,11 @@ def bag_table(bags: Bags, scores: Scores, every_class: bool = False) -> Table:
         "probability": probabilities[np.arange(len(bags)), shown].tolist(),
         "key_instance": bags.instance_names(scores.key_instances).tolist(),
     }
-    if scores.margins is not None:
-        table["interval_low"] = (scores.reported - scores.margins).tolist()
-        table["interval_high"] = (scores.reported + scores.margins).tolist()
-    if every_class or isinstance(target, MultiLabel):
+    table |= {name: column.tolist() for name, column in scores.forecasts.items()}
+    several = not (target.numeric or target.exclusive)
+    if every_class or several:
         table |= _by_name("probability", target.names, probabilities)
-    if isinstance(target, MultiLabel):
+    if several:
         keys = [bags.instance_names(segment_argmax(values, bags.offsets)) for values in scores.instances.T]
         table |= _by_name("score", target.names, scores.bags)
         table |= _by_name("key_instance", target.names, np.column_stack(keys))
@@ -50,7 +48,7 @@ def instance_table(bags: Bags, scores: Scores, rows: Array) -> Table:
         "instance": bags.instance_names(rows).tolist(),
         "score": scores.reported_instances[rows].tolist(),
     }
-    if isinstance(scores.target, MultiLabel):
+    if len(scores.target.output_names) > 1 or not (scores.target.numeric or scores.target.exclusive):
         table |= _by_name("score", scores.target.names, scores.instances[rows])
     if bags.parts is not None:
         table["part"] = bags.parts[rows].tolist()
@@ -62,8 +60,28 @@ def instance_table(bags: Bags, scores: Scores, rows: Array) -> Table:
     return table
 
 
-def out_of_fold_tables(assessment: "Assessment", every_class: bool) -> Iterator[Table]:
-    """One a repeat."""
+def blanked(table: Table, blank: Array) -> Table:
+    """In these rows, only the ids stay."""
+    if not blank.any():
+        return table
+    results = [name for name in table if name not in ("bag", "instance", "part", "x", "y")]
+    return table | {
+        name: [None if off else cell for cell, off in zip(table[name], blank, strict=True)] for name in results
+    }
+
+
+def joined(tables: Sequence[Table]) -> Table:
+    names = list(dict.fromkeys(name for table in tables for name in table))
+    whole = [with_columns(table, names) for table in tables]
+    return {name: [cell for table in whole for cell in table[name]] for name in names}
+
+
+def out_of_fold_tables(assessments: list["Assessment"]) -> list[Table]:
+    every_class = len({each.target for each in assessments}) == 1 and len(assessments[0].target.names) > 2
+    return [table for each in assessments for table in _repeats(each, every_class)]
+
+
+def _repeats(assessment: "Assessment", every_class: bool) -> Iterator[Table]:
     for repeat, (tested, folds, scores) in enumerate(assessment.repeats):
         bags = assessment.bags.take(tested)
         assert bags.labels is not None

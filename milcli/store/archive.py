@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from milcli.errors import InputError, MilError
 from milcli.model.model import Model
 from milcli.model.state import conforms
-from milcli.store.atomic import replacing
+from milcli.store.atomic import Output
 from milcli.store.container import DAMAGED, FOREIGN, MAX_BYTES, UnreadableError, looks_packed, pack, unpack
 from milcli.store.content import FORMAT, FORMAT_VERSION, content_of, model_of
 from milcli.store.migrations import MIGRATIONS
@@ -20,8 +20,8 @@ class Archive(NamedTuple):
     format_version: int  # of the file
 
 
-def save(model: Model, path: str) -> None:
-    """The bytes are read back as a model before they take the place of anything."""
+def save(model: Model, output: Output, stamp: tuple[int, ...] | None = None) -> None:
+    """The bytes are read back as a model before they take the place of anything. `stamp` is as for `replacing`."""
     packed = io.BytesIO()
     pack(content_of(model), packed)
     packed.seek(0)
@@ -29,10 +29,10 @@ def save(model: Model, path: str) -> None:
         _archive(unpack(packed))
     except UnreadableError:
         raise MilError(
-            f"{path}: the new model could not be read back, so it was not saved, and any old one stays. "
+            f"{output.path}: the new model could not be read back, so it was not saved, and any old one stays. "
             "Look for extreme options or values."
         ) from None
-    with replacing(path) as stream:
+    with output.replacing(stamp) as stream:
         stream.write(packed.getbuffer())
 
 

@@ -3,8 +3,9 @@
 import os
 import stat
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
@@ -13,59 +14,111 @@ from milcli.errors import MilError
 MOST_LINKS = 40
 
 
-@contextmanager
-def replacing(path: str) -> Iterator[BinaryIO]:
-    """Write beside the target, sync, and rename over it. `-` is standard output."""
-    try:
-        if path == "-":
-            yield sys.stdout.buffer
-            sys.stdout.buffer.flush()
-        elif (descriptor := _own_descriptor(path)) is not None:
-            with os.fdopen(os.dup(descriptor), "wb") as stream:  # as the shell opened it, which may be to append
-                yield stream
-        elif is_stream(Path(path)):
-            with Path(path).open("wb") as stream:
-                yield stream
-        else:
-            with _renamed_over(Path(os.path.realpath(path))) as stream:
-                yield stream
-    except OSError as error:
-        standard = is_standard_output(path)
-        if standard and isinstance(error, BrokenPipeError):
-            raise
-        where = "standard output" if standard else path
-        kept = "" if standard or is_stream(Path(path)) else " Any earlier file there is untouched."
-        raise MilError(f"{where}: writing failed: {error.strerror or error}.{kept}") from None
+class ReaderGoneError(BrokenPipeError):
+    """The reader of standard output, such as `head`, has all that it wants."""
 
 
-@contextmanager
-def _renamed_over(target: Path) -> Iterator[BinaryIO]:
-    temporary = temporary_beside(target)
-    try:
-        with temporary.open("xb") as stream:
-            with suppress(FileNotFoundError):
-                _take_over(temporary, target.stat())
-            yield stream
-            stream.flush()
-            os.fsync(stream.fileno())
-        temporary.replace(target)
-    finally:
-        temporary.unlink(missing_ok=True)
-    with suppress(OSError):  # makes the rename outlast a power cut, where a folder can be synced at all
-        folder = os.open(target.parent, os.O_RDONLY)
+class OvertakenError(Exception):
+    """Another run has replaced the file."""
+
+
+@dataclass(frozen=True)
+class Output:
+    path: str  # - is standard output
+    private_as: tuple[tuple[int, int], ...] = ()  # the modes and groups of inputs, than which it is no more readable
+
+    def stamp(self) -> tuple[int, ...]:
+        """What changes when the file is replaced. It is empty if there is no file."""
+        if not is_file(self.path):
+            return ()
+        status = Path(self.path).stat()
+        return status.st_ino, status.st_mtime_ns, status.st_size
+
+    @contextmanager
+    def replacing(self, stamp: tuple[int, ...] | None = None) -> Iterator[BinaryIO]:
+        """Write beside the target, sync, and rename over it; but given a `stamp`, only if it still has that one."""
+        path = self.path
         try:
-            os.fsync(folder)
+            if path == "-":
+                yield sys.stdout.buffer
+                sys.stdout.buffer.flush()
+            elif (descriptor := _own_descriptor(path)) is not None:
+                with os.fdopen(os.dup(descriptor), "wb") as stream:  # as the shell opened it, which may be to append
+                    yield stream
+            elif is_stream(Path(path)):
+                with Path(path).open("wb") as stream:
+                    yield stream
+            else:
+                with self._renamed_over(Path(os.path.realpath(path)), lambda: stamp in (None, self.stamp())) as stream:
+                    yield stream
+        except OSError as error:
+            standard = is_standard_output(path)
+            if standard and isinstance(error, BrokenPipeError):
+                raise ReaderGoneError from None
+            where = "standard output" if standard else path
+            kept = "" if standard or is_stream(Path(path)) else " Any earlier file there is untouched."
+            raise MilError(f"{where}: writing failed: {error.strerror or error}.{kept}") from None
+
+    @contextmanager
+    def _renamed_over(self, target: Path, is_as_expected: Callable[[], bool]) -> Iterator[BinaryIO]:
+        temporary = temporary_beside(target)
+        try:
+            with os.fdopen(_created(temporary), "wb") as stream:
+                self._set_permissions(stream.fileno(), target)
+                yield stream
+                stream.flush()
+                os.fsync(stream.fileno())
+                if not temporary.exists():  # a folder's descriptor makes Python follow the link
+                    os.link(f"/proc/self/fd/{stream.fileno()}", temporary, src_dir_fd=stream.fileno())
+            with _locked(target.parent):
+                if not is_as_expected():
+                    raise OvertakenError
+                temporary.replace(target)
         finally:
-            os.close(folder)
+            temporary.unlink(missing_ok=True)
+
+    def _set_permissions(self, new: int, target: Path) -> None:
+        """An old file's group, owner and mode, as far as this user may give them; or else what the inputs allow."""
+        if target.exists():
+            old = target.stat()
+            for owner in (-1, old.st_uid):
+                with suppress(OSError):
+                    os.fchown(new, owner, old.st_gid)
+            mode = stat.S_IMODE(old.st_mode)
+        else:
+            own = os.fstat(new)
+            mode = stat.S_IMODE(own.st_mode)
+            for input_mode, group in self.private_as:
+                if not input_mode & stat.S_IROTH:
+                    mode &= 0o770 if input_mode & stat.S_IRGRP and group == own.st_gid else 0o700
+        os.fchmod(new, mode)
 
 
-def _take_over(new: Path, old: os.stat_result) -> None:
-    """The old file's group, owner and permissions, as far as this user may give them."""
-    if hasattr(os, "chown"):
-        for owner in (-1, old.st_uid):
-            with suppress(OSError):
-                os.chown(new, owner, old.st_gid)
-    new.chmod(stat.S_IMODE(old.st_mode))
+def _created(path: Path) -> int:
+    """A file to write. Where Linux allows, it has no name yet, so that even `kill -9` leaves nothing behind."""
+    if hasattr(os, "O_TMPFILE") and Path("/proc/self/fd").is_dir():
+        with suppress(OSError):
+            return os.open(path.parent, os.O_TMPFILE | os.O_WRONLY, 0o666)
+    return os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o666)
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """Keeps other runs from renaming in this folder, and then syncs it, as far as its file system can do either."""
+    import fcntl
+
+    with ExitStack() as stack:
+        with suppress(OSError):
+            descriptor = os.open(folder, os.O_RDONLY)
+            stack.callback(os.close, descriptor)
+            stack.callback(_sync, descriptor)
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+
+
+def _sync(descriptor: int) -> None:
+    with suppress(OSError):
+        os.fsync(descriptor)
 
 
 def is_stream(path: Path) -> bool:

@@ -9,7 +9,7 @@ from milcli.data.arrays import Array
 from milcli.data.encoding import KINDS, Encoding, Feature
 from milcli.data.sketch import DIRECTIONS, Sketcher
 from milcli.model.kinds import SCORERS
-from milcli.model.known_bags import KnownBags, Sketches
+from milcli.model.known_bags import KnownBags
 from milcli.model.model import Model, UsualScores
 from milcli.model.record import Record, TrainingSummary
 from milcli.model.reference import Reference
@@ -19,7 +19,7 @@ from milcli.preprocessing.cleaning import Cleaning
 from milcli.targets import TASKS
 from milcli.targets.calibration import Calibration
 
-FORMAT, FORMAT_VERSION = "milcli", 2
+FORMAT, FORMAT_VERSION = "milcli", 3
 
 
 def _arrays(*names: str) -> dict[str, Any]:
@@ -52,20 +52,23 @@ _CONTENT = {
     "method": str,
     "task": str,
     "classes": [str],
+    "horizons": [float],
     "features": [str],
     "kinds": {str: str},
     "categories": {str: [str]},
-    "cleaning": {"fill": (None, np.ndarray), **_arrays("floor", "ceiling")},
+    "cleaning": {"fill": (None, np.ndarray), **_arrays("floor", "ceiling", "softness")},
     "scorers": [dict],
     "weights": np.ndarray,
     "calibration": (None, _arrays("slope", "intercept")),
     "threshold": np.ndarray,
-    "margin": (None, float),
-    "reference": {**_arrays("mean", "spread", "low", "high", "steady"), "gaps": (None, np.ndarray)},
+    "forecast": np.ndarray,
+    "shortfall": {str: float},
+    "reference": {**_arrays("mean", "spread", "low", "high", "steady"), "missing": (None, np.ndarray)},
     "usual_scores": (None, _arrays("mean", "deviation", "expected")),
     "known_bags": {
-        **_arrays("digests", "wanted", "groups"),
-        "sketches": (None, {"sketcher": _arrays("centre", "factor"), **_arrays("values", "radii", "ids")}),
+        **_arrays("digests", "truth", "sketches", "radii", "ids", "groups", "anchors", "anchored", "tested", "logits"),
+        "sketcher": _arrays("centre", "factor"),
+        "repeated": (None, float),
     },
     **_RECORD,
 }
@@ -79,6 +82,7 @@ def content_of(model: Model) -> State:
         "method": model.method,
         "task": model.target.task,
         "classes": model.target.names,
+        "horizons": model.target.horizons,
         "features": model.encoding.names,
         "kinds": {feature.name: feature.kind for feature in features if feature.kind != "number"},
         "categories": {feature.name: feature.categories for feature in features if feature.categories},
@@ -88,7 +92,8 @@ def content_of(model: Model) -> State:
         "weights": model.weights,
         "calibration": model.calibration and _as_floats(asdict(model.calibration)),
         "threshold": model.threshold,
-        "margin": model.margin,
+        "forecast": model.forecast,
+        "shortfall": model.shortfall,
         "reference": asdict(model.reference),
         "usual_scores": model.usual_scores and asdict(model.usual_scores),
         "known_bags": asdict(model.known_bags),
@@ -106,7 +111,8 @@ def model_of(content: State) -> Model:
     for member in content["members"] or []:
         require(conforms({key: value for key, value in member.items() if key in _MEMBER}, _MEMBER))
     require(len(content["kernels"] or []) == len(content["kernel_weights"] or []))
-    target, encoding = TASKS[content["task"]].named(tuple(content["classes"])), _encoding(content)
+    target = TASKS[content["task"]].restored(tuple(content["classes"]), tuple(content["horizons"]))
+    encoding = _encoding(content)
     width, outputs = len(encoding.columns), target.outputs
     require(width and outputs and content["scorers"])
     calibration, usual = content["calibration"], content["usual_scores"]
@@ -120,7 +126,8 @@ def model_of(content: State) -> Model:
         weights=shaped(content["weights"], len(content["scorers"]), outputs),
         calibration=calibration and Calibration(**_vectors(calibration, outputs)),
         threshold=shaped(content["threshold"], outputs),
-        margin=content["margin"],
+        forecast=shaped(content["forecast"], content["forecast"].size),
+        shortfall=content["shortfall"],
         reference=Reference(**_vectors(content["reference"], width)),
         usual_scores=usual and UsualScores(**_vectors(usual, outputs)),
         known_bags=_known_bags(content["known_bags"], width, outputs),
@@ -150,17 +157,15 @@ def _scorer(state: State, width: int, outputs: int) -> Scorer:
 
 
 def _known_bags(state: State, width: int, outputs: int) -> KnownBags:
-    count, sketches = state["digests"].size, state["sketches"]
+    count, anchors, tested = (state[name].size for name in ("digests", "anchors", "tested"))
     require(count)
-    return KnownBags(
-        digests=shaped(state["digests"], count, kind="u"),
-        wanted=shaped(state["wanted"], count, outputs),
-        groups=shaped(state["groups"], state["groups"].size, kind="u"),
-        sketches=sketches
-        and Sketches(
-            sketcher=Sketcher(**_vectors(sketches["sketcher"], width)),
-            values=shaped(sketches["values"], count, 1 + 2 * DIRECTIONS),
-            radii=shaped(sketches["radii"], count),
-            ids=shaped(sketches["ids"], count, kind="u"),
-        ),
-    )
+    for numbers in (shaped(state["anchored"], anchors, kind="i"), shaped(state["tested"], tested, kind="i")):
+        require(((numbers >= 0) & (numbers < count)).all())
+    for name in ("digests", "ids", "groups", "anchors"):
+        shaped(state[name], state[name].size, kind="u")
+    shaped(state["truth"], count, outputs)
+    shaped(state["sketches"], count, 1 + 2 * DIRECTIONS)
+    shaped(state["radii"], count)
+    shaped(state["logits"], tested, outputs)
+    parts: State = state | {"sketcher": Sketcher(**_vectors(state["sketcher"], width))}
+    return KnownBags(**parts)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from milcli.data.sketch import DIRECTIONS
 from milcli.model.state import State, conforms, require
 from milcli.preprocessing.cleaning import UNLIMITED
 from milcli.targets import Classes
@@ -23,7 +24,7 @@ def _from_format_1(old: State) -> State:
     """It had only classes, numbers and kernel machines, and knew its training bags by their digests alone."""
     require(all(conforms(old.get(key), form) for key, form in _NEEDED_OF_FORMAT_1.items()))
     require(old["trained_as"].ndim == 1)
-    target, width = Classes.named(tuple(old["classes"])), len(old["features"])
+    target, width = Classes.restored(tuple(old["classes"]), ()), len(old["features"])
     kept = {key: value for key, value in old.items() if key not in ("baseline", "impute", "trained_on", "trained_as")}
     added = {"kind": "kernel-machine", "outputs": target.outputs, "anchors": 2048}
     return kept | {
@@ -53,4 +54,49 @@ def _from_format_1(old: State) -> State:
     }
 
 
-MIGRATIONS: dict[int, Callable[[State], State]] = {1: _from_format_1}
+_SKETCHES = {"sketcher": dict, **dict.fromkeys(("values", "radii", "ids"), np.ndarray)}
+_NEEDED_OF_FORMAT_2 = {
+    "cleaning": {"fill": (None, np.ndarray), "floor": np.ndarray, "ceiling": np.ndarray},
+    "threshold": np.ndarray,
+    "margin": (None, float),
+    "reference": {str: (None, np.ndarray)},
+    "known_bags": {**dict.fromkeys(("digests", "wanted", "groups"), np.ndarray), "sketches": (None, _SKETCHES)},
+}
+
+
+def _from_format_2(old: State) -> State:
+    """It clipped outliers, kept each bag's id beside its label, and had no anchors and no out-of-fold scores."""
+    require(all(key in old and conforms(old[key], form) for key, form in _NEEDED_OF_FORMAT_2.items()))
+    known, no_digests, no_numbers = old["known_bags"], np.zeros(0, np.uint64), np.zeros(0, int)
+    count, zeros = known["digests"].size, np.zeros(old["cleaning"]["floor"].size)
+    sketches = known["sketches"] or {
+        "sketcher": {"centre": zeros, "factor": zeros},
+        "values": np.zeros((count, 1 + 2 * DIRECTIONS)),
+        "radii": np.zeros(count),
+        "ids": no_digests,
+    }
+    return {key: value for key, value in old.items() if key != "margin"} | {
+        "format_version": 3,
+        "horizons": [],
+        "cleaning": old["cleaning"] | {"softness": zeros},
+        "forecast": np.array([] if old["margin"] is None else [old["margin"]]),
+        "shortfall": {},
+        "reference": {"missing" if key == "gaps" else key: value for key, value in old["reference"].items()},
+        "known_bags": {
+            "digests": known["digests"],
+            "truth": known["wanted"],
+            "sketcher": sketches["sketcher"],
+            "sketches": sketches["values"],
+            "radii": sketches["radii"],
+            "ids": np.unique(sketches["ids"]),
+            "groups": known["groups"],
+            "anchors": no_digests,
+            "anchored": no_numbers,
+            "tested": no_numbers,
+            "logits": np.zeros((0, old["threshold"].size)),
+            "repeated": None,
+        },
+    }
+
+
+MIGRATIONS: dict[int, Callable[[State], State]] = {1: _from_format_1, 2: _from_format_2}

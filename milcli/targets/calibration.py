@@ -34,15 +34,16 @@ def log_softmax(logits: Array) -> Array:
 
 
 def fit_sigmoids(scores: Array, positive: Array, weights: Array) -> Calibration:
-    """Platt scaling of each output by itself. All three are (bags, outputs)."""
-    standard, centre, unit = _standardised(scores)
+    """Platt scaling of each output by itself. All three are (bags, outputs); a weight of 0 leaves a label out."""
+    standard, centre, unit = standardised(scores)
     fitted = [_platt(*columns) for columns in zip(standard.T, positive.T, weights.T, strict=True)]
     slope, intercept = np.transpose(fitted)
     return Calibration(slope / unit, intercept - slope * centre / unit)
 
 
 def _platt(scores: Array, positive: Array, weights: Array) -> Array:
-    """His softened targets keep the slope finite when the classes are apart."""
+    """Platt's softened targets keep the slope finite when the classes are apart."""
+    scores, positive, weights = (each[weights > 0] for each in (scores, positive, weights))
     positives, negatives = positive.sum(), (~positive).sum()
     soft = np.where(positive, (positives + 1) / (positives + 2), 1 / (negatives + 2))
     ones = np.ones(len(scores))
@@ -79,10 +80,10 @@ def fit_softmax(scores: Array, classes: Array, weights: Array) -> Calibration:
     from scipy import optimize
 
     count = scores.shape[1]
-    standard, centre, unit = _standardised(scores)
+    standard, centre, unit = standardised(scores)
     sizes = np.bincount(classes, minlength=count)
-    doubt = 1 / (sizes[classes, None] + 2)
-    soft = np.where(np.arange(count) == classes[:, None], 1 - doubt, doubt / (count - 1))
+    softening = 1 / (sizes[classes, None] + 2)
+    soft = np.where(np.arange(count) == classes[:, None], 1 - softening, softening / (count - 1))
     shares = weights[:, None] / weights.sum()
 
     def loss(parameters: Array) -> tuple[float, Array]:
@@ -114,7 +115,7 @@ def _least_slope(positives: int, bags: int) -> float:
     return float(np.sqrt(bags / (positives + 1) / (bags - positives + 1)))
 
 
-def _standardised(scores: Array) -> tuple[Array, Array, Array]:
+def standardised(scores: Array) -> tuple[Array, Array, Array]:
     """Scores that hardly differ are not magnified: what differences they have are the solver's rounding."""
     centre, spread = scores.mean(axis=0), scores.std(axis=0)
     unit = np.where(spread > 1e-9, spread, 1.0)

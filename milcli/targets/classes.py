@@ -6,13 +6,15 @@ from typing import Any, ClassVar
 import numpy as np
 
 from milcli.data.arrays import Array
-from milcli.data.bags import Bags
-from milcli.data.labels import label_key, positive_of, sorted_labels
-from milcli.errors import InputError, listed, quoted, warn
+from milcli.data.dataset import Grouped
+from milcli.data.labels import finder, positive_of, sorted_labels
+from milcli.errors import InputError, listed, quoted
 from milcli.options import number
 from milcli.targets.calibration import Calibration, fit_sigmoids, fit_softmax, log_softmax, sigmoid
-from milcli.targets.metrics import Metrics, mean_metrics, two_class_metrics
-from milcli.targets.target import Target, auc_beats_chance, balanced
+from milcli.targets.metrics import Metrics, auc_beats_chance, mean_metrics, two_class_metrics
+from milcli.targets.target import Target, balanced
+
+FEWEST_BAGS_A_GRADE = 10  # on average, for many different numbers to be classes and not measurements
 
 
 @dataclass(frozen=True)
@@ -21,16 +23,16 @@ class Classes(Target):
 
     task: ClassVar[str] = "classification"
     headline: ClassVar[str] = "auc"
-    gate_metric: ClassVar[str] = "accuracy"
+    exclusive: ClassVar[bool] = True
 
     @classmethod
-    def named(cls, names: tuple[str, ...]) -> Target:
+    def restored(cls, names: tuple[str, ...], horizons: tuple[float, ...]) -> Target:
         if len(names) < 2:
             raise ValueError(names)
         return TwoClasses(names) if len(names) == 2 else ManyClasses(names)
 
     @classmethod
-    def of(cls, bags: Bags, positive_label: str | None) -> Target:
+    def of(cls, bags: Grouped, positive_label: str | None) -> Target:
         assert bags.labels is not None
         labels = sorted_labels(bags.labels.tolist())
         if len(labels) < 2:
@@ -46,11 +48,11 @@ class Classes(Target):
             raise InputError(f"--positive-label is for two classes, and {bags.source} has {len(labels)}. Leave it out.")
         return ManyClasses(tuple(labels))
 
-    def encode(self, bags: Bags) -> Array:
+    def encode(self, bags: Grouped) -> Array:
         """Labels match in any spelling."""
         assert bags.labels is not None
-        numbers = {label_key(label): number for number, label in enumerate(self.names)}
-        found = {label: numbers.get(label_key(label), -1) for label in set(bags.labels)}
+        find = finder(self.names)
+        found = {label: find(label) for label in set(bags.labels)}
         y = np.array([found[label] for label in bags.labels])
         if y.min() < 0:
             bag = y.argmin()
@@ -74,31 +76,29 @@ class Classes(Target):
     def class_weights(self, y: Array, weights: Array) -> Array:
         return balanced(y, weights)
 
-    def errors(self, scores: Array, y: Array) -> Array:
-        wrong: Array = self.decide(scores) != y
-        return wrong.astype(float)
-
-    def decode(self, y: Array) -> list[Any]:
-        return [self.names[number] for number in y]
+    def decode(self, predictions: Array) -> list[Any]:
+        return [self.names[number] for number in predictions]
 
     def metrics(self, scores: Array, logits: Array | None, y: Array) -> Metrics:
         """With more than two classes, all but the accuracies are means over the classes, each against the rest."""
         predicted = self.decide(scores)
         counts = self._confusion(predicted, y)
         right, actual = counts.diagonal(), counts.sum(axis=1)
+        recalls = right[actual > 0] / actual[actual > 0]
         ranking = scores if logits is None else self._ranking(logits)
         columns = zip(ranking.T, self.truth(predicted).T, self.truth(y).T, strict=True)
         return {
             "accuracy": float(right.sum() / len(y)),
-            "balanced_accuracy": float((right[actual > 0] / actual[actual > 0]).mean()),
+            "balanced_accuracy": float(recalls.mean()) if len(recalls) > 1 else None,
             **mean_metrics([two_class_metrics(*each) for each in columns]),
         }
 
-    def details(self, scores: Array, logits: Array | None, y: Array) -> dict[str, Any]:
+    def details(self, scores: Array, logits: Array | None, forecasts: dict[str, Array], y: Array) -> dict[str, Any]:
         return {"classes": list(self.names), "confusion_matrix": self._confusion(self.decide(scores), y).tolist()}
 
     def beats_chance(self, metrics: Metrics, y: Array) -> bool:
-        return auc_beats_chance(metrics["auc"], self.truth(y))
+        positives = self.truth(y).sum(axis=0)
+        return auc_beats_chance(metrics["auc"], positives, len(y) - positives)
 
     def _ranking(self, logits: Array) -> Array:
         return logits
@@ -118,6 +118,10 @@ class TwoClasses(Classes):
     @property
     def output_names(self) -> tuple[str, ...]:
         return self.names[1:]
+
+    @property
+    def positive_label(self) -> str:
+        return self.names[1]
 
     def calibrate(self, scores: Array, y: Array, weights: Array, balance: bool) -> Calibration:
         return fit_sigmoids(scores, self.truth(y), (balanced(y, weights) if balance else weights)[:, None])
@@ -155,41 +159,36 @@ class ManyClasses(Classes):
         winners: Array = scores.argmax(axis=1)
         return winners
 
-    def certainty(self, scores: Array) -> Array:
-        ranked = np.sort(scores, axis=1)
-        lead: Array = ranked[:, -1] - ranked[:, -2]
-        return lead
+    def errors(self, scores: Array, y: Array) -> Array:
+        wrong: Array = self.decide(scores) != y
+        return wrong.astype(float)
 
     def _ranking(self, logits: Array) -> Array:
         return log_softmax(logits)
 
 
-def _check_that_they_are_classes(labels: list[str], bags: Bags) -> None:
+def _check_that_they_are_classes(labels: list[str], bags: Grouped) -> None:
     values = np.array([number(label) for label in labels])
     numeric = bool(np.isfinite(values).all())
     if joined := _lists_among(labels):
-        warn(
-            f"{bags.source}: the label {quoted(joined[0])} looks like several labels, but is taken for one class. "
-            "Use --task multi-label if a bag can have several."
+        raise InputError(
+            f"{bags.source}: the label {quoted(joined[0])} looks like several labels. Use --task multi-label, with ; "
+            "between them, or rename it if it is one class."
         )
-    elif len(labels) > max(20, len(bags) / 2):
+    fractions = numeric and (values % 1).any() and len(labels) > max(4, len(bags) / FEWEST_BAGS_A_GRADE)
+    if fractions or len(labels) > max(20, len(bags) / (FEWEST_BAGS_A_GRADE if numeric else 2)):
         advice = "Use --task regression" if numeric else "Bin them"
         raise InputError(
             f"{bags.source}: {len(bags)} bags have {len(labels)} different labels, which look like measurements or "
             f"ids, not classes. {advice}, or name the right column with --label-column."
         )
-    elif numeric and len(labels) > (4 if (values % 1).any() else 20):
-        warn(
-            f"{bags.source}: the labels are {len(labels)} different numbers, each of which is taken for a class. "
-            "Use --task regression if they are measurements."
-        )
 
 
 def _lists_among(labels: list[str]) -> list[str]:
-    """Those with a semicolon, and those that join other labels with some other mark."""
+    """Those with a semicolon, and those that join other labels with a comma or a bar."""
     known = set(labels)
 
     def joins_others(label: str, mark: str) -> bool:
         return mark in label and all(part.strip() in known for part in label.split(mark))
 
-    return [label for label in labels if ";" in label or any(joins_others(label, mark) for mark in ",|+/&")]
+    return [label for label in labels if ";" in label or any(joins_others(label, mark) for mark in ",|")]

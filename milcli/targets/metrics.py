@@ -1,4 +1,4 @@
-"""How good scores are. A figure that the data cannot define is None."""
+"""How good scores are. A metric that the data cannot define is None."""
 
 from collections.abc import Iterable
 
@@ -7,6 +7,30 @@ import numpy as np
 from milcli.data.arrays import Array
 
 Metrics = dict[str, float | None]
+
+TITLES = {
+    "auc": "AUC",
+    "accuracy": "accuracy",
+    "balanced_accuracy": "balanced accuracy",
+    "average_precision": "average precision",
+    "f1": "F1",
+    "precision": "precision",
+    "sensitivity": "sensitivity",
+    "specificity": "specificity",
+    "hamming_loss": "Hamming loss",
+    "c_index": "C-index",
+    "r2": "R2",
+    "rmse": "RMSE",
+    "mae": "MAE",
+    "spearman": "Spearman",
+    "interval_coverage": "within the 90% interval",
+    "instance_auc": "instance AUC",
+    "key_instance_accuracy": "key instance right",
+}
+ERRORS = ("rmse", "mae", "hamming_loss")  # the metrics in which less is better
+# The standard errors that chance exceeds once in twenty times. Folds share their training bags, which about doubles
+# the variance of a metric.
+CHANCE = 1.645 * np.sqrt(2)
 
 
 def auc(scores: Array, positive: Array) -> float | None:
@@ -19,6 +43,13 @@ def auc(scores: Array, positive: Array) -> float | None:
     return float((beaten + beaten_or_tied).mean() / 2 / len(negatives))
 
 
+def auc_beats_chance(area: float | None, positives: Array, negatives: Array) -> bool:
+    """For the mean AUC of outputs that have these numbers of positive and negative bags."""
+    pairs = positives * negatives
+    variances = (positives + negatives + 1)[pairs > 0] / (12 * pairs[pairs > 0])
+    return area is not None and bool(area - 0.5 > CHANCE * np.sqrt(variances.sum()) / len(variances))
+
+
 def counts_above(scores: Array, positive: Array) -> tuple[Array, Array, Array]:
     """Each distinct score from the highest down, and how many positives and negatives score at least that."""
     order = np.argsort(-scores, kind="stable")
@@ -29,7 +60,7 @@ def counts_above(scores: Array, positive: Array) -> tuple[Array, Array, Array]:
 
 def average_precision(scores: Array, positive: Array) -> float | None:
     """The precision at each positive's score, averaged over the positives."""
-    if not positive.any():
+    if positive.all() or not positive.any():
         return None
     _, true, false = counts_above(scores, positive)
     return float(np.diff(true, prepend=0) @ (true / (true + false)) / true[-1])
@@ -37,12 +68,12 @@ def average_precision(scores: Array, positive: Array) -> float | None:
 
 def two_class_metrics(scores: Array, flagged: Array, positive: Array) -> Metrics:
     """Of one class against the rest. All three are (bags,), and `scores` serve only to rank."""
-    hits = (flagged & positive).sum()
+    hits, both = (flagged & positive).sum(), positive.any() and not positive.all()
     return {
         "auc": auc(scores, positive),
-        "f1": _ratio(2 * hits, flagged.sum() + positive.sum()),
+        "f1": _ratio(2 * hits, flagged.sum() + positive.sum()) if both else None,
         "average_precision": average_precision(scores, positive),
-        "precision": _ratio(hits, flagged.sum()) or 0.0,
+        "precision": (_ratio(hits, flagged.sum()) or 0.0) if both else None,
         "sensitivity": _ratio(hits, positive.sum()),
         "specificity": _ratio((~flagged & ~positive).sum(), (~positive).sum()),
     }

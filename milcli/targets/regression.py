@@ -6,12 +6,13 @@ from typing import Any, ClassVar
 import numpy as np
 
 from milcli.data.arrays import Array
-from milcli.data.bags import Bags
+from milcli.data.dataset import Grouped
 from milcli.data.labels import LabelKind
-from milcli.errors import InputError
+from milcli.errors import InputError, quoted
 from milcli.options import number
 from milcli.targets.calibration import Calibration, fit_line
-from milcli.targets.metrics import Metrics, ranks, spearman
+from milcli.targets.follow_up import event_column_beside_a_time
+from milcli.targets.metrics import CHANCE, Metrics, ranks, spearman
 from milcli.targets.target import Target
 
 COVERAGE = 0.9  # of a prediction interval
@@ -26,13 +27,15 @@ class Regression(Target):
     label_kind: ClassVar[LabelKind] = "number"
     task: ClassVar[str] = "regression"
     headline: ClassVar[str] = "r2"
-    gate_metric: ClassVar[str] = "r2"
     numeric: ClassVar[bool] = True
 
     @classmethod
-    def of(cls, bags: Bags, positive_label: str | None) -> Target:
-        if positive_label is not None:
-            raise InputError("--positive-label is not used with --task regression. Leave it out.")
+    def of(cls, bags: Grouped, positive_label: str | None) -> Target:
+        if event := event_column_beside_a_time(bags):
+            raise InputError(
+                f"{bags.source}: the label looks like a time to an event, which by {quoted(event)} some bags have not "
+                "had yet. A regression would get those wrong. Use --task survival, --time-column and --event-column."
+            )
         target = cls(())
         if np.ptp(target.encode(bags)) == 0:
             raise InputError(f"{bags.source}: every bag has the same label. Name the right column with --label-column.")
@@ -42,10 +45,12 @@ class Regression(Target):
     def output_names(self) -> tuple[str, ...]:
         return ("value",)
 
-    def encode(self, bags: Bags) -> Array:
+    def encode(self, bags: Grouped) -> Array:
         assert bags.labels is not None
         y = np.array([number(label) for label in bags.labels])
-        for bag in np.flatnonzero(~(np.abs(y) <= LARGEST))[:1]:
+        valid = np.abs(y) <= LARGEST  # False for NaN too
+        if not valid.all():
+            bag = valid.argmin()
             raise InputError(
                 f"{bags.place(bags.offsets[bag])}: the label is {bags.labels[bag]!r}, and --task regression needs a "
                 "finite number. Correct it."
@@ -59,17 +64,11 @@ class Regression(Target):
         members: Array = (STRATA * (ranks(y) - 1) // len(y))[:, None] == np.arange(STRATA)
         return members
 
-    def prior_shift(self, y: Array, before: Array, after: Array) -> Array:
-        return np.zeros(1)
-
     def calibrate(self, scores: Array, y: Array, weights: Array, balance: bool) -> Calibration:
         return fit_line(scores, y, weights)
 
-    def expected(self, logits: Array) -> Array:
-        return logits
-
     def losses(self, logits: Array, y: Array) -> Array:
-        """Under a normal error with the variance of the labels."""
+        """The error is taken to be normal, with the variance of the labels."""
         losses: Array = (logits[:, 0] - y) ** 2 / (2 * (y.var() or 1))
         return losses
 
@@ -77,31 +76,14 @@ class Regression(Target):
         scaled: Array = super().gradient(logits, y) / (y.var() or 1)
         return scaled
 
-    def errors(self, scores: Array, y: Array) -> Array:
-        return self.losses(scores, y)
-
-    def probabilities(self, logits: Array) -> None:
-        return None
-
-    def margin(self, logits: Array, y: Array) -> float:
-        """The conformal quantile of the residuals."""
+    def fit_forecast(self, logits: Array, y: Array) -> Array:
+        """Half the width of a prediction interval: the conformal quantile of the residuals."""
         residuals = np.sort(np.abs(logits[:, 0] - y))
-        rank = int(np.ceil(COVERAGE * (len(y) + 1)))
-        return float(residuals[min(rank, len(y)) - 1])
+        rank = min(int(np.ceil(COVERAGE * (len(y) + 1))), len(y))
+        return residuals[rank - 1 : rank]
 
-    def decide(self, scores: Array) -> Array:
-        return scores[:, 0]
-
-    def certainty(self, scores: Array) -> Array:
-        """A number is never in doubt between two answers. The unusual ones stand in for the certain."""
-        distances: Array = np.abs(scores[:, 0] - np.median(scores))
-        return distances
-
-    def constant_scores(self, y: Array) -> Array:
-        return np.array([y.mean()])
-
-    def decode(self, y: Array) -> list[Any]:
-        return list(y.tolist())
+    def forecasts(self, logits: Array, fitted: Array) -> dict[str, Array]:
+        return {"interval_low": logits[:, 0] - fitted[0], "interval_high": logits[:, 0] + fitted[0]}
 
     def metrics(self, scores: Array, logits: Array | None, y: Array) -> Metrics:
         residuals = scores[:, 0] - y
@@ -112,5 +94,11 @@ class Regression(Target):
             "spearman": spearman(scores[:, 0], y),
         }
 
+    def details(self, scores: Array, logits: Array | None, forecasts: dict[str, Array], y: Array) -> dict[str, Any]:
+        if not forecasts:
+            return {}
+        inside = (forecasts["interval_low"] <= y) & (y <= forecasts["interval_high"])
+        return {"interval_coverage": float(inside.mean())}
+
     def beats_chance(self, metrics: Metrics, y: Array) -> bool:
-        return bool((metrics["spearman"] or 0) > 1.645 * np.sqrt(2 / len(y)))
+        return bool((metrics["spearman"] or 0) > CHANCE / np.sqrt(len(y)))

@@ -8,7 +8,8 @@ from milcli.data.arrays import Array
 from milcli.options import number
 from milcli.targets.metrics import counts_above
 
-WISHES = ("precision", "sensitivity", "specificity")
+GOALS = ("precision", "sensitivity", "specificity")
+ABOUT = 0.05  # of the rarer class: how far the number of flagged bags may be from that of the positive ones
 HAIR = 1e-9  # keeps a cut off the score that it was taken from
 
 
@@ -19,11 +20,11 @@ def probability(value: Any) -> float:
 
 
 def rule(value: Any) -> float | str:
-    """A probability, `f1`, or a wish such as `precision=0.9`."""
+    """A probability, `f1`, or a goal such as `precision=0.9`."""
     name, _, level = str(value).lower().replace(" ", "").replace("recall", "sensitivity").partition("=")
     if name == "f1" and not level:
         return name
-    if name in WISHES and 0 < number(level) <= 1:
+    if name in GOALS and 0 < number(level) <= 1:
         return f"{name}={number(level):g}"
     if 0 < number(value) < 1:
         return number(value)
@@ -34,13 +35,29 @@ def logit(chance: float) -> float:
     return float(np.log(chance) - np.log1p(-chance))
 
 
-def choose_cut(wanted: float | str, logits: Array, positive: Array) -> tuple[float, float | None]:
-    """Where to cut one output's out-of-fold log-odds; and the nearest level, if the wish is out of reach."""
-    if not isinstance(wanted, str):
-        return logit(wanted), None
+def prevalence_cut(logits: Array, positive: Array, weights: Array) -> float:
+    """The cut nearest to a probability of 0.5 that flags about as many bags as are positive."""
+    order = np.argsort(-logits, kind="stable")
+    last_of_ties = np.flatnonzero(np.diff(logits[order]) != 0)
+    positives, total = weights @ positive, weights.sum()
+    if not len(last_of_ties) or positive.all() or not positive.any():
+        return 0.0
+    misses = np.abs(np.cumsum(weights[order])[last_of_ties] - positives)
+    fitting = last_of_ties[misses <= max(ABOUT * min(positives, total - positives), misses.min())]
+    above, below = logits[order[fitting[0]]], logits[order[fitting[-1] + 1]]
+    if below <= 0 < above:
+        return 0.0
+    nearest = fitting[0] if above <= 0 else fitting[-1]
+    return float(logits[order[nearest : nearest + 2]].mean())
+
+
+def choose_cut(rule: float | str, logits: Array, positive: Array) -> tuple[float, float | None]:
+    """Where to cut one output's out-of-fold log-odds; and the nearest level, if the goal is out of reach."""
+    if not isinstance(rule, str):
+        return logit(rule), None
     if positive.all() or not positive.any():
         return 0.0, None
-    name, _, level = wanted.partition("=")
+    name, _, level = rule.partition("=")
     if name == "sensitivity":
         cut, nearest = _exceeded_by(logits[positive], float(level))
         return cut - HAIR, nearest

@@ -1,6 +1,6 @@
 """What is learned from the out-of-fold scores: probabilities, the threshold, intervals, and how good the model is."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -8,9 +8,10 @@ from milcli.data.arrays import Array
 from milcli.errors import warn
 from milcli.methods.method import Method
 from milcli.model.model import UsualScores
+from milcli.targets import Target
 from milcli.targets.calibration import Calibration
 from milcli.targets.metrics import Metrics
-from milcli.targets.thresholds import choose_cut
+from milcli.targets.thresholds import choose_cut, prevalence_cut
 from milcli.training.trials import Problem
 
 
@@ -18,11 +19,10 @@ from milcli.training.trials import Problem
 class Decision:
     threshold: Array  # (outputs,)
     calibration: Calibration | None = None
-    margin: float | None = None
+    forecast: Array = field(default_factory=lambda: np.zeros(0))
     usual_scores: UsualScores | None = None
     metrics: Metrics | None = None
     beats_chance: bool | None = None
-    predictions: Array | None = None  # out of fold
 
     @classmethod
     def learn(cls, method: Method, problem: Problem, scores: Array) -> "Decision":
@@ -34,30 +34,29 @@ class Decision:
                 warn("There are no probabilities: calibration needs two bags, from different groups, of every class.")
             return cls(threshold)
         scores, y = scores[held_out], problem.y[held_out]
-        calibration = margin = usual = logits = None
-        if method.calibrate:
-            calibration = target.calibrate(scores, y, problem.weights[held_out], method.balances_classes)
-            logits = calibration(scores)
-            margin = target.margin(logits, y)
-            usual = UsualScores(logits.mean(axis=0), logits.std(axis=0), target.expected(logits).mean(axis=0))
-            if method.threshold is not None:
-                threshold = _cuts(method.threshold, logits, target.truth(y), target.output_names)
-            scores = logits - threshold
-        metrics = target.metrics(scores, logits, y)
-        return cls(
-            threshold, calibration, margin, usual, metrics, target.beats_chance(metrics, y), target.decide(scores)
+        if not method.calibrate:
+            metrics = target.metrics(scores, None, y)
+            return cls(threshold, metrics=metrics, beats_chance=target.beats_chance(metrics, y))
+        weights = problem.weights[held_out]
+        calibration = target.calibrate(scores, y, weights, method.balances_classes)
+        logits = calibration(scores)
+        if target.takes_threshold:
+            threshold = np.array([_cut(method, target, output, logits, y, weights) for output in range(target.outputs)])
+        usual = UsualScores(logits.mean(axis=0), logits.std(axis=0), target.expected(logits).mean(axis=0))
+        metrics, forecast = target.metrics(logits - threshold, logits, y), target.fit_forecast(logits, y)
+        return cls(threshold, calibration, forecast, usual, metrics, target.beats_chance(metrics, y))
+
+
+def _cut(method: Method, target: Target, output: int, logits: Array, y: Array, weights: Array) -> float:
+    known = target.known(y)[:, output]
+    values, positive = logits[known, output], target.truth(y)[known, output]
+    if method.threshold is None:  # balanced probabilities already suit a rare class
+        return 0.0 if method.balances_classes else prevalence_cut(values, positive, weights[known])
+    cut, nearest = choose_cut(method.threshold, values, positive)
+    if nearest is not None:
+        label = f" for {target.output_names[output]!r}" if target.outputs > 1 else ""
+        warn(
+            f"--threshold {method.threshold} cannot be met{label} on these bags. The nearest that they can show is "
+            f"{nearest:.3f}, which is used."
         )
-
-
-def _cuts(rule: float | str, logits: Array, positive: Array, names: tuple[str, ...]) -> Array:
-    cuts = []
-    for column, name in enumerate(names):
-        cut, nearest = choose_cut(rule, logits[:, column], positive[:, column])
-        cuts.append(cut)
-        if nearest is not None:
-            label = f" for {name!r}" if len(names) > 1 else ""
-            warn(
-                f"--threshold {rule} cannot be met{label} on these bags. The nearest that they can show is "
-                f"{nearest:.3f}, which is used."
-            )
-    return np.array(cuts)
+    return cut

@@ -1,14 +1,15 @@
 """Bags and a method in, a model out. Everything here is learned from the bags that it is given."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from milcli.data.arrays import Array
 from milcli.data.bags import Bags
-from milcli.data.fingerprint import data_digest, text_digests
-from milcli.errors import InputError, warn
-from milcli.methods import advice_after
+from milcli.data.fingerprint import data_digest
+from milcli.errors import InputError
 from milcli.methods.method import Method
-from milcli.model.known_bags import KnownBags, Sketches
+from milcli.model.known_bags import KnownBags
 from milcli.model.model import Model
 from milcli.model.record import Origin, TrainingSummary
 from milcli.model.reference import Reference
@@ -53,9 +54,9 @@ def train(
         selection = select(method, plan, problem, splits)
         decision = Decision.learn(method, problem, selection.scores)
         scorers, scorer_weights = scorers_of(selection)
-        digest = data_digest(bags, training_set.digests[np.argsort(training_set.order)])
+        digest = data_digest(bags, training_set.known_bags.digests[np.argsort(training_set.order)])
         training = TrainingSummary(len(bags), len(bags.instances), dict(sorted(target.counts(y).items())), digest)
-        model = Model(
+        return Model(
             method=method.name,
             target=target,
             encoding=bags.encoding,
@@ -64,16 +65,14 @@ def train(
             weights=scorer_weights,
             calibration=decision.calibration,
             threshold=decision.threshold,
-            margin=decision.margin,
-            reference=Reference.of(training_set.data.sample, training_set.gaps),
+            forecast=decision.forecast,
+            reference=Reference.of(training_set.data.sample, training_set.missing),
             usual_scores=decision.usual_scores,
-            known_bags=_known_bags(training_set, target.truth(y)),
+            known_bags=_with_labels(training_set.known_bags, target.truth(y), selection.scores, decision),
             record=record_of(
                 method, plan, selection, origin or Origin(), training, decision.metrics, decision.beats_chance
             ),
         )
-        _warn_of_trouble(model, decision, problem)
-    return model
 
 
 def _inner_splits(problem: Problem, units: Array, seed: int) -> list[Array]:
@@ -92,23 +91,7 @@ def _inner_splits(problem: Problem, units: Array, seed: int) -> list[Array]:
     return [] if target.unlearnable(y[held_out]) else splits
 
 
-def _known_bags(training_set: TrainingSet, wanted: Array) -> KnownBags:
-    bags = training_set.data.bags
-    groups = text_digests([] if bags.groups is None else sorted(set(bags.groups) - {""}))
-    sketches = Sketches(training_set.sketcher, training_set.sketches, training_set.radii, text_digests(bags.ids))
-    return KnownBags(training_set.digests, wanted.astype(float), groups, sketches)
-
-
-def _warn_of_trouble(model: Model, decision: Decision, problem: Problem) -> None:
-    if not model.record.converged:
-        warn("The choice of positive instances was still changing at the last iteration. The best one is kept.")
-    predictions = decision.predictions
-    if predictions is None and not problem.data.large:
-        predictions = model.score(problem.data.bags).predictions
-    if predictions is not None and model.target.names and (predictions == predictions[0]).all():
-        (only,) = model.target.decode(predictions[:1])
-        remedy = "--threshold f1, " if model.target.takes_threshold and model.calibration else ""
-        warn(
-            f"The model predicts one class, {only!r}, for all training bags. "
-            f"Use {remedy}--class-weight balanced, {advice_after(model.method)}."
-        )
+def _with_labels(known: KnownBags, truth: Array, out_of_fold: Array, decision: Decision) -> KnownBags:
+    tested = np.flatnonzero(~np.isnan(out_of_fold[:, 0]))
+    logits = out_of_fold[tested] if decision.calibration is None else decision.calibration(out_of_fold[tested])
+    return replace(known, truth=truth.astype(float), tested=tested, logits=logits)

@@ -7,6 +7,7 @@ import numpy as np
 
 from milcli.data.arrays import Array, Matrix, offsets_of, segment_rows, widened
 from milcli.data.bags import Bags
+from milcli.data.fingerprint import text_digests
 from milcli.data.instances import InMemory
 from milcli.data.sketch import Sketcher, first_matches, radii_of
 from milcli.data.statistics import MOSTLY_ZERO, Statistics, reciprocal
@@ -15,7 +16,8 @@ from milcli.errors import InputError
 from milcli.methods.method import Method
 from milcli.methods.passes import over_chunks
 from milcli.methods.training_data import TrainingData
-from milcli.model.reference import gap_shares
+from milcli.model.known_bags import KnownBags, anchors_of
+from milcli.model.reference import missing_shares
 from milcli.options import Workers
 from milcli.parallel.jobs import one_blas_thread
 from milcli.preprocessing.cleaning import Cleaning
@@ -35,11 +37,8 @@ class TrainingSet:
     originals: Array  # (bags,): the first bag that each is a copy of, or else itself
     units: Array  # (bags,): equal for bags that no fold may part
     cleaning: Cleaning
-    gaps: Array  # (columns,): the share of missing values
-    digests: Array  # (bags,)
-    sketcher: Sketcher
-    sketches: Array
-    radii: Array
+    missing: Array  # (columns,): the share of missing values
+    known_bags: KnownBags  # as yet without labels and scores
 
     @classmethod
     def of(cls, given: Bags, method: Method) -> "TrainingSet":
@@ -65,7 +64,8 @@ def _take_in(given: Bags, method: Method) -> TrainingSet:
         drawn[segment_rows(drawn_offsets, by_digest)], offsets_of(survey.drawn_sizes[by_digest]), rows_a_bag
     )
     sample = given.take(by_digest).with_rows(given.instances.take(rows).astype(float, copy=False), offsets)
-    gaps = gap_shares(sample.instances.matrix(), sample.shares)
+    anchors, anchored = anchors_of(sample)
+    missing = missing_shares(sample.instances.matrix(), sample.shares)
     cleaning = Cleaning.learn(sample, (survey.low, survey.high), method.impute, robust=method.scale == "auto")
     sample = sample.holding(cleaning.clean(given.source, sample.instances.matrix()))
     statistics = Statistics.of(sample.instances.matrix())
@@ -89,7 +89,22 @@ def _take_in(given: Bags, method: Method) -> TrainingSet:
     radii = radii_of(sketches, len(given.encoding.features))
     originals = without_coincidences(first_matches(sketches, sketches, radii))
     units = units_of(bags.groups, originals)
-    return TrainingSet(data, order, originals, units, cleaning, gaps, survey.digests[order], sketcher, sketches, radii)
+    _, firsts = np.unique(survey.digests, return_index=True)
+    known_bags = KnownBags(
+        digests=survey.digests[order],
+        truth=np.zeros((len(bags), 0)),
+        sketcher=sketcher,
+        sketches=sketches,
+        radii=radii,
+        ids=np.unique(text_digests(bags.ids)),
+        groups=np.unique(text_digests([] if bags.groups is None else set(bags.groups) - {""})),
+        anchors=anchors,
+        anchored=np.argsort(bag_order)[anchored],
+        tested=np.zeros(0, int),
+        logits=np.zeros((0, 0)),
+        repeated=float(1 - survey.distinct[firsts].sum() / count),
+    )
+    return TrainingSet(data, order, originals, units, cleaning, missing, known_bags)
 
 
 def _sparse_if_it_pays(bags: Bags) -> Bags:

@@ -107,7 +107,7 @@ def test_scoring_warns_of_training_bags_and_of_other_units(mil, sample_model):
     new = toy(seed=1)
     saved(changed(new, lambda values: values * [1, 1, 1000, 1]), "grams.csv")
     assert mil("predict", "grams.csv", "-m", "model").stderr == (
-        "warning: grams.csv lies far from the training data in 'f3'. Check for other units or swapped columns.\n"
+        "warning: grams.csv lies far from the training data in 'f3', as if from other units or swapped columns.\n"
     )
 
 
@@ -116,7 +116,7 @@ def test_evaluate_compares_methods_on_the_same_folds(mil):
     line = ["evaluate", *sets, "--separately", "--method=smile", "--method=set-kernel", "--folds=3", "--c1=4"]
     line += ["--no-calibrate"]
     facts = json.loads(mil(*line, "--label-noise=0,20%", "--predictions=oof.csv", "--json").stdout)
-    assert (len(facts["results"]), len(facts["comparisons"])) == (8, 4)
+    assert (len(facts["results"]), len(facts["comparisons"])) == (8, 8)
     assert sum(facts["friedman"]["mean_ranks"].values()) == pytest.approx(3)
     rows = rows_of(Path("oof.csv").read_text())
     assert len({(row["data"], row["bag"], row["fold"]) for row in rows}) == 2 * 24
@@ -147,9 +147,8 @@ def test_inspect_profiles_data_and_warns_of_leaks(mil):
     facts = json.loads(result.stdout)
     assert [facts[name] for name in ("bags", "instances", "features", "classes")] == [8, 16, 4, {"0": 4, "1": 4}]
     assert result.stderr == (
-        "warning: leaky.csv: 'copy' merely repeats the label. Drop it with --ignore-column.\n"
-        "warning: leaky.csv: 'serial' merely repeats the bag id. Drop it with --ignore-column.\n"
-        "warning: leaky.csv: 'X.1' merely repeats the row number. Drop it with --ignore-column.\n"
+        "warning: leaky.csv: left out of the features: 'copy' (a copy of the label); 'X.1' (a row number); 'serial' "
+        "(the bag id). Use --keep-column to keep one, or --ignore-column.\n"
     )
 
 

@@ -85,7 +85,7 @@ def test_the_figures_are_those_of_the_out_of_fold_predictions(mil):
 
 def test_several_methods_stand_beside_the_commonest_class(mil):
     line = ["evaluate", saved(rare(60, 0), "data.csv"), QUICK, "--method=embedding", "--folds=2", "--no-calibrate"]
-    head, _, accuracy = mil(*line).stdout.splitlines()[1:4]
+    head, _, _, accuracy = mil(*line).stdout.splitlines()[1:5]
     assert head.endswith("always the commonest") and accuracy.endswith("90.9%")
 
 
@@ -108,8 +108,9 @@ def test_a_holdout_gives_what_train_and_then_evaluate_give(mil):
     assert all(found[name] == expected[name] for name in ("bags", "auc", "confusion_matrix", "intervals"))
     assert mil("evaluate", "march.csv", QUICK, "--holdout=april.csv").stderr == ""
     saved(in_groups(joined(toy()[:8], toy(30, seed=1)), first=8), "april.csv")
-    said = mil("evaluate", "march.csv", QUICK, "--holdout=april.csv").stderr
-    assert "2 of its groups are in march.csv too" in said and "8 test bags are among the training bags" in said
+    result = mil("evaluate", "march.csv", QUICK, "--holdout=april.csv", "--json")
+    assert "8 of the 38 test bags are not counted" in result.stderr
+    assert [json.loads(result.stdout)["results"][0][name] for name in ("bags", "not_counted")] == [30, 8]
 
 
 def test_given_splits_train_on_train_and_test_on_test(mil):
@@ -125,11 +126,13 @@ def test_given_splits_train_on_train_and_test_on_test(mil):
     )
 
 
-def test_given_folds_are_kept_and_a_group_on_both_sides_is_said(mil):
+def test_given_folds_are_kept_and_a_group_on_both_sides_is_not_counted(mil):
     Path("folds.csv").write_text("bag,fold\n" + "".join(f"{bag},{bag // 10}\n" for bag in range(30)))
     line = ["evaluate", saved(in_groups(toy(30)), "data.csv"), QUICK, "--splits=folds.csv", "--predictions=oof.csv"]
     assert "group" in mil(*line).stderr
-    assert [int(row["fold"]) for row in rows_of(Path("oof.csv").read_text())] == [bag // 10 for bag in range(30)]
+    assert [int(row["fold"]) for row in rows_of(Path("oof.csv").read_text())] == [
+        bag // 10 for bag in range(30) if bag // 4 != 2
+    ]
 
 
 def test_parquet_holds_what_csv_holds(mil):

@@ -32,7 +32,7 @@ def summary_of(mil, model, bags, code):
 
 def alarms_of(model, bags):
     observed = drift.Observed.of(model, bags, model.score(bags))
-    return drift.feature_alarms(model, observed, "new") + drift.score_alarms(model, observed, "new")
+    return drift.column_faults(model, observed.features, "new") + drift.score_alarms(model, observed, "new")
 
 
 @pytest.mark.parametrize("size", [3, 20, 500])

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from milcli.cli import train
 from milcli.qp import decomposition
+from milcli.training import train
 from tests.helpers import TEST, TRAIN, saved, toy
 
 GOOD = "bag,label,a,b\nm1,1,1,2\nm2,0,3,4\n"
@@ -100,7 +100,7 @@ def test_symmetric_methods_need_no_positive_label(mil):
 
 @pytest.mark.parametrize("output", ["absent/model", ".", "data.csv", "./data.csv", "link", "hard", "data.csv/model"])
 def test_a_bad_output_fails_before_any_training(mil, monkeypatch, output):
-    monkeypatch.setattr(train, "train", lambda *_: pytest.fail("it trained"))
+    monkeypatch.setattr(train, "train", lambda *_, **__: pytest.fail("it trained"))
     Path("data.csv").write_text(GOOD)
     Path("link").symlink_to("data.csv")
     Path("hard").hardlink_to("data.csv")
@@ -137,7 +137,7 @@ def test_a_missing_extra_says_how_to_install_it(mil, monkeypatch, module, flag, 
 def test_an_output_cannot_become_a_bag_of_an_input_folder(mil):
     Path("bags").mkdir()
     np.save("bags/one.npy", np.eye(2))
-    assert "read as a bag" in one_error(mil("convert", "bags", "-o", "bags/all.csv", code=2))
+    assert "read as data" in one_error(mil("convert", "bags", "-o", "bags/all.csv", code=2))
     mil("convert", "bags", "-o", "bags/all.jsonl.gz")
 
 

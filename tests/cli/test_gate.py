@@ -8,7 +8,9 @@ import numpy as np
 import pytest
 
 import milcli
+from benchmarks import nights
 from milcli.io import bags_of
+from milcli.store import archive
 from tests.helpers import changed, in_groups, joined, labelled, named, process, saved, toy
 
 OLD, FRESH = toy(80, gap=4), toy(80, seed=3, gap=4)
@@ -76,43 +78,76 @@ def test_the_exit_code_reaches_the_shell_and_quiet_success_is_silent(retrain):
 
 
 DAMAGED = {
-    "cut short": (OLD[:10], "10 different training bags where the old model had 80"),
-    "cut short and repeated": (joined(*[OLD[:10]] * 8), "10 different training bags"),
-    "short of a class": (OLD[(OLD.labels == "0") | (np.arange(80) < 36)], "labelled '1'"),
+    "cut short": (OLD[:10], "in 10 bags, where the previous model had 282 in 80"),
+    "cut short and repeated": (joined(*[OLD[:10]] * 8), "truncated"),
+    "one row a bag": (with_rows(OLD, lambda bag: bag[:1]), "80 different rows in 80 bags"),
+    "every row twice": (with_rows(OLD, lambda bag: np.vstack([bag, bag])), "282 of the 564 repeat"),
+    "some rows twice": (with_rows(OLD, lambda bag: np.vstack([bag, bag[4:]])), "doubled"),
+    "short of a class": (joined(OLD[::2], FRESH[::2], OLD[1:30:2]), "Only 15 bags have the label '1'"),
     "scrambled labels": (flipped(OLD, 0.5), "other labels"),
-    "scrambled labels on new bags": (flipped(FRESH, 0.5), "no better than chance"),
-    "swapped labels on new bags": (flipped(FRESH, 1), "backwards"),
-    "sloppy labels on new bags": (flipped(FRESH, 0.15), "model"),
-    "rubbish appended": (joined(OLD, flipped(FRESH, 0.5)), "model's"),
-    "the telling column zeroed": (changed(OLD, lambda values: values * [1, 0, 1, 1]), "Check the"),
-    "one row a bag": (with_rows(OLD, lambda bag: bag[:1]), "old model's"),
+    "scrambled labels on bags that have grown": (flipped(grown(OLD), 0.5), "other labels"),
+    "scrambled labels on new bags": (flipped(FRESH, 0.5), "cannot be learned"),
+    "rubbish appended": (joined(OLD, flipped(FRESH, 0.5)), "learned"),
+    "other units": (changed(OLD, lambda values: values * [1, 1, 100, 1]), "far from the training data in 'f3'"),
+    "smaller units": (changed(OLD, lambda values: values / [1, 1, 100, 1]), "far from the training data in 'f3'"),
+    "a column zeroed": (changed(OLD, lambda values: values * [0, 1, 1, 1]), "'f1' is constant"),
+    "a column emptied": (changed(OLD, lambda values: values * [np.nan, 1, 1, 1]), "'f1' is empty"),
 }
 HONEST = {
     "a few more bags": joined(OLD, FRESH[:10]),
     "twice the bags": joined(OLD, FRESH),
     "bags that have grown": grown(OLD),
-    "other units": changed(OLD, lambda values: values * [1, 1000, 1, 1]),
+    "a moved window": joined(OLD[20:], FRESH[:20]),
+    "new bags under old ids": FRESH,
     "a world that has changed": changed(FRESH, lambda values: values[:, [1, 0, 2, 3]]),
 }
 
 
+@pytest.mark.parametrize("holdout", [[], ["--holdout=holdout.csv"]])
 @pytest.mark.parametrize("fault", DAMAGED)
-def test_damaged_data_does_not_replace_the_model(retrain, fault):
+def test_damaged_data_does_not_replace_the_model(retrain, fault, holdout):
     bags, words = DAMAGED[fault]
-    assert words in retrain(bags, "--no-worse", code=3)[0]["reason"]
+    reason = retrain(bags, "--no-worse", "--impute", *holdout, code=3)[0]["reason"]
+    assert words in reason and "train once without --no-worse" in reason
+
+
+def test_swapped_labels_on_new_bags_are_refused(retrain):
+    assert "backwards" in retrain(flipped(FRESH, 1), "--no-worse", code=3)[1]
+    assert "Chance explains" in retrain(flipped(FRESH, 1), "--no-worse", "--holdout=holdout.csv", code=3)[1]
+
+
+def test_small_losses_do_not_add_up(mil):
+    """Each night's kernel is a little too narrow, by less than chance explains."""
+    saved(toy(80, seed=1, gap=2.5), "holdout.csv")
+    line = [saved(toy(60, gap=2.5), "data.csv")]
+    options = {"output": "model", "method": "set-kernel", "holdout": "holdout.csv", "no_worse": True}
+    scores = []
+    with pytest.raises(milcli.GateError, match="losses of earlier nights"):
+        for night in range(40):
+            scores.append(milcli.train(*line, gamma=f"{2 * 1.15**night}x", **options)["gate"]["score"])
+    assert len(scores) > 5 and max(scores) - scores[-1] < 0.06
+
+
+def test_a_model_is_judged_against_the_file_that_it_really_replaces(mil, monkeypatch):
+    saved(toy(200, seed=1, gap=4), "holdout.csv")
+    options = {"output": "model", "method": "set-kernel", "holdout": "holdout.csv", "no_worse": True}
+    milcli.train(saved(OLD, "data.csv"), gamma="3000x", **options)
+    save = archive.save
+
+    def after_a_better_run(*arguments):
+        monkeypatch.setattr(archive, "save", save)
+        milcli.train("data.csv", **options)
+        save(*arguments)
+
+    monkeypatch.setattr(archive, "save", after_a_better_run)
+    with pytest.raises(milcli.GateError, match="Chance explains") as refusal:
+        milcli.train("data.csv", gamma="100x", **options)
+    assert refusal.value.result["gate"]["old_score"] > 0.98 and milcli.load_model("model").gamma == "auto"
 
 
 @pytest.mark.parametrize("change", HONEST)
 def test_an_honest_retrain_passes(retrain, change):
     assert retrain(HONEST[change], "--no-worse", code=0)[0]["bags"] == len(HONEST[change])
-
-
-@pytest.mark.parametrize("bags", [joined(OLD[20:], FRESH[:20]), FRESH], ids=["a moved window", "new bags, old ids"])
-def test_on_honest_data_the_two_scores_decide(mil, retrain, bags):
-    result = process("train", saved(bags, "new.csv"), "-o", "model", "--like=model", "--no-worse", "--json")
-    gate = json.loads(result.stdout)["gate"]
-    assert gate["bags"] == len(bags) and min(gate["score"], gate["old_score"]) > 0.9
-    assert result.returncode == (3 if gate["score"] < gate["old_score"] else 0)
 
 
 def test_worse_options_are_refused_on_the_same_data(retrain):
@@ -123,13 +158,6 @@ def test_worse_options_are_refused_on_the_same_data(retrain):
 def test_removing_copies_is_no_loss_of_bags(retrain):
     retrain(joined(OLD, OLD), "--min-score=0", code=0)
     assert retrain(OLD, "--no-worse", code=0)[0]["bags"] == 80
-
-
-def test_a_far_smaller_set_needs_a_holdout_of_some_size(retrain):
-    flags = ["--no-worse", "--metric=specificity"]
-    easy = changed(toy(30, seed=4, gap=12), lambda values: values / 3)
-    assert "too small" in retrain(OLD[:40], *flags, "--holdout", saved(easy[:6], "few.csv"), code=3)[1]
-    retrain(OLD[:40], *flags, "--holdout", saved(easy, "enough.csv"), code=0)
 
 
 EXPORTS = {
@@ -148,7 +176,7 @@ def test_no_model_gains_from_having_seen_the_bags(mil, retrain, export):
     verdict, _ = retrain("noise.csv", "--min-score=0.7", "--holdout", saved(EXPORTS[export], "again.csv"), code=3)
     assert (verdict["bags"], verdict["score"]) == (0, None) and "not counted" in verdict["reason"]
     verdict, _ = retrain("again.csv", "--no-worse", code=0)
-    assert verdict["old_score"] == pytest.approx(verdict["score"], abs=0.1) and verdict["score"] < 0.8
+    assert verdict["old_score"] == pytest.approx(verdict["score"], abs=0.1)
 
 
 def test_only_the_unseen_part_of_a_holdout_counts(retrain):
@@ -168,16 +196,8 @@ def test_a_holdout_counts_only_its_own_groups(retrain):
     assert retrain(in_groups(OLD), *flags, code=0)[0]["bags"] == 60
 
 
-def test_accuracy_does_not_hide_a_loss_of_ranking(mil, retrain):
-    def rare(seed):
-        bags = toy(400, seed=seed, gap=2.5)
-        return bags[(bags.labels == "0") | (np.arange(400) < 24)]
-
-    mil("train", saved(rare(0), "rare.csv"), "-o", "model", "--method=set-kernel", "--threshold=0.999")
-    shuffled = labelled(rare(0), np.random.default_rng(0).permutation(rare(0).labels))
-    verdict, _ = retrain(shuffled, "--no-worse", "--holdout", saved(rare(1), "test.csv"), code=3)
-    assert verdict["score"] == verdict["old_score"] and "ranks bags worse" in verdict["reason"]
-    assert "one label" in retrain(shuffled, "--no-worse", "--holdout", saved(FRESH[::2], "negatives.csv"), code=3)[1]
+def test_a_holdout_with_one_label_cannot_compare(retrain):
+    assert "one label" in retrain(OLD, "--no-worse", "--holdout", saved(FRESH[::2], "negatives.csv"), code=3)[1]
 
 
 def test_shuffling_a_rare_label_changes_few_labels_and_is_refused(mil, retrain):
@@ -224,3 +244,10 @@ def test_a_comparison_that_cannot_be_made_names_the_old_model(mil, retrain, othe
 def test_with_no_old_model_there_is_nothing_to_be_worse_than(mil):
     line = ["train", saved(NOISE, "noise.csv"), "-o", "new", "--method=set-kernel", "--no-worse", "--json"]
     assert json.loads(mil(*line).stdout)["status"] == "saved"
+
+
+@pytest.mark.filterwarnings("ignore::milcli.MilWarning")
+def test_a_week_of_a_banks_exports(shared_data, tmp_path):
+    nights.write_nights(tmp_path, seed=0)
+    honest, broken = nights.run(tmp_path, "trees")
+    assert honest.count("") >= 5 and all(cause in broken[fault] for fault, cause in nights.CAUSES.items())

@@ -68,7 +68,7 @@ def test_a_model_of_format_1_is_inspected_kept_and_retrained(mil, name):
     assert old["format_version"] == 1 and "1, by milcli" in mil("inspect", "model").stdout
     assert status(mil, saved(toy(18), "data.csv"), "--skip-unchanged") == "unchanged"
     rounded = changed(toy(18), lambda values: values.astype("f4").astype(float))
-    assert "flatter" in mil("evaluate", saved(rounded, "rounded.csv"), "-m", "model").stderr
+    assert "no test of it" in mil("evaluate", saved(rounded, "rounded.csv"), "-m", "model").stderr
     assert status(mil, "rounded.csv", "--no-worse") == "saved"
     new = facts_of(mil, "model")
-    assert new["format_version"] == 2 and old["options"].items() <= new["options"].items()
+    assert new["format_version"] == 3 and old["options"].items() <= new["options"].items()

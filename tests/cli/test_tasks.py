@@ -44,7 +44,8 @@ def test_predict_and_evaluate_agree(mil, task):
     else:
         y = [[name in label for name in ANIMALS] for label in truth]
         chances = np.array([[row[f"probability_{name}"] for name in ANIMALS] for row in rows], float)
-        assert [row["prediction"] for row in rows] == [";".join(ANIMALS[each > 0.5]) for each in chances]
+        cuts = list(printed(mil, "inspect", "model")["thresholds"].values())
+        assert [row["prediction"] for row in rows] == [";".join(ANIMALS[each > cuts]) for each in chances]
         assert result["auc"] == pytest.approx(metrics.roc_auc_score(y, chances)) and result["auc"] > 0.85
         assert list(result["labels"]) == ["cat", "dog"]
 
@@ -69,7 +70,9 @@ def test_the_gate(mil, task, flags):
     assert verdict["metric"] == ("r2" if task == "regression" else "auc") and verdict["score"] == verdict["old_score"]
     assert printed(mil, "train", "data.csv", *line, "--skip-unchanged")["status"] == "unchanged"
     error = "--metric=rmse" if task == "regression" else "--metric=hamming-loss"
-    assert "above the old" in printed(mil, "train", "data.csv", *line, error, "--gamma=300x", code=3)["gate"]["reason"]
+    assert (
+        "Chance explains" in printed(mil, "train", "data.csv", *line, error, "--gamma=300x", code=3)["gate"]["reason"]
+    )
 
 
 def test_explain_inspect_convert_and_drift(mil, task):

@@ -54,7 +54,7 @@ def test_a_feature_that_gives_the_label_away_is_named(mil, leak):
 
 def test_a_leak_is_named_in_every_task(mil):
     data = with_column("Ki", 10**-JITTER, labelled(BAGS, JITTER))
-    assert "'Ki' gives the label away" in mil("inspect", data, "--task=regression").stderr
+    assert "'Ki' (a copy of the label)" in mil("inspect", data, "--task=regression").stderr
     data = with_column(
         "wings", Y + JITTER, labelled(BAGS, np.where(Y, "bird;animal", np.where(JITTER > 0.5, "animal", "")))
     )
@@ -89,4 +89,4 @@ def test_a_wild_value_is_named_and_does_no_harm(mil, wild):
 )
 def test_labels_that_are_no_classes_name_the_task(mil, labels, task):
     saved(labelled(toy(30), np.resize(labels, 30)), "data.csv")
-    assert f"--task {task}" in mil("train", "data.csv", "-o", "model", QUICK, "--no-calibrate").stderr
+    assert f"--task {task}" in mil("train", "data.csv", "-o", "model", QUICK, code=2).stderr

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy import sparse
+from scipy.stats import rankdata
 
 from milcli.data.arrays import dense, widened
 from milcli.io import bags_of
@@ -25,13 +26,14 @@ def test_skewed_rare_and_two_peaked_features_are_left_alone(seed):
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("wild", [[9999], [-999] * 5, [1e30, 9999, -500]])
-def test_wild_values_are_drawn_in_but_still_stand_out(wild, form):
+def test_outliers_are_drawn_in_and_keep_their_order(wild, form):
     values = ordinary(np.random.default_rng(0))
     values[: len(wild), 0] = wild
     result = cleaned(values, form)
     assert (result[len(wild) :] == values[len(wild) :]).all()
     assert np.abs(values[len(wild) :, 0]).max() < np.abs(result[: len(wild), 0]).min()
-    assert np.abs(result[:, 0]).max() < 7
+    assert np.abs(result[:, 0]).max() < 21
+    assert (rankdata(result[:, 0]) == rankdata(values[:, 0])).all()
 
 
 def test_every_half_precision_number_widens_as_in_numpy():

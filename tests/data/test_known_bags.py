@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
+from scipy.spatial.distance import cdist
 
 import milcli
+from milcli.data.sketch import Sketcher, first_matches
 from milcli.io import bags_of
 
 RANDOM = np.random.default_rng(0)
@@ -20,10 +22,22 @@ def known():
     ids=["same", "single precision", "rows reversed", "four digits"],
 )
 def test_a_bag_is_recognised_under_any_id_after_another_export(known, export):
-    numbers = known.recognise(bags_of([export(bag) for bag in reversed(BAGS)]))
-    assert numbers[::-1].tolist() == known.recognise(bags_of(BAGS)).tolist()
+    numbers = known.copies(bags_of([export(bag) for bag in reversed(BAGS)]))
+    assert numbers[::-1].tolist() == known.copies(bags_of(BAGS)).tolist()
     assert sorted(numbers) == list(range(200))
 
 
 def test_the_same_id_does_not_make_the_same_bag(known):
-    assert (known.recognise(bags_of(OTHERS)) == -1).all()
+    assert (known.copies(bags_of(OTHERS)) == -1).all()
+
+
+@pytest.mark.parametrize("width", [1, 3, 12])
+def test_the_search_for_copies_finds_what_comparing_all_pairs_finds(width):
+    values = RANDOM.standard_normal((600, width)).round(1 + (width == 1))
+    values[300:] = values[RANDOM.integers(300, size=300)] + RANDOM.normal(0, 0.003, (300, width))
+    sketches, radii = Sketcher.learn(values)(bags_of(list(values[:, None]))), RANDOM.uniform(0.001, 0.005, 600)
+    near = cdist(sketches, sketches[:450]) <= radii[:450]
+    assert (
+        first_matches(sketches, sketches[:450], radii[:450]).tolist()
+        == np.where(near.any(1), near.argmax(1), -1).tolist()
+    )

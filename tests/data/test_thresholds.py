@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import precision_recall_curve
 
-from milcli.targets.thresholds import choose_cut
+from milcli.targets.thresholds import choose_cut, prevalence_cut
 
 
 def scored(count, seed):
@@ -32,3 +32,13 @@ def test_a_wish_out_of_reach_gives_the_nearest():
     scores, positive = np.array([4.0, 3, 2, 1]), np.array([False, True, True, False])
     assert choose_cut("precision=0.9", scores, positive) == (1.5, pytest.approx(2 / 3))
     assert choose_cut("sensitivity=0.99", scores, positive)[1] == pytest.approx(2 / 3)
+
+
+@pytest.mark.parametrize("shift", [-6, -2, 3])
+def test_by_default_about_as_many_are_flagged_as_are_positive(shift):
+    scores, positive = scored(1000, 0)
+    assert 95 <= (scores + shift > prevalence_cut(scores + shift, positive, np.ones(1000))).sum() <= 105
+
+
+def test_one_half_stays_where_it_flags_the_right_number():
+    assert prevalence_cut(np.array([5.0, 4, -0.1, -3]), np.array([True, True, False, False]), np.ones(4)) == 0

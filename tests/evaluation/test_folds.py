@@ -23,7 +23,7 @@ def set_kernel(**options):
 
 def design_of(bags, folds, repeats=1, seed=0):
     method = set_kernel()
-    return Design.by_folds(bags, TrainingSet.of(bags, method), method.target_of(bags), folds, repeats, seed)
+    return Design.of(bags, TrainingSet.of(bags, method)).in_folds(method.target_of(bags), folds, repeats, seed)
 
 
 def folds_of(design, repeat=0):

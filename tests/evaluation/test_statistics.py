@@ -16,7 +16,7 @@ from milcli.targets import Classes, MultiLabel, Regression
 from milcli.targets.calibration import fit_sigmoids
 from tests.helpers import toy
 
-TWO = Classes.named(("healthy", "tumour"))
+TWO = Classes.restored(("healthy", "tumour"), ())
 
 
 @pytest.mark.parametrize("classes", [2, 4])
@@ -25,10 +25,10 @@ def test_metrics_match_scikit_learn(classes):
     targets = random.choice(classes, 200, p=special.softmax(np.arange(classes)))
     scores = (np.eye(classes)[targets] + random.standard_normal((200, classes)))[:, 1 if classes == 2 else 0 :]
     scores = scores.round(1) if classes == 2 else scores  # ties
-    target, average = Classes.named(tuple("abcd"[:classes])), "binary" if classes == 2 else "macro"
+    target, average = Classes.restored(tuple("abcd"[:classes]), ()), "binary" if classes == 2 else "macro"
     predicted, ranked = target.decide(scores), scores[:, 0] if classes == 2 else special.softmax(scores, axis=1)
     negatives = metrics.multilabel_confusion_matrix(targets, predicted)[1 if classes == 2 else 0 :, 0]
-    confusion = target.details(scores, scores, targets)["confusion_matrix"]
+    confusion = target.details(scores, scores, {}, targets)["confusion_matrix"]
     assert confusion == metrics.confusion_matrix(targets, predicted).tolist()
     assert target.metrics(scores, scores, targets) == pytest.approx(
         {
@@ -78,7 +78,7 @@ def sample(seed, copies=1):
     """10% positives, whose scores are 1.5 higher. Each bag stands `copies` times in its group."""
     y = (np.arange(300) % 10 == 0).astype(int)
     values = np.repeat(1.5 * y + np.random.default_rng(seed).standard_normal(300), copies)[:, None]
-    scores = Scores(TWO, values, None, None, values, np.arange(len(values) + 1))
+    scores = Scores(TWO, values, None, {}, values, np.arange(len(values) + 1))
     return scores, np.repeat(y, copies), np.repeat(np.arange(300), copies)
 
 
@@ -96,7 +96,7 @@ def test_the_bags_of_a_group_do_not_narrow_an_interval():
 def test_no_mistakes_in_a_hundred_bags_leave_about_three_in_doubt():
     y = np.arange(100) % 2
     values = (2 * y - 1 + np.linspace(0, 0.5, 100))[:, None]
-    found = intervals([(Scores(TWO, values, None, None, values, np.arange(101)), y, np.arange(100))])
+    found = intervals([(Scores(TWO, values, None, {}, values, np.arange(101)), y, np.arange(100))])
     assert found["accuracy"] == pytest.approx([0.025 ** (1 / 100), 1], abs=0.01)  # Clopper and Pearson's
 
 
@@ -105,7 +105,7 @@ def test_instance_metrics_skip_unknown_labels(no, yes):
     labels = np.array([no, yes, "", yes, no, no, no], object)
     bags = replace(toy(3), offsets=np.array([0, 3, 5, 7]), instance_labels=labels)
     instances = np.array([[0.1], [0.9], [0.5], [0.2], [0.3], [0.0], [0.0]])
-    scores = Scores(TWO, np.zeros((3, 1)), None, None, instances, bags.offsets)
+    scores = Scores(TWO, np.zeros((3, 1)), None, {}, instances, bags.offsets)
     found = instance_metrics(scores, bags, np.array([1, 1, 0]))
     assert found == {"instance_auc": 7 / 8, "key_instance_accuracy": 0.5}
 
@@ -142,7 +142,7 @@ def test_several_pairs_are_corrected_for_their_number():
     folds = {"a": [0.9, 0.8, 0.95], "b": [0.6, 0.55, 0.6], "c": [0.6, 0.7, 0.5]}
     common = {"data": "d", "label_noise": 0, "compared_by": "accuracy"}
     results = [common | {"method": name, "fold_accuracy": each} for name, each in folds.items()]
-    alone, among = (compare(each, 0.5)["comparisons"][0]["p_value"] for each in (results[:2], results))
+    alone, among = (compare(each, [0] * len(each), 0.5)["comparisons"][0]["p_value"] for each in (results[:2], results))
     assert among == pytest.approx(3 * alone)
 
 
@@ -150,4 +150,11 @@ def test_friedman_matches_scipy_with_ties():
     table = np.random.default_rng(0).random((8, 4)).round(1)
     ranks, *test = friedman(table)
     assert ranks == pytest.approx(stats.rankdata(-table, axis=1).mean(axis=0))
-    assert test == pytest.approx(stats.friedmanchisquare(*table.T)[:2])
+    assert test[0] == pytest.approx(stats.friedmanchisquare(*table.T).statistic)
+    assert test[1] == pytest.approx(stats.friedmanchisquare(*table.T).pvalue, abs=0.05)
+
+
+@pytest.mark.parametrize(("wins", "sets"), [(4, 4), (5, 6), (9, 12)])
+def test_friedmans_p_for_two_methods_is_the_exact_sign_test(wins, sets):
+    table = np.column_stack([np.arange(sets) < wins, np.full(sets, 0.5)])
+    assert friedman(table)[2] == pytest.approx(stats.binomtest(wins, sets).pvalue)

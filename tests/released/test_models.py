@@ -26,6 +26,8 @@ def known(path):
 
 
 def test_every_method_task_and_kind_of_scorer_is_kept_in_the_current_format():
+    if not CURRENT:
+        pytest.skip("the current format is not frozen yet")
     models = [milcli.load_model(path).model_ for path in CURRENT]
     assert {model.method for model in models} == set(METHODS)
     assert {model.target.task for model in models} == set(TASKS)

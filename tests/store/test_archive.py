@@ -18,6 +18,7 @@ import milcli
 from milcli.report import summaries
 from milcli.report.facts import model_facts
 from milcli.store import archive, container
+from milcli.store.atomic import Output
 from tests.helpers import toy
 
 pytestmark = pytest.mark.filterwarnings("ignore::milcli.MilWarning")
@@ -101,9 +102,9 @@ def test_each_refusal_names_its_cause(packed, opened, monkeypatch):
 def test_a_model_that_will_not_load_replaces_nothing(packed, opened, tmp_path):
     (tmp_path / "old").write_bytes(packed)
     model = opened(packed)
-    for broken in (replace(model, threshold=np.full(1, np.nan)), replace(model, margin=object())):
+    for broken in (replace(model, threshold=np.full(1, np.nan)), replace(model, shortfall={"auc": object()})):
         with pytest.raises(milcli.MilError, match="could not be read back"):
-            archive.save(broken, str(tmp_path / "old"))
+            archive.save(broken, Output(str(tmp_path / "old")))
     assert (tmp_path / "old").read_bytes() == packed
 
 

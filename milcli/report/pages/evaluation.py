@@ -24,12 +24,12 @@ def evaluation_page(facts: Facts, assessments: list[Assessment]) -> str:
         parts += [heading(source), figures(_overview(cleanest, [result for _, result in pairs]))]
         for assessment, result in cleanest:
             parts += [heading(assessment.method, 3), figures(_details(assessment, result))]
-    return document("Evaluation", parts)
+    return document("Evaluation", facts, parts)
 
 
 def _overview(cleanest: list[tuple[Assessment, Facts]], results: list[Facts]) -> Iterator[Picture]:
     tests = {printable(each.method): (each.repeats[0].scores, each.y[each.repeats[0].tested]) for each, _ in cleanest}
-    if cleanest[0][0].target.names:
+    if not cleanest[0][0].target.numeric:
         yield "ROC curve", partial(curves.roc, tests)
         yield "Precision and recall", partial(curves.precision_recall, tests)
     else:

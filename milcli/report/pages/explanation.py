@@ -34,8 +34,8 @@ def explanation_page(facts: Facts, explanation: Explanation, sections: dict[str,
         else:
             of_bags += [heading(title), paragraph(LEGEND), figures(_maps(heatmaps, facts, members))]
     parts = features + of_bags if heatmaps is None else of_bags + features
-    parts += [heading("In figures"), tables(summaries.of_explanation(facts, chosen.tolist()))]
-    return document(f"Explanation of {bags.source}", parts)
+    parts += [heading("In figures"), tables(summaries.of_explanation(facts))]
+    return document(f"Explanation of {bags.source}", facts, parts)
 
 
 def _strips(explanation: Explanation, chosen: Array) -> Iterator[Picture]:

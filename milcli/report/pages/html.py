@@ -6,7 +6,7 @@ from html import escape
 from typing import Any
 
 from milcli.report.pages import plots
-from milcli.report.summaries import Sheet
+from milcli.report.summaries import Facts, Sheet
 from milcli.report.text import printable
 
 Picture = tuple[str, Callable[[Any], None]]  # a caption, and what draws it
@@ -40,8 +40,9 @@ img {{ width: 100% }}
 """
 
 
-def document(title: str, parts: Iterable[str]) -> str:
-    return TEMPLATE.format(title=_text(title), body="\n".join(parts))
+def document(title: str, facts: Facts, parts: Iterable[str]) -> str:
+    warnings = [paragraph(f"Warning: {message}") for message in facts["warnings"]]
+    return TEMPLATE.format(title=_text(title), body="\n".join([*warnings, *parts]))
 
 
 def heading(text: str, level: int = 2) -> str:

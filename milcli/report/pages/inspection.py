@@ -8,14 +8,14 @@ import numpy as np
 from milcli.data.bags import Bags
 from milcli.report import summaries
 from milcli.report.pages import plots
-from milcli.report.pages.html import Picture, document, figures, paragraph, tables
+from milcli.report.pages.html import Picture, document, figures, tables
 from milcli.report.summaries import Facts
 from milcli.report.summaries.data import commonest
 from milcli.report.summaries.model import member_name
 
 
 def model_page(facts: Facts, name: str) -> str:
-    return document(name, [figures(pictures_of_record(facts, "")), tables(summaries.of_model(facts))])
+    return document(name, facts, [figures(pictures_of_record(facts, "")), tables(summaries.of_model(facts))])
 
 
 def data_page(facts: Facts, bags: Bags) -> str:
@@ -25,8 +25,7 @@ def data_page(facts: Facts, bags: Bags) -> str:
     pictures: list[Picture] = [("Instances a bag", partial(plots.bars, sizes, "bags"))]
     if facts["classes"]:
         pictures.append(("Classes", partial(plots.bars, commonest(facts["classes"]), "bags")))
-    warnings = [paragraph(f"Warning: {message}") for message in facts["warnings"]]
-    return document(bags.source, [*warnings, tables(summaries.of_data(facts)), figures(pictures)])
+    return document(bags.source, facts, [tables(summaries.of_data(facts)), figures(pictures)])
 
 
 def pictures_of_record(record: Facts, which: str) -> Iterator[Picture]:

@@ -5,7 +5,7 @@ from io import BytesIO
 from typing import Any
 from warnings import catch_warnings
 
-import matplotlib
+import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -28,7 +28,7 @@ STYLE: Any = {
 
 def svg(draw: Callable[[Axes], None]) -> bytes:
     # It warns of glyphs that its own font lacks, but the browser sets the text.
-    with matplotlib.rc_context(STYLE), catch_warnings(action="ignore"):
+    with matplotlib.style.context(["default", STYLE]), catch_warnings(action="ignore"):
         figure, picture = Figure(figsize=(4.8, 3.6), layout="constrained"), BytesIO()
         draw(figure.subplots())
         figure.savefig(picture, format="svg", dpi=200, metadata={"Date": None})
@@ -83,7 +83,7 @@ def instance_scores(bags: Bags, scores: Scores, chosen: Array, axes: Axes) -> No
         axes.plot(own, [row] * len(own), "o", color="C0", alpha=0.35)
         axes.plot(own[0], row, "o", color="C1")
         axes.annotate(_short(str(keys[bag])), (own[0], row), (0, 6), textcoords="offset points", ha="center")
-    if scores.target.names:
+    if not scores.target.numeric:
         axes.axvline(0, color="0.75", linestyle=":")
     names = [_short(name) for name in bags.ids[chosen]]
     if bags.labels is not None:

@@ -1,6 +1,7 @@
 """`mil evaluate`."""
 
-from milcli.report.summaries.sheet import TITLES, Facts, Sheet, figure, shown
+from milcli.report.summaries.sheet import Facts, Sheet, figure, shown
+from milcli.targets.metrics import TITLES
 
 SIDE_BY_SIDE = 3  # results in one table
 OF_LABELS = ("auc", "average_precision", "f1", "precision", "sensitivity")
@@ -35,16 +36,25 @@ def _metrics(results: list[Facts], among: list[Facts], facts: Facts) -> Sheet:
     head = ["with 95% interval", *(_name_of(result, among) for result in results)]
     rows = [[TITLES[name], *(_with_interval(name, result) for result in results)] for name in names]
     if len(among) > 1:
-        head.append("always the mean" if first["task"] == "regression" else "always the commonest")
+        head.append("always the commonest" if "accuracy" in first else "always the mean")
         for row, name in zip(rows, names, strict=True):
             row.append(figure(name, first["baseline"].get(name)))
     title = f"{first['data']}: {first['bags']} bags"
+    if first["on_training_bags"]:
+        title = f"On the training data itself, which is no test: {title}"
+        head.append("out of fold, in training")
+        for row, name in zip(rows, names, strict=True):
+            row.append(figure(name, (first["out_of_fold"] or {}).get(name)))
+    headline = first["compared_by"]
+    for name in first["confounders"]:
+        by_it = [figure(headline, result["confounders"].get(name)) for result in results]
+        rows.append([f"{TITLES[headline]} by {name}, which alone predicts the label", *by_it])
     if facts["folds"]:
         seconds = [f"{result['fit_seconds']:.2f} s" for result in results]
-        rows.append(["time to fit", *seconds, *["-"] * (len(among) > 1)])
+        rows.append(["time to fit", *seconds])
         title += f", {facts['folds']} folds" if facts["folds"] > 1 else ""
         title += f", {facts['repeats']} repeats" if facts["repeats"] > 1 else ""
-    return Sheet(title, head, rows)
+    return Sheet(title, head, [row + ["-"] * (len(head) - len(row)) for row in rows])
 
 
 def _with_interval(name: str, result: Facts) -> str:
@@ -73,7 +83,7 @@ def _tests(tests: list[Facts], results: list[Facts]) -> Sheet:
     rows = [
         [
             _name_of(each, results),
-            each["against"],
+            each["against"] if each["against_data"] == each["data"] else f"itself on {each['against_data']}",
             shown(each["difference"] and 100 * each["difference"], "+z.1f"),
             shown(each["p_value"], ".3f"),
         ]

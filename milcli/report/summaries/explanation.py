@@ -5,9 +5,8 @@ from milcli.report.summaries.sheet import Facts, Sheet, bars, shown
 MOST_FEATURES = 20
 
 
-def of_explanation(facts: Facts, chosen: list[int]) -> list[Sheet]:
-    """`chosen` are the bags to show."""
-    features, bags = facts["features"], facts["bags"]
+def of_explanation(facts: Facts) -> list[Sheet]:
+    features, bags = facts["features"], {each["bag"]: each for each in facts["bags"]}
     best = {each["name"]: each["importance"] for each in features[:MOST_FEATURES]}
     rows = [
         [
@@ -16,10 +15,10 @@ def of_explanation(facts: Facts, chosen: list[int]) -> list[Sheet]:
             shown(each["probability"], ".3f"),
             ", ".join(_instance(top) for top in each["top_instances"]),
         ]
-        for each in (bags[bag] for bag in chosen)
+        for each in (bags[bag] for bag in facts["shown"])
     ]
     head = ["bag", "prediction", "probability", "top instances (score)"]
-    if bags[0]["probability"] is None:
+    if facts["bags"][0]["probability"] is None:
         for row in (head, *rows):
             del row[2]
     return [

@@ -1,11 +1,25 @@
 """`mil inspect` on a model."""
 
 from milcli.errors import listed
-from milcli.report.summaries.sheet import TITLES, Facts, Sheet, bars, figure, pairs, percent, shown
+from milcli.report.summaries.sheet import Facts, Sheet, bars, figure, pairs, percent, shown
+from milcli.targets import TASKS
+from milcli.targets.metrics import TITLES
 
 MOST_TRIED = 12
 _OUTCOME = ("bags", "loss", "accuracy", "auc", "share", "outcome")
 _UNSET = (None, "auto")
+
+
+def of_training(facts: Facts) -> str:
+    if facts["status"] == "unchanged":
+        return f"{facts['model']} already has this data and these options."
+    text = "Saved {model}: {method} on {bags} bags, {instances} instances and {features} features, in {seconds:.1f} s."
+    sentences, headline = [text.format_map(facts)], TASKS[facts["task"]].headline
+    if (value := (facts["out_of_fold"] or {}).get(headline)) is not None:
+        sentences.append(f"Out of fold, its {TITLES[headline]} is {value:.3f}.")
+    if (gate := facts["gate"]) and gate["score"] is not None:
+        sentences.append(f"Its {gate['metric']} ({gate['on']}) is {gate['score']:.4f}.")
+    return " ".join(sentences)
 
 
 def of_model(facts: Facts) -> list[Sheet]:

@@ -5,24 +5,6 @@ from typing import Any
 
 Facts = dict[str, Any]  # what `--json` prints
 
-TITLES = {
-    "accuracy": "accuracy",
-    "balanced_accuracy": "balanced accuracy",
-    "auc": "AUC",
-    "average_precision": "average precision",
-    "f1": "F1",
-    "precision": "precision",
-    "sensitivity": "sensitivity",
-    "specificity": "specificity",
-    "hamming_loss": "Hamming loss",
-    "r2": "R2",
-    "rmse": "RMSE",
-    "mae": "MAE",
-    "spearman": "Spearman",
-    "interval_coverage": "within the 90% interval",
-    "instance_auc": "instance AUC",
-    "key_instance_accuracy": "key instance right",
-}
 _NOT_SHARES = {"r2": ".3f", "spearman": ".3f", "rmse": ".4g", "mae": ".4g"}
 
 

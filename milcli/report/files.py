@@ -1,8 +1,8 @@
-"""How commands write their results."""
+"""Writes results to files."""
 
 import codecs
 import gzip
-import json
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
@@ -10,11 +10,11 @@ from importlib.util import find_spec
 from types import ModuleType
 from typing import Any, Literal, TextIO, cast
 
+from milcli.data.bags import Bags
 from milcli.errors import InputError
 from milcli.report import predictions
 from milcli.report.predictions import Table
-from milcli.report.summaries import Sheet
-from milcli.store.atomic import replacing
+from milcli.store.atomic import Output
 
 FileFormat = Literal["csv", "jsonl", "parquet"]
 
@@ -41,60 +41,64 @@ def format_of(typed: str | None, output: str) -> FileFormat:
 
 
 @contextmanager
-def binary_output(path: str) -> Iterator[Any]:
+def _binary(output: Output) -> Iterator[Any]:
     """Gzipped if the name says so, and whole or not at all."""
     with ExitStack() as stack:
-        binary: Any = stack.enter_context(replacing(path))
-        if path.lower().endswith(".gz"):
+        binary: Any = stack.enter_context(output.replacing())
+        if output.path.lower().endswith(".gz"):
             binary = stack.enter_context(gzip.GzipFile("", "wb", 6, binary, mtime=0))
         yield binary
 
 
 @contextmanager
-def text_output(path: str) -> Iterator[TextIO]:
+def _text(output: Output) -> Iterator[TextIO]:
     """UTF-8 whatever the locale."""
-    with binary_output(path) as binary:
+    with _binary(output) as binary:
         yield cast(TextIO, codecs.getwriter("utf-8")(binary, "backslashreplace"))
 
 
-def write_text(text: str, path: str) -> None:
-    with text_output(path) as stream:
+def write_text(text: str, output: Output) -> None:
+    with _text(output) as stream:
         stream.write(text)
 
 
-def write_tables(tables: Sequence[Table], path: str, format: FileFormat) -> None:
+def write_tables(tables: Sequence[Table], output: Output, format: FileFormat) -> None:
     """With every column that any of them has."""
     if format == "parquet":
         from milcli.report import parquet
 
-        with binary_output(path) as binary:
+        with _binary(output) as binary:
             parquet.write_tables(tables, binary)
         return
     names = list(dict.fromkeys(name for table in tables for name in table))
-    with text_output(path) as stream:
+    with _text(output) as stream:
         stream.write(predictions.header(names, format))
         for table in tables:
             stream.write(predictions.rows(predictions.with_columns(table, names), format))
 
 
-def print_results(facts: dict[str, Any], sheets: list[Sheet], as_json: bool) -> None:
-    if as_json:
-        print(json.dumps(facts))
+def write_bags(bags: Bags, output: Output, format: FileFormat) -> None:
+    from milcli.report import export, parquet
+
+    if format == "parquet":
+        with _binary(output) as binary:
+            parquet.write_bags(bags, binary)
     else:
-        from milcli.report.terminal import show
+        with _text(output) as stream:
+            export.write_bags(bags, stream, format)
 
-        show(sheets)
 
-
-def pages(report: str | None) -> ModuleType | None:
-    """The module that writes reports, if one is wanted. Ask before the work starts, since it needs an extra."""
-    if not report:
-        return None
-    if report == "-":
+def pages(report: Output) -> ModuleType:
+    """The module that writes reports. Ask before the work starts, since it needs an extra."""
+    if report.path == "-":
         raise InputError("Standard output is for the results. Give --report a file.")
     if find_spec("matplotlib") is None:
         raise InputError("--report needs matplotlib. Install the extra: pip install '.[plot]' in milcli's folder.")
     import logging
 
     logging.getLogger("matplotlib").setLevel(logging.ERROR)  # it remarks on its font cache
-    return import_module("milcli.report.pages")
+    backend = os.environ.pop("MPLBACKEND", None)  # it refuses to load if this names one that is not installed
+    try:
+        return import_module("milcli.report.pages")
+    finally:
+        os.environ.update({} if backend is None else {"MPLBACKEND": backend})

@@ -1,0 +1,86 @@
+"""The quality gate on a bank's nightly exports: how many honest nights it saves, and whether it names each fault.
+
+python -m benchmarks.nights [SEEDS]
+"""
+
+import shutil
+import sys
+import tempfile
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import milcli
+
+BANK = Path(__file__).parents[2] / "shared" / "data" / "native" / "bank.csv.gz"
+CAUSES = {
+    "shuffled_labels": "other labels",
+    "lost_labels": "other labels",
+    "cents": "'amount'",
+    "zeros": "is constant",
+    "doubled_rows": "doubled",
+    "truncated": "truncated",
+}
+
+
+def write_nights(folder, seed):
+    """Seven nights that grow by 50 customers, a holdout of the others, and the fourth night with each fault."""
+    random = np.random.default_rng(seed)
+    bank = pd.read_csv(BANK).rename(columns={"customer_id": "bag", "trans_id": "instance"})
+    customers = random.permutation(bank.bag.unique())
+    tables = {f"night{night}": bank[bank.bag.isin(customers[: 600 + 50 * night])] for night in range(7)}
+    good = tables["night3"]
+    labels = good.groupby("bag").label.first()
+    tables |= {
+        "holdout": bank[bank.bag.isin(customers[900:])],
+        "shuffled_labels": good.assign(label=good.bag.map(pd.Series(random.permutation(labels), labels.index))),
+        "lost_labels": good.assign(label=good.bag.map(labels * (random.random(len(labels)) < 0.5))),
+        "cents": good.assign(amount=100 * good.amount, balance=100 * good.balance),
+        "zeros": good.assign(amount=0, balance=0),
+        "doubled_rows": pd.concat([good, good]),
+        "truncated": good[: len(good) // 3],
+    }
+    for name, table in tables.items():
+        table.to_csv(folder / f"{name}.csv", index=False)
+
+
+def refusal(data, model, holdout):
+    try:
+        milcli.train(data, output=model, like=model, holdout=holdout, no_worse=True)
+    except milcli.GateError as error:
+        return str(error)
+    return ""
+
+
+def run(folder, method, with_holdout=True):
+    """The refusals of the six honest nights, and those of the broken exports by their faults. "" is no refusal."""
+    model, copy, holdout = folder / "model", folder / "copy", folder / "holdout.csv" if with_holdout else None
+    milcli.train(folder / "night0.csv", output=model, method=method)
+    honest, broken = [], {}
+    for night in range(1, 7):
+        honest.append(refusal(folder / f"night{night}.csv", model, holdout))
+        for fault in CAUSES if night == 2 else ():
+            broken[fault] = refusal(folder / f"{fault}.csv", shutil.copy(model, copy), holdout)
+    return honest, broken
+
+
+def main(seeds=5, with_holdout=True):
+    warnings.simplefilter("ignore", milcli.MilWarning)
+    print("| Method | Honest nights saved | Broken exports refused with their cause |\n|---|---|---|")
+    for method in ("smile", "trees"):
+        saved, named = [], []
+        for seed in range(seeds):
+            with tempfile.TemporaryDirectory() as folder:
+                write_nights(Path(folder), seed)
+                honest, broken = run(Path(folder), method, with_holdout)
+            saved += [not reason for reason in honest]
+            named += [CAUSES[fault] in reason for fault, reason in broken.items()]
+            for reason in filter(None, honest):
+                print(f"{method}, seed {seed}: {reason}", file=sys.stderr)
+        print(f"| `{method}` | {sum(saved)} of {len(saved)} | {sum(named)} of {len(named)} |")
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

@@ -1,0 +1,135 @@
+"""How the workflows read data, by itself or for a model, and how they load a model."""
+
+import os
+import pathlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from milcli import io
+from milcli.data.bags import Bags
+from milcli.errors import InputError
+from milcli.io import Layout, Reading
+from milcli.io.frames import is_frame
+from milcli.methods.method import Method
+from milcli.model.model import Model
+from milcli.monitoring.checks import without_valueless
+from milcli.options import RESOURCES, built, check_names, given, option, parsed, size, size_in_bytes
+from milcli.preprocessing.matching import matched
+from milcli.store import archive
+from milcli.store.atomic import is_file
+from milcli.targets import TASKS, Target, thresholds
+
+Path: TypeAlias = str | os.PathLike[str]
+Tables: TypeAlias = Path | Sequence[Path] | None
+Source: TypeAlias = Any  # a path, a frame, or what `read_bags` gave
+
+
+@dataclass(frozen=True)
+class Budget:
+    memory: str = option("2G", "Hold no more data than this; the rest stays on disk.", size, "SIZE", group=RESOURCES)
+
+
+def read_bags(
+    *paths: Source,
+    labels: Tables = None,
+    positive_label: str | None = None,
+    impute: bool = False,
+    task: str | None = None,
+    **layout: Any,
+) -> Bags:
+    """A sequence of matrices, one a bag, with `labels`, `ids`, `groups` and `features`.
+
+    `paths` are files and folders, or one pandas or polars frame with one row an instance. The keywords are the flags
+    of `mil train`. With `impute`, missing values are read as NaN.
+    """
+    check_names(layout, Layout, Budget)
+    return read(paths, replace(for_a_look(layout, labels, positive_label, task), allow_missing=impute))
+
+
+def read(sources: Sequence[Source], reading: Reading) -> Bags:
+    if all(isinstance(each, str | os.PathLike) for each in sources):
+        return io.read_bags([os.fspath(each) for each in sources], reading)
+    if len(sources) > 1:
+        raise InputError("Give names of files and folders, or else one frame. Join the frames first.")
+    if isinstance(bags := sources[0], Bags):
+        return matched(bags, reading.wanted) if reading.wanted else bags
+    return io.read_frame(sources[0], reading)
+
+
+def read_holdout(path: str, reading: Reading, training: Bags, target: Target) -> Bags:
+    as_in_training = replace(reading, layout=Layout(), remembered=reading.layout, wanted=training.encoding)
+    holdout = without_valueless(read([path], as_in_training))
+    target.encode(holdout)  # an unknown label is refused before the long work
+    return holdout
+
+
+def is_on_disk(source: Source) -> bool:
+    """Whether it is a file or a folder, which can be read again and by other processes."""
+    return isinstance(source, str | os.PathLike) and (is_file(os.fspath(source)) or pathlib.Path(source).is_dir())
+
+
+def paths_of(tables: Tables) -> tuple[str, ...]:
+    if is_frame(tables):
+        raise InputError("labels takes a file's name. Merge a frame of labels into the data's, or pass y to fit.")
+    return (
+        (os.fspath(tables),)
+        if isinstance(tables, str | os.PathLike)
+        else tuple(os.fspath(each) for each in tables or ())
+    )
+
+
+def reading_of(options: dict[str, Any], labels: Tables, **more: Any) -> Reading:
+    """The data gets a quarter of the memory."""
+    memory = size_in_bytes(built(Budget, given(options, Budget)).memory) / 4
+    return Reading(layout=built(Layout, given(options, Layout)), labels=paths_of(labels), memory=memory, **more)
+
+
+def for_method(reading: Reading, method: Method, sets: int = 1) -> Reading:
+    return replace(
+        reading,
+        allow_missing=method.impute,
+        positive_label=method.positive_label,
+        label_kind=TASKS[method.task].label_kind,
+        memory=method.memory_bytes / 4 / sets,
+    )
+
+
+def for_model(reading: Reading, model: Model) -> Reading:
+    return replace(
+        reading,
+        remembered=built(Layout, model.record.layout),
+        wanted=model.encoding,
+        allow_missing=model.cleaning.fill is not None,
+        positive_label=model.target.positive_label,
+        label_kind=model.target.label_kind,
+    )
+
+
+def for_a_look(options: dict[str, Any], labels: Tables, positive: str | None, task: str | None) -> Reading:
+    """Labels and values may be missing."""
+    named, kind = None if positive is None else str(positive), target_kind(task).label_kind
+    return reading_of(options, labels, use_labels="optional", allow_missing=True, positive_label=named, label_kind=kind)
+
+
+def target_kind(task: str | None) -> type[Target]:
+    return TASKS[parsed(Method, {"task": task})["task"]]
+
+
+def load(path: Path, threshold: float | str | None = None, impute: bool | None = False) -> Model:
+    model = archive.load(os.fspath(path))
+    if impute:
+        model = model.imputing()
+    if threshold is None:
+        return model
+    if not model.target.takes_threshold or model.calibration is None:
+        raise InputError("--threshold needs a calibrated model of two classes, or of several labels. Leave it out.")
+    try:
+        cut = thresholds.logit(thresholds.probability(threshold))
+    except ValueError as error:
+        raise InputError(
+            f"--threshold cannot be {threshold!r} for a saved model: it must be {error}. Give other rules to mil train."
+        ) from None
+    return replace(model, threshold=np.full(model.target.outputs, cut))

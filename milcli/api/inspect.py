@@ -1,0 +1,62 @@
+"""The workflows of `mil inspect` and `mil convert`, which take data as it is: labels and values may be missing."""
+
+import os
+from typing import Any
+
+from milcli.api import inputs
+from milcli.api.inputs import Budget, Path, Source, Tables
+from milcli.api.outputs import Outputs
+from milcli.errors import InputError, recorded_warnings
+from milcli.io import Layout
+from milcli.monitoring.profile import profile
+from milcli.options import check_names, given
+from milcli.report import files
+from milcli.report.facts import model_facts
+from milcli.report.summaries import Facts
+from milcli.store import archive
+
+
+def inspect(
+    file: Source,
+    *,
+    report: Path | None = None,
+    labels: Tables = None,
+    positive_label: str | None = None,
+    task: str | None = None,
+    **options: Any,
+) -> Facts:
+    """Describe a model, or profile data. Gives what `--json` prints."""
+    check_names(options, Budget, Layout)
+    reading = inputs.for_a_look(options, labels, positive_label, task)
+    page = Outputs(file, *reading.labels).add(report)
+    pages = page and files.pages(page)
+    if isinstance(file, str | os.PathLike) and archive.is_model(path := os.fspath(file)):
+        if labels or positive_label or task or given(options, Layout):
+            raise InputError(f"{path} is a model, and the flags for reading data do not apply. Leave them out.")
+        facts: Facts = model_facts(*archive.read(path)) | {"warnings": []}
+        if page and pages:
+            files.write_text(pages.model_page(facts, path), page)
+        return facts
+    with recorded_warnings() as warnings:
+        bags = inputs.read([file], reading)
+        facts = profile(bags, inputs.target_kind(task), reading.layout.keeps) | {"warnings": warnings}
+    if page and pages:
+        files.write_text(pages.data_page(facts, bags), page)
+    return facts
+
+
+def convert(
+    *data: Source,
+    output: Path,
+    format: str | None = None,
+    labels: Tables = None,
+    positive_label: str | None = None,
+    task: str | None = None,
+    **options: Any,
+) -> None:
+    """Write any input as plain CSV, JSON-lines or Parquet."""
+    check_names(options, Budget, Layout)
+    reading = inputs.for_a_look(options, labels, positive_label, task)
+    chosen = files.format_of(format, os.fspath(output))
+    written = Outputs(*data, *reading.labels).required(output)
+    files.write_bags(inputs.read(data, reading), written, chosen)

@@ -1,0 +1,155 @@
+"""The workflow of `mil predict`."""
+
+import json
+import operator
+import os
+import pathlib
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+
+from milcli.api import inputs
+from milcli.api.inputs import Budget, Path, Source, Tables
+from milcli.api.outputs import Outputs
+from milcli.data.arrays import Array
+from milcli.data.bags import Bags
+from milcli.errors import GateError, InputError, recorded_warnings, warn
+from milcli.io import Layout, Reading, map_bags
+from milcli.model.model import Model
+from milcli.monitoring import checks, drift
+from milcli.options import Workers, built, check_names, given, option
+from milcli.parallel.jobs import run_each
+from milcli.report import files, predictions
+from milcli.report.predictions import Table
+from milcli.report.summaries import Facts
+from milcli.store.atomic import ReaderGoneError, is_standard_output
+
+
+@dataclass(frozen=True)
+class Decisions:
+    threshold: str | None = option(
+        None, "Call a bag positive above this probability.  [default: the model's]", metavar="NUMBER"
+    )
+    impute: bool = option(False, "Fill missing values with the training means.", flag="--impute")
+    summary: str | None = option(None, "Write JSON on how these bags differ from training's.", metavar="FILE")
+    fail_on_drift: bool = option(
+        False, "Exit 3, after writing the scores, if they have drifted.", flag="--fail-on-drift"
+    )
+
+
+def predict(
+    *data: Source,
+    model: Path,
+    output: Path | None = None,
+    format: str | None = None,
+    instances: bool = False,
+    probabilities: bool = False,
+    labels: Tables = None,
+    **options: Any,
+) -> Facts:
+    """Score bags. Gives what `--summary` writes and, unless they go to `output`, the `predictions` by column.
+
+    With `fail_on_drift`, drift raises GateError once the scores are written.
+    """
+    check_names(options, Decisions, Workers, Budget, Layout)
+    workers, decisions = built(Workers, given(options, Workers)), built(Decisions, given(options, Decisions))
+    reading = inputs.reading_of(options, labels, use_labels="ignored")
+    if model == "-" and any(isinstance(each, str) and each == "-" for each in data):
+        raise InputError("Standard input cannot hold both the model and the data. Name a file for one.")
+    outputs = Outputs(*data, *reading.labels, model)
+    table, summary = outputs.add(output), outputs.add(decisions.summary)
+    if table and summary and is_standard_output(table.path) and is_standard_output(summary.path):
+        raise InputError("Standard output cannot hold both the scores and --summary. Name a file for one.")
+    chosen = files.format_of(format, table.path if table else "")
+    saved = inputs.load(model, decisions.threshold, decisions.impute)
+    if probabilities and (instances or saved.calibration is None or saved.target.numeric):
+        raise InputError(
+            "--probabilities is for bags, and needs a calibrated model of classes or labels. Leave it out."
+        )
+    with recorded_warnings() as warnings:
+        score = partial(_score, saved, instances, probabilities)
+        batches = _score_all(data, inputs.for_model(reading, saved), score, workers)
+        result = _check(saved, batches, batches[0].source if len(data) == 1 else "The new data", decisions)
+    result["warnings"] = warnings
+    tables = [each for batch in batches for each in batch.tables]
+    if summary:
+        with suppress(ReaderGoneError):
+            files.write_text(json.dumps(result) + "\n", summary)
+    if table:
+        with suppress(ReaderGoneError):  # a reader that stops early must not hide the drift
+            files.write_tables(tables, table, chosen)
+    else:
+        result["predictions"] = predictions.joined(tables)
+    if decisions.fail_on_drift and result["drift"]:
+        raise GateError(f"{' '.join(result['reasons'])} The scores were written all the same.", result)
+    return result
+
+
+@dataclass(frozen=True, eq=False)
+class _Batch:
+    """All that is kept of some bags once they are scored."""
+
+    tables: list[Table]
+    ids: Array
+    valueless: list[str]  # ids
+    seen: int
+    observed: drift.Observed
+    source: str
+
+
+def _score(model: Model, instances: bool, probabilities: bool, bags: Bags) -> _Batch:
+    tables, valueless, seen, observed = [], [], 0, []
+    for chunk in bags.chunks():
+        loaded = bags.take(chunk).loaded()
+        scores, empty = model.score(loaded), checks.valueless(loaded)
+        if instances:
+            table = predictions.instance_table(loaded, scores, np.arange(len(loaded.instances)))
+        else:
+            table = predictions.bag_table(loaded, scores, probabilities)
+        tables.append(predictions.blanked(table, empty.repeat(loaded.sizes) if instances else empty))
+        valueless += loaded.ids[empty].tolist()
+        seen += int((model.known_bags.copies(loaded) >= 0).sum())
+        observed.append(drift.Observed.of(model, loaded, scores))
+    return _Batch(tables, bags.ids, valueless, seen, reduce(operator.add, observed), bags.source)
+
+
+def _score_all(data: tuple[Source, ...], reading: Reading, score: partial[_Batch], workers: Workers) -> list[_Batch]:
+    """One job a file, unless a bag goes on from one file to another, or a worker could not open one."""
+    paths = [os.fspath(each) for each in data if isinstance(each, str | os.PathLike)]
+    if len(paths) < len(data):
+        return [score(inputs.read(data, reading))]
+    independent = not (reading.labels or reading.skip_empty or reading.merge_groups)
+    if (workers.jobs != 1 or workers.scheduler) and all(map(inputs.is_on_disk, paths)) and independent:
+        jobs = [partial(_score_file, str(pathlib.Path(path).absolute())) for path in paths]
+        batches = [batch for of_file in run_each(jobs, (reading, score), "Scoring", workers) for batch in of_file]
+        ids = [bag for batch in batches for bag in batch.ids]
+        if len(set(ids)) == len(ids):
+            return batches
+    return map_bags(paths, reading, score)
+
+
+def _score_file(path: str, shared: tuple[Reading, partial[_Batch]]) -> list[_Batch]:
+    return map_bags([path], *shared)
+
+
+def _check(model: Model, batches: list[_Batch], source: str, decisions: Decisions) -> Facts:
+    """Warns, and gives the summary."""
+    observed = reduce(operator.add, (batch.observed for batch in batches))
+    if valueless := [bag for batch in batches for bag in batch.valueless]:
+        warn(f"{source}: {checks.no_values(valueless)}, and gets no prediction.")
+    if seen := sum(batch.seen for batch in batches):
+        warn(f"{source}: the model was trained on {seen} of these {observed.bags} bags, so its scores flatter it.")
+    alarms = drift.column_faults(model, observed.features, source)
+    if decisions.summary or decisions.fail_on_drift:  # any batch that was picked for a reason has other scores
+        if model.usual_scores is None:
+            warn(
+                "The model has no record of its usual scores, so only its features are checked for drift. "
+                "Train it again, with --calibrate."
+            )
+        alarms += drift.score_alarms(model, observed, source)
+    for alarm in [] if decisions.fail_on_drift else alarms:
+        warn(alarm)
+    return drift.summary(model, observed, alarms)

@@ -1,0 +1,171 @@
+"""The workflow of `mil train`."""
+
+import os
+import time
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from milcli.api import inputs
+from milcli.api.inputs import Path, Source, Tables
+from milcli.api.outputs import Outputs
+from milcli.data.bags import Bags
+from milcli.data.fingerprint import bag_digests, data_digest
+from milcli.data.labels import label_key
+from milcli.errors import GateError, InputError, recorded_warnings
+from milcli.evaluation.cross_validation import Design
+from milcli.io import Layout, Reading
+from milcli.methods import METHODS, make_methods, method_like
+from milcli.methods.method import Method
+from milcli.model.model import Model
+from milcli.model.record import Origin
+from milcli.monitoring import checks
+from milcli.monitoring.gate import Gate, Hearing, Previous, Verdict
+from milcli.options import archived, built, check_names, given, values_of
+from milcli.preprocessing.matching import matched
+from milcli.report.summaries import Facts
+from milcli.store import archive
+from milcli.store.atomic import Output, OvertakenError, is_file
+from milcli.targets import Target
+from milcli.training import train as training
+
+
+def train(
+    *data: Source,
+    output: Path,
+    method: str | None = None,
+    like: Path | None = None,
+    skip_unchanged: bool = False,
+    labels: Tables = None,
+    **options: Any,
+) -> Facts:
+    """Train a model and save it, unless the gate refuses it, which raises GateError. Gives what `--json` prints."""
+    began = time.monotonic()
+    check_names(options, *METHODS.values(), Layout, Gate)
+    learner, layout = _settings(method, like, options)
+    gate = _gate(given(options, Gate))
+    reading = Reading(layout=layout, labels=inputs.paths_of(labels), details=False)
+    reading = inputs.for_method(reading, learner, sets=1 + (gate.holdout is not None))
+    saved = Outputs(*data, *reading.labels, gate.holdout).required(output)
+    with recorded_warnings() as warnings:
+        bags = checks.without_valueless(inputs.read(data, reading))
+        target = learner.target_of(bags)
+        bags = checks.without_leaks(bags, target, layout.keeps)
+        if skip_unchanged and (model := _unchanged(saved.path, learner, layout, bags)):
+            status, verdict = "unchanged", None
+        else:
+            model, verdict = _Run(data, reading, bags, target, learner, gate, saved).finish()
+            status = "saved" if verdict is None or verdict.passed else "refused"
+    result = {
+        "status": status,
+        "model": saved.path,
+        "method": model.method,
+        "task": model.target.task,
+        **asdict(model.record.training),
+        "features": len(model.encoding.features),
+        "path": model.record.params.get("path"),
+        "converged": model.record.converged,
+        "out_of_fold": model.record.out_of_fold,
+        "gate": verdict and asdict(verdict) | {"passed": verdict.passed},
+        "seconds": round(time.monotonic() - began, 3),
+        "warnings": warnings,
+    }
+    if verdict and not verdict.passed:
+        raise GateError(f"{verdict.reason} The model was not saved, and any old one stays.", result)
+    return result
+
+
+@dataclass(frozen=True, eq=False)
+class _Run:
+    data: tuple[Source, ...]
+    reading: Reading
+    bags: Bags
+    target: Target
+    method: Method
+    gate: Gate
+    output: Output
+
+    def finish(self) -> tuple[Model, Verdict | None]:
+        """All that can be refused as bad input is read and checked before the long work."""
+        bags, target, gate = self.bags, self.target, self.gate
+        gate.metric_for(target, target.encode(bags))
+        holdout = None if gate.holdout is None else inputs.read_holdout(gate.holdout, self.reading, bags, target)
+        stamp, previous = self.output.stamp(), self._previous(holdout)
+        training_set = checks.checked_training_set(bags, self.method)
+        design = Design.of(bags, training_set)
+        origin = Origin(archived(values_of(self.reading.layout)))
+        model = training.train(self.method, bags, training_set=training_set, target=target, origin=origin)
+        del training_set  # the gate's folds need the room
+        checks.warn_if_useless(model, bags)
+        if not gate.measures:
+            archive.save(model, self.output)
+            return model, None
+        hearing = Hearing(gate, self.method, model, design, holdout)
+        while (verdict := hearing.judge(previous)).passed:
+            with suppress(OvertakenError):
+                archive.save(hearing.passed_model(verdict), self.output, stamp if gate.no_worse else None)
+                break
+            stamp, previous = self.output.stamp(), self._previous(holdout)
+        return model, verdict
+
+    def _previous(self, holdout: Bags | None) -> Previous | None:
+        path = self.output.path
+        if not (self.gate.no_worse and is_file(path)):
+            return None
+        model = archive.load(path).imputing()
+        if len({(each.task, *map(label_key, each.names)) for each in (model.target, self.target)}) > 1:
+            raise InputError(
+                f"--no-worse cannot compare the models: the old one, {path}, has other classes or another task. "
+                "If that is meant, train once without the flag."
+            )
+        try:
+            bags = self._as_read_for(model, self.bags, self.data)
+            tested = None if holdout is None else self._as_read_for(model, holdout, (self.gate.holdout,))
+        except InputError as error:
+            raise InputError(
+                f"--no-worse cannot score the old model, {path}, on this data. {error} If that is meant, train once "
+                "without the flag."
+            ) from None
+        return Previous(model, bags, tested)
+
+    def _as_read_for(self, model: Model, bags: Bags, sources: tuple[Source, ...]) -> Bags:
+        """The previous model may want columns that are now left out."""
+        if not all(map(inputs.is_on_disk, sources)) or set(model.encoding.names) <= set(bags.encoding.names):
+            return matched(bags, model.encoding)
+        remembered = replace(self.reading.layout, ignore_column=())
+        again = replace(self.reading, layout=Layout(), remembered=remembered, wanted=model.encoding, allow_missing=True)
+        whole = inputs.read(sources, again)
+        return whole.take(np.flatnonzero(np.isin(whole.ids, bags.ids)))
+
+
+def _settings(name: str | None, like: Path | None, options: dict[str, Any]) -> tuple[Method, Layout]:
+    """What is given now outranks what --like remembers."""
+    of_method, layout = given(options, *METHODS.values()), given(options, Layout)
+    if like is None:
+        return make_methods([name] if name else [], of_method)[0], built(Layout, layout)
+    old = archive.load(os.fspath(like))
+    return method_like(old, name, of_method), built(Layout, old.record.layout | layout)
+
+
+def _gate(options: dict[str, Any]) -> Gate:
+    gate = built(Gate, options)
+    if "metric" in options and not gate.measures:
+        raise InputError("--metric is used only with --holdout, --min-score or --no-worse.")
+    if "folds" in options and (gate.holdout is not None or not gate.measures):
+        raise InputError("--folds is used only by --min-score or --no-worse, when there is no --holdout.")
+    return gate
+
+
+def _unchanged(output: str, method: Method, layout: Layout, bags: Bags) -> Model | None:
+    """The model at `output`, if it was trained on these bags with these options."""
+    if not is_file(output):
+        return None
+    try:
+        model = archive.load(output)
+        before = model.method, archived(values_of(method_like(model))), built(Layout, model.record.layout)
+    except InputError:
+        return None
+    same_options = before == (method.name, archived(values_of(method)), layout)
+    return model if same_options and model.record.training.digest == data_digest(bags, bag_digests(bags)) else None
