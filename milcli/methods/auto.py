@@ -40,7 +40,9 @@ class Auto(Method):
     def plan(self, data: TrainingData, target: Target) -> Plan:
         kinds: list[type[Learner]] = [Linear, SetKernel, Embedding, Trees, InstanceTrees]
         kinds.append(Smile if target.task in Smile.tasks else Attention)  # which find rare witnesses
-        learners = [built(kind, values_of(self)).adapted(data.statistics) for kind in kinds]
+        learners = [
+            built(kind, values_of(self)).adapted(data.statistics) for kind in kinds if target.task in kind.tasks
+        ]
         return Plan([[Candidate(learner, {})] for learner in learners], seconds=self.time_budget)
 
     def params(self, learned: list[Options]) -> Options:

@@ -28,7 +28,7 @@ from milcli.options import (
     values_of,
     whole,
 )
-from milcli.targets import TASKS, Target, TwoClasses, thresholds
+from milcli.targets import TASKS, Target, thresholds
 
 CLASSES_AND_LABELS = ("classification", "multi-label")
 
@@ -80,7 +80,9 @@ class Method(Workers, ABC):
     # Such a method looks for witnesses in the bags of one class, and takes the other's bags to have none.
     needs_positive_label: ClassVar[bool] = False
 
-    task: str = choice("classification", "A bag's label is a class, a number, or several labels.", *TASKS)
+    task: str = choice(
+        "classification", "A bag's label is a class, a number, several labels, or the time to an event.", *TASKS
+    )
     positive_label: str | None = option(None, "Which of two labels is the positive one.", metavar="LABEL")
     class_weight: str = choice("none", "Make every class count the same in all.", "none", "balanced")
     calibrate: bool = option(True, "Learn probabilities from out-of-fold scores.")
@@ -119,17 +121,17 @@ class Method(Workers, ABC):
         return method
 
     def conflicts(self) -> list[Conflict]:
-        numbers, cut = self.task == "regression", self.threshold is not None
+        numbers, cut = TASKS[self.task].numeric, self.threshold is not None
         return [
             Conflict(cut and not self.calibrate, ("threshold", "calibrate"), "--threshold needs --calibrate."),
-            Conflict(cut and numbers, ("threshold", "task"), "--threshold is not used with --task regression."),
+            Conflict(cut and numbers, ("threshold", "task"), f"--threshold is not used with --task {self.task}."),
             Conflict(
                 self.balances_classes and numbers,
                 ("class_weight", "task"),
-                "--class-weight is not used with --task regression.",
+                f"--class-weight is not used with --task {self.task}.",
             ),
             Conflict(
-                self.positive_label is not None and self.task != "classification",
+                self.positive_label is not None and not TASKS[self.task].exclusive,
                 ("positive_label", "task"),
                 f"--positive-label is not used with --task {self.task}.",
             ),
@@ -154,7 +156,7 @@ class Method(Workers, ABC):
             raise InputError(
                 f"--threshold is for two classes, and {bags.source} has {len(target.names)}. Leave it out."
             )
-        one_sided = self.needs_positive_label and isinstance(target, TwoClasses)
+        one_sided = self.needs_positive_label and target.positive_label is not None
         if one_sided and positive_of(target.names, self.positive_label) is None:
             raise InputError(
                 f"{bags.source}: {self.name} must know whether {target.names[0]!r} or {target.names[1]!r} is positive: "

@@ -23,7 +23,10 @@ def blend_shares(target: Target, logits: Array, y: Array, weights: Array) -> Arr
     count, bags, outputs = logits.shape
     losses = np.array([weights @ target.losses(each, y) for each in logits]) / bags
     best = max(losses.min(), 1e-12)
-    log_prior = -PRIOR_SHARPNESS * np.sqrt(bags) * np.minimum(losses / best - 1, 10)
+    if target.numeric:  # only the gain over a constant means anything, whose squared error would count a half
+        constant = np.broadcast_to(target.truth(y).mean(axis=0), (bags, outputs))
+        best = max(0.5 + losses.min() - weights @ target.losses(constant, y) / bags, 1e-3)
+    log_prior = -PRIOR_SHARPNESS * np.sqrt(bags) * np.minimum((losses - losses.min()) / best, 10)
     log_prior -= np.logaddexp.reduce(log_prior)
     centred = logits - logits.mean(axis=1, keepdims=True)
     centre = np.exp(log_prior) @ logits.mean(axis=1)

@@ -20,7 +20,7 @@ from milcli.model.record import Options
 from milcli.options import choice, option, positive
 from milcli.parallel.deadline import check_time
 from milcli.qp.dual import ROUGH, TOLERANCE, Dual, JointDual
-from milcli.targets import Target
+from milcli.targets import TASKS, Target
 
 SMALL = 3000  # instances; with more, only the last dual of the final fit is solved to the full tolerance
 LEAST_GAIN = 0.01  # epsilon in (30)
@@ -86,7 +86,7 @@ class Smile(InstanceLevel):
                 "--c3 and --c4 are not used with --multiclass joint.",
             ),
             Conflict(
-                joint and self.task != "classification",
+                joint and not TASKS[self.task].exclusive,
                 ("multiclass", "task"),
                 f"--multiclass joint is not used with --task {self.task}.",
             ),
