@@ -45,14 +45,14 @@ def test_kill_9_leaves_the_old_file(writer, sample_model):
 
 
 def test_sigterm_during_the_write_leaves_no_temporary_file(writer, sample_model):
-    assert signalled_at("os.link", signal.SIGTERM, writer).returncode == 130
+    assert signalled_at("os.rename", signal.SIGTERM, writer).returncode == 130
     assert [*Path().iterdir()] == [Path("out")] and Path("out").read_bytes() == sample_model.read_bytes()
 
 
 def test_a_signal_that_was_ignored_stays_ignored(writer, sample_model):
     for number in (signal.SIGINT, signal.SIGTERM):
         ignoring = partial(signal.signal, number, signal.SIG_IGN)
-        assert signalled_at("os.link", number, writer, preexec_fn=ignoring).returncode == 0
+        assert signalled_at("os.rename", number, writer, preexec_fn=ignoring).returncode == 0
     assert Path("out").read_bytes() != sample_model.read_bytes()
 
 
