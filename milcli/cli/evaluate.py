@@ -16,12 +16,12 @@ from milcli.report import summaries
 @with_flags(Protocol, *METHODS.values(), Layout)
 def run(
     data: Data,
-    model: Annotated[str | None, typer.Option("--model", "-m", metavar="MODEL", help="Score this saved model.")] = None,
+    model: Annotated[str | None, typer.Option("--model", "-m", metavar="MODEL", help="Test this saved model, with no cross-validation.")] = None,
     method: Annotated[
         list[str] | None,
-        grouped(METHOD, metavar="NAME", help=f"Cross-validate, and repeat to compare: {', '.join(METHODS)}."),
+        grouped(METHOD, metavar="NAME", help=f"{', '.join(METHODS)}. Repeat it to compare methods."),
     ] = None,
-    separately: Annotated[bool, typer.Option("--separately", help="Take each file for a data set of its own.")] = False,
+    separately: Annotated[bool, typer.Option("--separately", help="Evaluate each file by itself, and compare them.")] = False,
     predictions: Annotated[
         str | None, typer.Option("--predictions", metavar="FILE", help="Write each bag's out-of-fold prediction.")
     ] = None,
@@ -31,13 +31,14 @@ def run(
     quiet: Quiet = False,
     **options: Any,
 ) -> None:
-    """Score a saved model, or cross-validate methods by bag, on the same folds.
+    """Cross-validate methods on the same folds, or test a saved model.
 
     \b
     Examples:
+      mil evaluate train.csv --report evaluation.html
       mil evaluate test.csv -m model.joblib
       mil evaluate train.csv --method smile --method trees
-      mil evaluate march.csv --holdout april.csv --method auto --json
+      mil evaluate march.csv --holdout april.csv --json
     """
     files: dict[str, Any] = {"model": model, "predictions": predictions, "report": report, "labels": labels}
     with working(quiet):

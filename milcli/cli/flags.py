@@ -28,11 +28,11 @@ Data = Annotated[
 Labels = Annotated[
     list[str] | None,
     grouped(
-        INPUT, "--labels", metavar="FILE", help="A table of bag id, label and perhaps group. Repeat to join tables."
+        INPUT, "--labels", metavar="FILE", help="A table with each bag's id and label. Repeat it to join tables."
     ),
 ]
 RowPositive = Annotated[
-    str | None, grouped(INPUT, "--positive-label", metavar="LABEL", help="The positive one of the --row-labels.")
+    str | None, grouped(INPUT, "--positive-label", metavar="LABEL", help="With --row-labels, which label is the positive one.")
 ]
 Task = Annotated[
     str | None, grouped(INPUT, "--task", metavar="NAME", help="classification, regression, multi-label or survival.")
@@ -40,10 +40,10 @@ Task = Annotated[
 ModelPath = Annotated[str, typer.Option("--model", "-m", metavar="MODEL", help="A model from `mil train`.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print only warnings and errors.")]
-Report = Annotated[str | None, typer.Option("--report", metavar="FILE.html", help="Also write a page with pictures.")]
+Report = Annotated[str | None, typer.Option("--report", metavar="FILE.html", help="Also write a web page to share.")]
 Output = Annotated[str, typer.Option("--output", "-o", metavar="FILE", help="Where to write; - is standard output.")]
 Format = Annotated[
-    str | None, typer.Option("--format", metavar="csv|jsonl|parquet", help="By the output's extension, or else csv.")
+    str | None, typer.Option("--format", metavar="csv|jsonl|parquet", help="What to write.  [default: by the extension, or else csv]")
 ]
 
 Command = Callable[..., None]
@@ -81,16 +81,22 @@ def _heading(users: list[Any], methods: list[Any]) -> str | None:
     return f"For {', '.join(method.name for method in users)}"
 
 
+def help_of(each: Field[Any]) -> str:
+    """The option's help, with its default unless that is nothing."""
+    spec: Option = each.metadata["option"]
+    if each.default is False or each.default in (None, ()):
+        return spec.help
+    return f"{spec.help}  [default: {'on' if each.default is True else each.default}]"
+
+
 def _flag(each: Field[Any], heading: str | None) -> inspect.Parameter:
     """Every flag defaults to None and takes text, so that the option's own parser has the only say."""
     spec: Option = each.metadata["option"]
-    text, flag, heading = spec.help, flag_of(each), spec.group or heading or ""
+    text, flag, heading = help_of(each), flag_of(each), spec.group or heading or ""
     kind: Any
     if isinstance(each.default, bool):
-        text += "  [default: on]" if each.default else ""
         kind, info = bool, grouped(heading, spec.flag or f"{flag}/--no-{flag[2:]}", help=text)
     else:
-        text += "" if each.default in (None, ()) else f"  [default: {each.default}]"
         kind, info = list[str] if spec.repeatable else str, grouped(heading, flag, help=text, metavar=spec.metavar)
     annotation = Annotated[kind | None, info]
     return inspect.Parameter(each.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)

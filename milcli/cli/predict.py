@@ -19,7 +19,7 @@ def run(
     output: Output = "-",
     format: Format = None,
     instances: Annotated[bool, typer.Option("--instances", help="Score every instance, not every bag.")] = False,
-    probabilities: Annotated[bool, typer.Option("--probabilities", help="Add a column for each class.")] = False,
+    probabilities: Annotated[bool, typer.Option("--probabilities", help="Add each class's probability.")] = False,
     labels: Labels = None,
     quiet: Quiet = False,
     **options: Any,

@@ -25,9 +25,9 @@ def run(
     method: Annotated[
         str | None, grouped(METHOD, metavar="NAME", help=f"{', '.join(METHODS)}.  [default: {DEFAULTS}]")
     ] = None,
-    like: Annotated[str | None, grouped(METHOD, metavar="MODEL", help="Take that model's method and options.")] = None,
+    like: Annotated[str | None, grouped(METHOD, metavar="MODEL", help="Train with the same method and options as this model.")] = None,
     skip_unchanged: Annotated[
-        bool, typer.Option("--skip-unchanged", help="Do nothing if the output already has this data and these options.")
+        bool, typer.Option("--skip-unchanged", help="Do nothing if the model was trained on this data, with these options.")
     ] = False,
     labels: Labels = None,
     as_json: Json = False,
@@ -39,7 +39,7 @@ def run(
     \b
     Examples:
       mil train train.csv -o model.joblib
-      mil train slides/ --labels labels.csv -o model.joblib --method auto
+      mil train slides/ --labels labels.csv -o model.joblib
       mil train today.csv -o model.joblib --like model.joblib --holdout test.csv --no-worse
     """
     if is_standard_output(output) and (sys.stdout.isatty() or as_json):

@@ -85,4 +85,4 @@ class Model:
             raise InputError(f"{bags.source}: some values are too large to score. Check their units.")
         logits = None if self.calibration is None else totals
         forecasts = self.target.forecasts(totals, self.forecast) if len(self.forecast) else {}
-        return Scores(self.target, scores, logits, forecasts, instances, bags.offsets)
+        return Scores(self.target, scores, logits, forecasts, instances, bags.offsets, evidence)

@@ -19,10 +19,12 @@ class Scores:
     forecasts: dict[str, Array]  # each (bags,): what the target adds to a prediction, such as an interval
     instances: Array  # (instances, outputs): the best instance of a bag has the bag's score
     offsets: Array
+    evidence: Array | None = None  # (instances, outputs): as `instances`, but with no part of the bag's score
 
     @classmethod
     def joined(cls, parts: Sequence["Scores"]) -> "Scores":
         logits = [part.logits for part in parts if part.logits is not None]
+        evidence = [part.evidence for part in parts if part.evidence is not None]
         shared = [name for name in parts[0].forecasts if all(name in part.forecasts for part in parts)]
         return cls(
             target=parts[0].target,
@@ -31,16 +33,19 @@ class Scores:
             forecasts={name: np.concatenate([part.forecasts[name] for part in parts]) for name in shared},
             instances=np.concatenate([part.instances for part in parts]),
             offsets=offsets_of(np.concatenate([np.diff(part.offsets) for part in parts])),
+            evidence=np.concatenate(evidence) if len(evidence) == len(parts) else None,
         )
 
     def take(self, chosen: Array) -> "Scores":
+        rows = segment_rows(self.offsets, chosen)
         return Scores(
             target=self.target,
             bags=self.bags[chosen],
             logits=None if self.logits is None else self.logits[chosen],
             forecasts={name: column[chosen] for name, column in self.forecasts.items()},
-            instances=self.instances[segment_rows(self.offsets, chosen)],
+            instances=self.instances[rows],
             offsets=offsets_of(np.diff(self.offsets)[chosen]),
+            evidence=None if self.evidence is None else self.evidence[rows],
         )
 
     @property
@@ -71,9 +76,18 @@ class Scores:
 
     @cached_property
     def reported_instances(self) -> Array:
+        return self.of_leading(self.instances)
+
+    @cached_property
+    def reported_evidence(self) -> Array:
+        assert self.evidence is not None
+        return self.of_leading(self.evidence)
+
+    def of_leading(self, values: Array) -> Array:
+        """From (instances, outputs), each instance's value for the output that its bag reports."""
         outputs = np.repeat(self.leading, np.diff(self.offsets))
-        scores: Array = self.instances[np.arange(len(outputs)), outputs]
-        return scores
+        chosen: Array = values[np.arange(len(outputs)), outputs]
+        return chosen
 
     @property
     def key_instances(self) -> Array:

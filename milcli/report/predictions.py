@@ -48,8 +48,9 @@ def instance_table(bags: Bags, scores: Scores, rows: Array) -> Table:
         "instance": bags.instance_names(rows).tolist(),
         "score": scores.reported_instances[rows].tolist(),
     }
-    if len(scores.target.output_names) > 1 or not (scores.target.numeric or scores.target.exclusive):
-        table |= _by_name("score", scores.target.names, scores.instances[rows])
+    target = scores.target
+    if not (target.numeric or target.exclusive):
+        table |= _by_name("score", target.names, scores.instances[rows])
     if bags.parts is not None:
         table["part"] = bags.parts[rows].tolist()
     if bags.coordinates is not None:
@@ -57,6 +58,10 @@ def instance_table(bags: Bags, scores: Scores, rows: Array) -> Table:
             table[name] = [
                 int(value) if value.is_integer() else None if value != value else value for value in values.tolist()
             ]
+    table["evidence"] = scores.reported_evidence[rows].tolist()
+    if target.outputs > 1 and scores.evidence is not None:
+        table |= _by_name("score", target.names, scores.instances[rows])
+        table |= _by_name("evidence", target.names, scores.evidence[rows])
     return table
 
 
