@@ -1,57 +1,188 @@
 """Why a model scores some bags as it does."""
 
-from collections import Counter
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from milcli.data.arrays import Array
+from milcli.data.arrays import Array, segment_max
 from milcli.data.bags import Bags
-from milcli.evaluation.importance import importances
+from milcli.data.encoding import Feature
+from milcli.errors import InputError
+from milcli.evaluation.importance import all_features, importances, term_effects
 from milcli.model.model import Model
 from milcli.model.scores import Scores
+from milcli.targets import Target
+
+TOP_INSTANCES, TOP_TERMS = 5, 12
+NEAR_THE_TOP = 0.05  # a member agrees on a key instance if it ranks no more than this share of the bag above it
+SLIGHT = 0.05  # of the greatest importance; features below it are given no direction
+MOST_FEATURES = 20  # that are given one
+FEWEST_MOLECULES = 3  # that have a fragment, for it to be ranked
 
 
 @dataclass(frozen=True, eq=False)
-class Explanation:
+class Scored:
+    """Bags beside their scores: which of them are worth a look, and which of their instances."""
+
     bags: Bags
     scores: Scores
-    importances: Array  # (features,)
+
+    def rows_of(self, bag: int) -> Array:
+        return np.arange(*self.bags.offsets[bag : bag + 2])
+
+    def top_rows(self, bag: int) -> Array:
+        rows = self.rows_of(bag)
+        best: Array = rows[np.argsort(-self.scores.reported_instances[rows], kind="stable")[:TOP_INSTANCES]]
+        return best
+
+    @cached_property
+    def has_evidence(self) -> Array:
+        """False for a bag with no instance to point at: it is negative, it has no rows, or they are all alike."""
+        scores, sizes = self.scores, self.bags.sizes
+        differ = segment_max(-scores.reported_instances, scores.offsets) + scores.reported > 1e-9
+        found: Array = (differ | (sizes == 1)) & ((scores.reported > 0) | (not scores.target.takes_threshold))
+        return found if self.bags.vacant is None else found & ~self.bags.vacant
+
+    @cached_property
+    def strengths(self) -> Array:
+        """Each instance's evidence on one scale for all the bags: from -1 to 1, with 0 for the typical instance."""
+        scores = self.scores
+        assert scores.evidence is not None
+        centred = scores.evidence - np.median(scores.evidence, axis=0)
+        peaks = segment_max(centred, scores.offsets)
+        reach = np.maximum(np.percentile(np.abs(centred), 99, axis=0), np.percentile(peaks, 75, axis=0))
+        if scores.target.takes_threshold:  # or else bags that are all negative would have their noise magnified
+            reach = np.maximum(reach, np.median(peaks - scores.bags, axis=0))
+        return scores.of_leading(np.clip(centred / np.maximum(reach, 1e-12), -1, 1))
+
+    @cached_property
+    def labelled(self) -> tuple[Array, Array] | None:
+        """The positions of the bags that have a label, and their `y`; or None if the model cannot judge by those."""
+        bags, target = self.bags, self.scores.target
+        if target.label_kind == "follow-up":
+            times = bags.table.get(bags.roles.get("time", ""), np.zeros(0))
+            known = times == times
+        else:
+            known = np.zeros(0) if bags.labels is None else (bags.labels != "") | (target.label_kind == "list")
+        try:
+            return (np.flatnonzero(known), target.encode(bags.take(np.flatnonzero(known)))) if known.any() else None
+        except InputError:
+            return None
+
+    @cached_property
+    def mistakes(self) -> Array:
+        """The positions of the bags whose prediction is wrong, the worst first."""
+        if self.labelled is None:
+            return np.zeros(0, int)
+        (positions, y), target = self.labelled, self.scores.target
+        scores = self.scores.take(positions)
+        order = np.argsort(-np.abs(target.gradient(scores.ranking, y)).sum(axis=1), kind="stable")
+        wrong: Array = positions[order if target.numeric else order[target.errors(scores.bags, y)[order] > 0]]
+        return wrong
+
+    def worth_a_look(self, count: int) -> dict[str, Array]:
+        """Up to `count` bags under each heading, and none twice."""
+        scores, target = self.scores, self.scores.target
+        worst = self.mistakes[: min(count, len(self.bags) // 3) if target.numeric else count]
+        rising = np.argsort(scores.reported if target.numeric else _certainty(scores), kind="stable")
+        rising = rising[~np.isin(rising, worst)]
+        low, high = np.split(rising, [min(count, len(rising) // 2)])
+        if target.numeric:
+            name = target.output_names[0]
+            others = {f"Highest {name}s": high[::-1][:count], f"Lowest {name}s": low}
+        else:
+            others = {"Most certain": _in_turns(high[::-1], scores)[:count], "Least certain": low}
+        return {title: bags for title, bags in {"Worst mistakes": worst, **others}.items() if len(bags)}
+
+
+@dataclass(frozen=True, eq=False)
+class Explanation(Scored):
+    """What takes the model too: the features that it depends on, and whether its members agree."""
+
+    model: Model
 
     @classmethod
     def of(cls, model: Model, bags: Bags) -> "Explanation":
-        scores = model.score(bags)
-        return cls(bags, scores, importances(model, bags, scores.reported, scores.reported_instances))
+        return cls(bags, model.score(bags), model)
 
     def features(self) -> list[dict[str, Any]]:
-        names = self.bags.encoding.names
-        ranked = np.argsort(-self.importances, kind="stable")
-        return [{"name": names[feature], "importance": float(self.importances[feature])} for feature in ranked]
+        """The most important first. `points_to` has, for each end of the score, the values that lead there."""
+        by_name = {feature.name: feature for feature in all_features(self.bags.encoding)}
+        own, ranked, described = set(self.bags.encoding.names), importances(self.model, self.bags, self.scores), []
+        for rank, (name, importance, direction) in enumerate(ranked):
+            matters = rank < MOST_FEATURES and importance > SLIGHT * ranked[0].importance
+            described.append(
+                {
+                    "name": name,
+                    "importance": importance,
+                    "kind": by_name[name].kind,
+                    "covariate": name not in own,
+                    "direction": direction * matters or None,
+                    "points_to": self._telling_values(by_name[name]) if matters else {},
+                }
+            )
+        return described
 
-    def top_rows(self, bag: int, count: int) -> Array:
-        start, stop = self.bags.offsets[bag : bag + 2]
-        best: Array = start + np.argsort(-self.scores.reported_instances[start:stop], kind="stable")[:count]
-        return best
+    def agreement(self, bag: int) -> tuple[int, int]:
+        """How many of the model's members rank the bag's key instance at or near the top, and how many rank at all."""
+        one, output = self.bags.take(np.array([bag])), self.scores.leading[bag]
+        key, votes = self.top_rows(bag)[0] - self.bags.offsets[bag], []
+        for scorer, weight in zip(self.model.scorers, self.model.weights, strict=True):
+            evidence = replace(self.model, scorers=(scorer,), weights=weight[None]).score(one).evidence
+            if evidence is not None and np.ptp(evidence[:, output]) > 0:
+                votes.append(bool(np.mean(evidence[:, output] > evidence[key, output]) <= NEAR_THE_TOP))
+        return sum(votes), len(votes)
+
+    def _telling_values(self, feature: Feature) -> dict[str, list[str]]:
+        if feature.kind == "smiles" and feature.name in self.bags.encoding.names:
+            terms, effects = self._fragment_effects()
+        elif feature.kind in ("category", "text"):
+            terms, effects = term_effects(self.model, self.bags, feature.name)
+        else:
+            return {}
+        found = {}
+        for output, column in enumerate(effects.T):
+            for end, signed in zip(ends_of(self.scores.target, output), (column, -column), strict=True):
+                best = np.argsort(-signed, kind="stable")[:TOP_TERMS]
+                found[end] = [terms[term] for term in best if signed[term] > 0.1 * np.abs(column).max()]
+        kept = self.scores.target.names if self.scores.target.outputs > 1 else found
+        return {end: found[end] for end in kept if found.get(end)}
+
+    def _fragment_effects(self) -> tuple[list[str], Array]:
+        """The mean evidence of each fragment that several molecules have, from that of the typical one."""
+        evidence, rows = self.scores.evidence, defaultdict(list)
+        assert evidence is not None
+        for row, name in enumerate(self.bags.instance_names(np.arange(len(evidence)))):
+            rows[str(name)].append(row)
+        names = [name for name, own in rows.items() if "*" in name and len(set(self.bags.bag_of(own))) >= FEWEST_MOLECULES]
+        means = np.reshape([evidence[rows[name]].mean(axis=0) for name in names], (-1, evidence.shape[1]))
+        return names, means - np.median(evidence, axis=0)
 
 
-def by_certainty(scores: Scores, count: int) -> dict[str, Array]:
-    """The most and the least certain bags. The surest of each prediction take turns, so that none fills the list."""
-    target = scores.target
-    rising = np.argsort(_certainty(scores), kind="stable")
-    kinds = scores.reported > np.median(scores.reported) if target.numeric else target.decode(scores.predictions)
-    met: Counter[Any] = Counter()
-    turns = []
-    falling = rising[min(count, len(rising) // 2) :][::-1]
-    for bag in falling:
-        turns.append(met[kinds[bag]])
-        met[kinds[bag]] += 1
-    surest = falling[np.argsort(turns, kind="stable")]
-    return {"Most certain bags": surest[:count], "Least certain bags": rising[: len(rising) - len(falling)]}
+def ends_of(target: Target, output: int = 0) -> tuple[str, str]:
+    """What a high score of this output means, and a low one."""
+    name = target.output_names[output]
+    if target.numeric:
+        return f"a higher {name}", f"a lower {name}"
+    return name, f"not {name}" if target.positive_label is None else target.names[0]
 
 
 def _certainty(scores: Scores) -> Array:
     """How far each bag is from another prediction, (bags,)."""
-    if scores.target.takes_threshold or scores.target.numeric:
-        return np.asarray(np.abs(scores.bags - scores.target.numeric * np.median(scores.bags)).min(axis=1))
+    if scores.target.takes_threshold:
+        return np.asarray(np.abs(scores.bags).min(axis=1))
     return np.diff(np.sort(scores.bags, axis=1)[:, -2:])[:, 0]
+
+
+def _in_turns(bags: Array, scores: Scores) -> Array:
+    """The first of each prediction, then the second of each, and so on, so that none fills the list."""
+    predictions = scores.target.decode(scores.predictions)
+    met: Counter[Any] = Counter()
+    turns = []
+    for bag in bags:
+        turns.append((met[predictions[bag]], bool(scores.reported[bag] <= 0)))
+        met[predictions[bag]] += 1
+    return bags[sorted(range(len(bags)), key=turns.__getitem__)]

@@ -1,12 +1,14 @@
 """Models, evaluations and explanations as `--json` gives them."""
 
 from dataclasses import asdict
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
+from milcli.data.arrays import Array
 from milcli.evaluation.assessment import Assessment
-from milcli.evaluation.explanation import Explanation
+from milcli.evaluation.explanation import Explanation, Scored, ends_of
 from milcli.evaluation.significance import compare
 from milcli.model.model import Model
 from milcli.model.record import Record
@@ -57,11 +59,39 @@ def evaluation_facts(assessments: list[Assessment]) -> Facts:
     return {"results": results, **(plan if first.test_share else dict.fromkeys(plan)), **comparisons}
 
 
-def explanation_facts(explanation: Explanation, top: int) -> Facts:
-    bags, scores = explanation.bags, explanation.scores
+def explanation_facts(explanation: Explanation, shown: Array) -> Facts:
+    """Only the bags that are shown are scored again by each member, for their agreement."""
+    bags, scores, target = explanation.bags, explanation.scores, explanation.scores.target
+    described = bag_facts(explanation)
+    for bag in shown[explanation.has_evidence[shown]]:
+        agreeing, members = explanation.agreement(bag)
+        described[bag]["agreement"] = {"agreeing": agreeing, "members": members} if members > 1 else None
+    return {
+        "features": explanation.features(),
+        "bags": described,
+        "shown": bags.ids[shown].tolist(),
+        "score_means": list(ends_of(target)) if scores.bags.shape[1] == 1 else None,
+    }
+
+
+def bag_facts(scored: Scored) -> list[Facts]:
+    """Each bag's row of `mil predict`, its top instances, its label, and the probability of each class it is given."""
+    bags, scores, target = scored.bags, scored.scores, scored.scores.target
     described = predictions.records(predictions.bag_table(bags, scores))
+    labels, chances = _labels(scored), scores.probabilities
+    given = None if chances is None else target.strata(scores.predictions)[:, : len(target.names)]
     for bag, record in enumerate(described):
-        table = predictions.instance_table(bags, scores, explanation.top_rows(bag, top))
+        table = predictions.instance_table(bags, scores, scored.top_rows(bag))
         del table["bag"]
-        record["top_instances"] = predictions.records(table)
-    return {"features": explanation.features(), "bags": described}
+        named = () if chances is None or given is None else compress(zip(target.names, chances[bag].tolist(), strict=True), given[bag])
+        record |= {"top_instances": predictions.records(table), "label": labels.get(bag), "probabilities": dict(named)}
+        record |= {"has_evidence": bool(scored.has_evidence[bag]), "agreement": None}
+    return described
+
+
+def _labels(scored: Scored) -> dict[int, str]:
+    """By position, for the bags that have one."""
+    if scored.scores.target.label_kind != "follow-up":
+        return {} if scored.bags.labels is None else {bag: each for bag, each in enumerate(scored.bags.labels) if each}
+    positions, y = scored.labelled or ((), ())
+    return {bag: f"{'event' if event else 'censored'} at {time:g}" for bag, (time, event) in zip(positions, y, strict=True)}

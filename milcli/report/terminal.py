@@ -13,7 +13,7 @@ from rich.text import Text
 from milcli.report.summaries import Sheet
 from milcli.report.text import printable
 
-BAR = 20  # characters
+BAR, PROSE = 20, 120  # characters
 
 
 def show(sheets: list[Sheet]) -> None:
@@ -23,7 +23,10 @@ def show(sheets: list[Sheet]) -> None:
     with console.capture() as captured:
         for sheet in sheets:
             console.print(Text(printable(sheet.title), "bold"))
-            console.print(_table(sheet, block))
+            if sheet.note:
+                console.print(Text(printable(sheet.note)), width=min(console.width, PROSE))
+            if sheet.rows:
+                console.print(_table(sheet, block))
             console.print()
     print("\n".join(line.rstrip() for line in captured.get().rstrip().splitlines()))
 
@@ -31,16 +34,11 @@ def show(sheets: list[Sheet]) -> None:
 def _table(sheet: Sheet, block: str) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_header=sheet.head is not None, show_edge=False, header_style="")
     for column, title in enumerate(sheet.head or ["", ""]):
-        numeric = sheet.head and column and all(_is_a_figure(row[column]) for row in sheet.rows)
-        table.add_column(Text(printable(title)), justify="right" if numeric else "left", overflow="fold")
+        table.add_column(Text(printable(title)), justify="right" if sheet.is_numeric(column) else "left", overflow="fold")
     for number, row in enumerate(sheet.rows):
         bar = [] if sheet.bars is None else [Text(block * round(BAR * sheet.bars[number]), "cyan")]
         table.add_row(*(Text(printable(cell)) for cell in row), *bar)
     return table
-
-
-def _is_a_figure(cell: str) -> bool:
-    return cell[:1] in "+-0123456789" and ", " not in cell
 
 
 class ProgressBars(Progress):

@@ -1,4 +1,4 @@
-"""Self-contained HTML pages: no script, and nothing to fetch. They need matplotlib."""
+"""HTML pages. Each is one file, which fetches nothing."""
 
 from milcli.report.pages.evaluation import evaluation_page
 from milcli.report.pages.explanation import explanation_page

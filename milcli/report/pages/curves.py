@@ -1,55 +1,70 @@
-"""Pictures of scores against the truth. With several outputs, each stands against the rest, and they are pooled."""
+"""Charts of scores against the truth. With several outputs, each stands against the rest, and they are pooled."""
 
 import numpy as np
-from matplotlib.axes import Axes
 
 from milcli.data.arrays import Array
 from milcli.model.scores import Scores
+from milcli.report.pages.charts import Points, chart
+from milcli.report.pages.html import Html
+from milcli.report.summaries import Facts
 from milcli.targets.metrics import counts_above
 
 Tests = dict[str, tuple[Scores, Array]]  # each method's scores, with the true labels
 
 MOST_POINTS = 1000
 BINS = 5
+DIAGONAL: Points = (0, 1), (0, 1)
+RISKS = {"low": "#1f7ae0", "middle": "#7d8794", "high": "#f2500a"}
 
 
-def roc(tests: Tests, axes: Axes) -> None:
-    for name, test in tests.items():
-        true, false = _counts(*test)
-        axes.plot([0, *false / max(false[-1], 1)], [0, *true / max(true[-1], 1)], label=name)
-    _diagonal(axes, 0, 1, "false positive rate", "true positive rate")
+def roc(tests: Tests) -> Html:
+    counts = {name: _counts(*test) for name, test in tests.items()}
+    curves = {name: ([0, *false / false[-1]], [0, *true / true[-1]]) for name, (true, false) in counts.items()}
+    return chart(curves, "false positive rate", "true positive rate", DIAGONAL)
 
 
-def precision_recall(tests: Tests, axes: Axes) -> None:
+def precision_recall(tests: Tests) -> Html:
+    curves: dict[str, Points] = {}
     for name, test in tests.items():
         true, false = _counts(*test)
         precision = true / (true + false)
-        axes.step([0, *true / max(true[-1], 1)], [precision[0], *precision], label=name)
-    axes.axhline(precision[-1], color="0.75", linestyle=":")
-    axes.set(xlabel="recall (sensitivity)", ylabel="precision", ylim=(-0.03, 1.03))
-    axes.legend(loc="best")
+        curves[name] = np.append(0, true / true[-1]).repeat(2)[1:-1], precision.repeat(2)
+    return chart(curves, "recall (sensitivity)", "precision", ((0, 1), (precision[-1],) * 2), up_to=(0, 1))
 
 
-def calibration(tests: Tests, axes: Axes) -> None:
+def calibration(tests: Tests) -> Html:
+    curves: dict[str, Points] = {}
     for name, (scores, y) in tests.items():
         if scores.logits is not None:
             values, truth = _pooled(scores, y)
-            bins = np.minimum(values * BINS, BINS - 1).astype(int)
-            points = [(values[bins == each].mean(), truth[bins == each].mean()) for each in np.unique(bins)]
-            axes.plot(*zip(*points, strict=True), marker="o", label=name)
-    _diagonal(axes, 0, 1, "predicted probability", "observed share")
+            bins = np.array_split(np.argsort(values), min(BINS, len(values)))
+            curves[name] = [values[each].mean() for each in bins], [truth[each].mean() for each in bins]
+    return chart(curves, "predicted probability, by fifths of the bags", "observed share", DIAGONAL, dots=True)
 
 
-def agreement(tests: Tests, axes: Axes) -> None:
+def agreement(tests: Tests) -> Html:
+    points: dict[str, Points] = {}
     for name, (scores, y) in tests.items():
         step = 1 + len(y) // MOST_POINTS
-        axes.plot(y[::step], scores.reported[::step], ".", alpha=0.5, label=name)
-    _diagonal(axes, y.min(), y.max(), "measured", "predicted")
+        points[name] = y[::step], scores.reported[::step]
+    return chart(points, "measured", "predicted", ((y.min(), y.max()),) * 2, lines=False, dots=True)
+
+
+def survival(groups: Facts, time: str) -> Html:
+    """Kaplan-Meier curves."""
+    curves: dict[str, Points] = {
+        f"{name} risk: {each['events']} events in {each['bags']}": (
+            np.repeat([0, *each["times"]], 2)[1:],
+            np.repeat([1, *each["survival"]], 2)[:-1],
+        )
+        for name, each in groups.items()
+    }
+    return chart(curves, time, "share without the event", up_to=(0, 1), colours=[RISKS[name] for name in groups])
 
 
 def _pooled(scores: Scores, y: Array) -> tuple[Array, Array]:
-    values = scores.bags if scores.logits is None else scores.target.expected(scores.logits)
-    return values.ravel(), scores.target.truth(y).ravel()
+    values, known = scores.bags if scores.logits is None else scores.target.expected(scores.logits), scores.target.known(y)
+    return values[known], scores.target.truth(y)[known]
 
 
 def _counts(scores: Scores, y: Array) -> tuple[Array, Array]:
@@ -57,9 +72,3 @@ def _counts(scores: Scores, y: Array) -> tuple[Array, Array]:
     _, true, false = counts_above(*_pooled(scores, y))
     shown = np.linspace(0, len(true) - 1, min(len(true), MOST_POINTS)).astype(int)
     return true[shown], false[shown]
-
-
-def _diagonal(axes: Axes, low: float, high: float, across: str, up: str) -> None:
-    axes.plot([low, high], [low, high], color="0.75", linestyle=":")
-    axes.set(xlabel=across, ylabel=up)
-    axes.legend(loc="lower right")

@@ -2,50 +2,153 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict
-from functools import partial
+
+import numpy as np
 
 from milcli.evaluation.assessment import Assessment
-from milcli.evaluation.explanation import by_certainty
+from milcli.evaluation.cross_validation import Protocol
+from milcli.evaluation.explanation import Scored
 from milcli.report import summaries
-from milcli.report.pages import curves, plots
-from milcli.report.pages.html import Picture, document, figures, heading, tables
-from milcli.report.pages.inspection import pictures_of_record
+from milcli.report.facts import bag_facts
+from milcli.report.pages import curves
+from milcli.report.pages.charts import Points, chart, strips
+from milcli.report.pages.html import Content, Html, card, document, note, tables, tag
+from milcli.report.pages.inspection import about_model, convergence
 from milcli.report.summaries import Facts
-from milcli.report.text import printable
+from milcli.report.summaries.evaluation import did_the_bags_help, p_value
+from milcli.report.summaries.explanation import of_bags
+from milcli.report.summaries.sheet import bars, figure
+from milcli.targets.metrics import TITLES
 
-SHOWN_BAGS = 6
-
-
-def evaluation_page(facts: Facts, assessments: list[Assessment]) -> str:
-    parts = [tables(sheet for sheet in summaries.of_evaluation(facts) if not sheet.title.startswith("Confusion"))]
-    for source in dict.fromkeys(each.bags.source for each in assessments):
-        pairs = [pair for pair in zip(assessments, facts["results"], strict=True) if pair[0].bags.source == source]
-        cleanest = [pair for pair in pairs if pair[0].label_noise == min(each.label_noise for each, _ in pairs)]
-        parts += [heading(source), figures(_overview(cleanest, [result for _, result in pairs]))]
-        for assessment, result in cleanest:
-            parts += [heading(assessment.method, 3), figures(_details(assessment, result))]
-    return document("Evaluation", facts, parts)
+SHOWN_BAGS = 8
+HEADLINES = ("auc", "accuracy", "sensitivity", "specificity", "c_index", "r2", "rmse", "spearman")
+DRAWN = ("Confusion matrix", "Did the bags help?")  # the terminal's tables that the page shows in another way
 
 
-def _overview(cleanest: list[tuple[Assessment, Facts]], results: list[Facts]) -> Iterator[Picture]:
-    tests = {printable(each.method): (each.repeats[0].scores, each.y[each.repeats[0].tested]) for each, _ in cleanest}
-    if not cleanest[0][0].target.numeric:
-        yield "ROC curve", partial(curves.roc, tests)
-        yield "Precision and recall", partial(curves.precision_recall, tests)
+def evaluation_page(facts: Facts, assessments: list[Assessment], protocol: Protocol, model: str | None) -> str:
+    sources, methods = ([*dict.fromkeys(each[key] for each in facts["results"])] for key in ("data", "method"))
+    parts: list[Content] = []
+    for source in sources:
+        own = [pair for pair in zip(assessments, facts["results"], strict=True) if pair[1]["data"] == source]
+        parts += [tag("h2", source) if len(sources) > 1 else None, _of_data(facts, own)]
+    sheets = (each for each in summaries.of_evaluation(facts) if not each.title.startswith(DRAWN))
+    parts += [tag("h2", "All the figures"), tables(sheets), map(_details, _cleanest(assessments))]
+    first = assessments[0]
+    about = {
+        "model": about_model(model, first.method, first.record) if model else ", ".join(methods),
+        "data": "; ".join({each.bags.source: _about_data(each) for each in assessments}.values()),
+        "tested by": _how_tested(facts, first, protocol),
+        "intervals": "The middle 95% of a bootstrap over the test bags, or over their groups.",
+    }
+    title = f"Evaluation of {model or ', '.join(methods)} on {sources[0] if len(sources) == 1 else f'{len(sources)} data sets'}"
+    return document(title, about["tested by"], facts, parts, about)
+
+
+def _cleanest(assessments: list[Assessment]) -> list[Assessment]:
+    return [each for each in assessments if each.label_noise == min(other.label_noise for other in assessments)]
+
+
+def _about_data(assessment: Assessment) -> str:
+    bags, counts = assessment.bags, assessment.target.counts(assessment.y)
+    classes = f" ({', '.join(f'{name}: {count:,}' for name, count in counts.items())})" if 0 < len(counts) <= 6 else ""
+    return f"{bags.source}: {len(bags):,} bags{classes}, {len(bags.instances):,} instances"
+
+
+def _how_tested(facts: Facts, first: Assessment, protocol: Protocol) -> str:
+    if first.on_training_bags:
+        return "These are the bags that the model was trained on, so this is no test of it."
+    if facts["folds"] is None:
+        return f"A saved model, tested on {len(first.repeats[0].tested):,} bags that it was not trained on."
+    if protocol.holdout is not None:
+        return f"Trained on {first.record.training.bags:,} bags, and tested on those of {protocol.holdout}."
+    if protocol.splits:
+        return f"Tested in the {facts['folds']} given folds of {', '.join(protocol.splits)}."
+    repeats, units = f", repeated {facts['repeats']} times" * (facts["repeats"] > 1), len(np.unique(first.units))
+    together = f" Bags of one group, and copies, share a fold: they make {units:,} units." * (units < len(first.bags))
+    return (
+        f"Cross-validation of {len(first.bags):,} bags in {facts['folds']} stratified folds{repeats}, with seed "
+        f"{first.record.options.get('seed', 0)}. Each fold is scored by a model that never saw it.{together}"
+    )
+
+
+def _of_data(facts: Facts, own: list[tuple[Assessment, Facts]]) -> Content:
+    cleanest = [pair for pair in own if pair[0] in _cleanest([each for each, _ in own])]
+    results = [result for _, result in own]
+    answers = [tag("p.answer", tag("b", "Did the bags help? "), each) for each in did_the_bags_help(facts, results)]
+    charts = [*_curves(cleanest), *_comparisons([result for _, result in cleanest], results)]
+    return [_headlines([result for _, result in cleanest]), answers, tag("section.charts", charts)]
+
+
+def _headlines(results: list[Facts]) -> Html:
+    """A few metrics of one method, or one metric of several."""
+    first = results[0]
+    if len(results) > 1:
+        chosen = [(f"{each['method']}, {TITLES[first['compared_by']]}", first["compared_by"], each) for each in results]
     else:
-        yield "Predicted against measured", partial(curves.agreement, tests)
-    if any(scores.probabilities is not None for scores, _ in tests.values()):
-        yield "Calibration", partial(curves.calibration, tests)
-    if cleanest[0][0].repeats[0].folds.any():
-        yield "Method comparison", partial(plots.comparison, [result for _, result in cleanest])
+        chosen = [(TITLES[name], name, first) for name in HEADLINES if first.get(name) is not None]
+    cards = []
+    for title, name, result in chosen:
+        ends = [figure(name, end) for end in result["intervals"].get(name) or ()]
+        cards.append(card(title, tag("b", figure(name, result[name])), note(ends and "{} to {}".format(*ends))))
+    return tag("section.figures", cards)
+
+
+def _curves(cleanest: list[tuple[Assessment, Facts]]) -> Iterator[Html]:
+    tests = {each.method: (each.repeats[0].scores, each.y[each.repeats[0].tested]) for each, _ in cleanest}
+    first = cleanest[0][1]
+    if first.get("auc") is not None:
+        yield card("ROC curve", curves.roc(tests))
+        yield card("Precision and recall", curves.precision_recall(tests))
+        if any(scores.logits is not None for scores, _ in tests.values()):
+            yield card("Calibration", curves.calibration(tests))
+    if first.get("r2") is not None:
+        yield card("Predicted against measured", curves.agreement(tests))
+    for assessment, result in cleanest:
+        whose = f": {result['method']}" * (len(cleanest) > 1)
+        if "confusion_matrix" in result:
+            yield card(f"Confusion matrix{whose}", _confusion(result))
+        if "risk_groups" in result:
+            test = "" if result["log_rank_p"] is None else f" Log-rank {p_value(result['log_rank_p'])}."
+            drawn = curves.survival(result["risk_groups"], assessment.bags.roles["time"])
+            yield card(f"Kaplan-Meier curves{whose}", note(f"The tested bags, in thirds by predicted risk.{test}"), drawn)
+
+
+def _confusion(result: Facts) -> Html:
+    """Each count is shaded by its share of the true class."""
+    rows = [tag("tr", tag("th", "true \\ predicted"), (tag("th", name) for name in result["classes"]))]
+    for name, counts in zip(result["classes"], result["confusion_matrix"], strict=True):
+        shades = [f"background:rgb(31 95 191/{0.5 * count / max(sum(counts), 1):.2f})" for count in counts]
+        cells = (tag("td", f"{count:,}", style=shade) for count, shade in zip(counts, shades, strict=True))
+        rows.append(tag("tr", tag("td", name), cells))
+    return tag("div.scroll", tag("table.matrix", rows))
+
+
+def _comparisons(cleanest: list[Facts], results: list[Facts]) -> Iterator[Html]:
+    name = results[0]["compared_by"]
+    if any(each[name] is None for each in results):
+        return
+    if len(cleanest) > 1 and len(cleanest[0][f"fold_{name}"]) > 1:
+        folds = {each["method"]: (each[name], [v for v in each[f"fold_{name}"] if v is not None]) for each in cleanest}
+        yield card("Method comparison", strips(folds, f"{TITLES[name]} of each fold, and of all the bags"))
     if len(results) > len(cleanest):
-        yield "Label noise", partial(plots.noise, results)
+        by_method = {each["method"]: [one for one in results if one["method"] == each["method"]] for each in cleanest}
+        lines: dict[str, Points] = {
+            method: ([each["label_noise"] for each in own], [each[name] for each in own])
+            for method, own in by_method.items()
+        }
+        yield card("Label noise", chart(lines, "share of training labels flipped", TITLES[name], dots=True))
 
 
-def _details(assessment: Assessment, result: Facts) -> Iterator[Picture]:
-    if "confusion_matrix" in result:
-        yield "Confusion matrix", partial(plots.confusion, result)
+def _details(assessment: Assessment) -> Content:
     tested, _, scores = assessment.repeats[0]
-    for caption, chosen in by_certainty(scores, SHOWN_BAGS).items():
-        yield caption, partial(plots.instance_scores, assessment.bags.take(tested), scores, chosen)
-    yield from pictures_of_record(asdict(assessment.record), "" if assessment.fit_seconds is None else ", first fold")
+    record, which = asdict(assessment.record), "" if assessment.fit_seconds is None else ", in the first fold"
+    bags = assessment.bags.take(tested)
+    worst = Scored(bags, scores).mistakes[:SHOWN_BAGS]
+    sheets = [of_bags("Worst mistakes", bag_facts(Scored(bags.take(worst), scores.take(worst))))] if len(worst) else []
+    shares = {" ".join(filter(None, (each["method"], each.get("sees")))): each["share"] for each in record["members"] or ()}
+    sheets += bars(f"The blend{which}", ["member", "share"], {name: each for name, each in shares.items() if each}, ".0%")
+    weights = dict(zip(record["kernels"] or (), record["kernel_weights"] or (), strict=True))
+    sheets += bars(f"Kernel weights{which}", ["kernel", "weight"], weights, ".3f")
+    heading = tag("h2", f"A closer look at {assessment.method} on {assessment.bags.source}")
+    course = convergence(record, which)
+    return [heading, tables(sheets, course)] if sheets or course else None

@@ -1,53 +1,130 @@
 """The page of `mil explain`."""
 
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from milcli.data.arrays import Array
 from milcli.evaluation.explanation import Explanation
-from milcli.report import summaries
-from milcli.report.pages import plots
-from milcli.report.pages.heatmaps import Heatmaps
-from milcli.report.pages.html import Picture, document, figures, heading, paragraph, tables
+from milcli.report.pages.html import SET_OPACITY, Content, Html, card, document, note, tables, tag
+from milcli.report.pages.inspection import about_model
+from milcli.report.pages.shading import colour
+from milcli.report.pages.views import TINT, View, structure
+from milcli.report.slides import Slides
 from milcli.report.summaries import Facts
-from milcli.report.summaries.sheet import shown
+from milcli.report.summaries.explanation import of_features, prediction_of
+from milcli.targets.calibration import sigmoid
 
-MOST_FEATURES, BAGS_A_PLOT = 20, 6
-LEGEND = "All maps share one scale and one range of colours, and y runs down. Rings mark the top instances."
+FAINT = 0.3  # of a bag's greatest strength; a top instance below it is not marked
+ON_FEATURES = "How far a bag's score moves when a feature takes the values of other instances. It shows no cause."
 
 
-def explanation_page(facts: Facts, explanation: Explanation, sections: dict[str, Array], top: int) -> str:
-    """`sections` has the bags to show under each heading."""
-    bags, chosen = explanation.bags, np.concatenate(list(sections.values()))
-    best = {each["name"]: each["importance"] for each in facts["features"][:MOST_FEATURES]}
-    features = [
-        heading("Features"),
-        paragraph("How far a bag's score moves when the feature takes the values of other instances."),
-        figures([("The features that matter most", partial(plots.bars, best, "root mean square change"))]),
-    ]
-    heatmaps, of_bags = Heatmaps.of(explanation, chosen, top), []
+def explanation_page(facts: Facts, explanation: Explanation, sections: dict[str, Array], slides: Slides, name: str) -> str:
+    """`sections` has the bags to show under each heading, and `name` is the model's."""
+    bags, model = explanation.bags, explanation.model
+    views = {bag: _view(explanation, bag) for members in sections.values() for bag in members}
+    layout, draw = _drawing(explanation, facts, slides, list(views.values()))
+    parts: list[Content] = [_toolbar(facts, layout == "maps")]
     for title, members in sections.items():
-        if heatmaps is None:
-            of_bags += [heading(title), figures(_strips(explanation, members))]
-        else:
-            of_bags += [heading(title), paragraph(LEGEND), figures(_maps(heatmaps, facts, members))]
-    parts = features + of_bags if heatmaps is None else of_bags + features
-    parts += [heading("In figures"), tables(summaries.of_explanation(facts))]
-    return document(f"Explanation of {bags.source}", facts, parts)
+        cards = (_card(explanation, facts["bags"][bag], bag, views[bag], draw) for bag in members)
+        parts += [tag("h2", title), tag(f"section.{layout}", cards)]
+    sheets, values = of_features(facts), list(_telling_values(facts))
+    if sheets or values:
+        parts += [tag("h2", "What the model depends on"), tag("p", ON_FEATURES) if sheets else None, tables(sheets, values)]
+    cuts = ", ".join(f"{each:.3f}" for each in sigmoid(model.threshold))
+    about = {
+        "model": about_model(name, model.method, model.record),
+        "data": f"{bags.source}: {len(bags):,} bags, {len(bags.instances):,} instances",
+        "threshold": cuts if model.target.takes_threshold and model.calibration else None,
+        "colours": "An instance's evidence beside that of the typical instance in this data, on one scale for all bags.",
+    }
+    return document(f"What {name} sees in {bags.source}", _lead(explanation, len(views)), facts, parts, about)
 
 
-def _strips(explanation: Explanation, chosen: Array) -> Iterator[Picture]:
-    for run in np.split(chosen, range(BAGS_A_PLOT, len(chosen), BAGS_A_PLOT)):
-        yield "Instances", partial(plots.instance_scores, explanation.bags, explanation.scores, run)
+def _lead(explanation: Explanation, shown: int) -> str:
+    count, target = len(explanation.bags), explanation.scores.target
+    sentences = [f"{count:,} bags were scored" + (f", and {shown} are shown." if shown < count else ".")]
+    if explanation.labelled and not target.numeric:
+        sentences.append(f"Of the {len(explanation.labelled[0]):,} that have a label, it gets {len(explanation.mistakes):,} wrong.")
+    return " ".join(sentences)
 
 
-def _maps(heatmaps: Heatmaps, facts: Facts, chosen: Array) -> Iterator[Picture]:
-    for bag in chosen:
-        record = facts["bags"][bag]
-        chance = "" if record["probability"] is None else f", probability {record['probability']:.3f}"
-        for part, rows in heatmaps.parts_of(bag).items():
-            name = f"{record['bag']} ({part})" if part else record["bag"]
-            caption = f"{name}: predicted {shown(record['prediction']) or 'no label'}{chance}"
-            yield caption, partial(heatmaps.draw, bag, rows)
+def _view(explanation: Explanation, bag: int) -> View:
+    rows = explanation.rows_of(bag)
+    strengths, top = explanation.strengths[rows], explanation.top_rows(bag) - rows[0]
+    marked = top[(strengths[top] > FAINT * max(strengths.max(), 0)) | (top == top[0])]
+    return View(explanation.bags.take(np.array([bag])), strengths, top, marked if explanation.has_evidence[bag] else top[:0])
+
+
+def _drawing(explanation: Explanation, facts: Facts, slides: Slides, views: list[View]) -> tuple[str, Callable[[View], Content]]:
+    """What these bags are decides how each is drawn, and how the cards are laid out."""
+    bags, encoders = explanation.bags, explanation.model.preprocessor.encoders
+    named = {encoder.kind: name for name, encoder in encoders.items()}
+    if bags.coordinates is not None:
+        pictures = named.get("image")
+        tile = getattr(encoders.get(pictures or ""), "tile", None)
+        maps = {id(view): view.maps(slides, pictures if tile else None, tile) for view in views}
+        among = sum(map(len, maps.values()))
+        return "maps", lambda view: [
+            [note(part) if len(maps[id(view)]) > 1 else None, each.drawn(among)] for part, each in maps[id(view)].items()
+        ]
+    if "image" in named:
+        return "pictures", lambda view: view.pictures(named["image"])
+    if "smiles" in named:
+        in_fragments = not getattr(encoders[named["smiles"]], "conformers", False)
+        return "molecules", lambda view: view.molecules(named["smiles"], in_fragments)
+    for name, encoder in encoders.items():
+        is_prose = encoder.kind == "text" and not getattr(encoder, "characters", False)
+        if is_prose and (getattr(encoder, "splits", False) or len(bags.encoding.features) == 1):
+            return "wide", lambda view: view.document(name)  # noqa: B023
+    ranked = [each["name"] for each in facts["features"]]
+    return "wide", lambda view: view.rows(ranked)
+
+
+def _toolbar(facts: Facts, has_maps: bool) -> Html:
+    high, low = facts["score_means"] or ("the prediction", "another")
+    key = tag("div", f"towards {low}", tag("span.ramp"), f"towards {high}")
+    slider = tag("input", type="range", min=0, max=1, step=0.05, value=0.8, autocomplete="off", oninput=SET_OPACITY)
+    return tag("div.toolbar", key, tag("label", "Heatmap opacity", slider) if has_maps else None)
+
+
+def _card(explanation: Explanation, record: Facts, bag: int, view: View, draw: Callable[[View], Content]) -> Html:
+    judged = explanation.labelled and bag in explanation.labelled[0] and not explanation.scores.target.numeric
+    kind = ("wrong" if bag in explanation.mistakes else "right") if judged else ""
+    label = record["label"] or ("none" if judged else None)
+    badge = label and tag(f"span.badge.{kind}", {"wrong": "✗ ", "right": "✓ ", "": ""}[kind], f"true: {label}")
+    caption = [tag("span", record["bag"]), badge]
+    return card(caption, tag("p", _verdict(record)), view.covariates(), draw(view), note(_backing(record)))
+
+
+def _verdict(record: Facts) -> Iterator[Content]:
+    survival = {name.removeprefix("survival_"): each for name, each in record.items() if name.startswith("survival_")}
+    yield "Predicted risk " if survival else "Predicted "
+    if not record["probabilities"]:
+        yield tag("b", prediction_of(record))
+    for number, (name, probability) in enumerate(record["probabilities"].items()):
+        yield ["; " * bool(number), tag("b", name), f", with probability {probability:.3f}"]
+    if "interval_low" in record:
+        yield " (90% interval {} to {})".format(*(prediction_of(record, f"interval_{end}") for end in ("low", "high")))
+    if survival:
+        yield ". Chance of no event by " + ", by ".join(f"{time}: {each:.2f}" for time, each in survival.items())
+
+
+def _backing(record: Facts) -> str:
+    if not record["has_evidence"]:
+        return "No instance stands out as evidence."
+    return "{agreeing} of {members} members agree on the key instance.".format_map(record["agreement"]) if record["agreement"] else ""
+
+
+def _telling_values(facts: Facts) -> Iterator[Html]:
+    low = (facts["score_means"] or [None])[-1]
+    for feature in (each for each in facts["features"] if each["points_to"]):
+        parts: list[Content] = []
+        for end, values in feature["points_to"].items():
+            if feature["kind"] == "smiles":
+                drawn = tag("div.fragments", (tag("small", structure(each, (150, 110), {}, []), each) for each in values[:8]))
+            else:
+                shade = f"background:{colour(-1 if end == low else 1, TINT / 2)}"
+                drawn = tag("div.chips", (tag("mark", each or "(blank)", style=shade) for each in values))
+            parts += [tag("p", "Towards ", tag("b", end)), drawn]
+        yield card(f"Telling values of {feature['name']}", parts)

@@ -1,85 +1,80 @@
-"""The parts of a page. Users' text is escaped here."""
+"""The parts of a page. Any text that is not `Html` is escaped, so users' text stays text."""
 
 from base64 import b64encode
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from hashlib import sha256
 from html import escape
-from typing import Any
+from importlib.resources import files
 
-from milcli.report.pages import plots
+from milcli.report.provenance import provenance
 from milcli.report.summaries import Facts, Sheet
+from milcli.report.summaries.sheet import pairs
 from milcli.report.text import printable
 
-Picture = tuple[str, Callable[[Any], None]]  # a caption, and what draws it
-
-TEMPLATE = """<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
-<title>{title}</title>
-<style>
-body {{ font: 15px/1.45 system-ui, sans-serif; color: #1f2933; background: #f4f5f7; max-width: 88rem;
-       margin: 2rem auto; padding: 0 1.5rem; overflow-wrap: anywhere }}
-h1 {{ font-size: 1.7rem }}
-h2 {{ font-size: 1.25rem; margin: 2.2rem 0 .3rem }}
-p {{ color: #52606d; margin: .3rem 0 }}
-section {{ display: flex; flex-wrap: wrap; gap: 1rem; align-items: flex-start; margin: 1rem 0 }}
-section.pictures {{ display: grid; grid-template-columns: repeat(auto-fill, minmax(min(24rem, 100%), 1fr)) }}
-figure {{ margin: 0; padding: .9rem 1.1rem; background: #fff; border: 1px solid #dfe3e8; border-radius: 8px;
-         box-sizing: border-box; max-width: 100%; overflow-x: auto }}
-figcaption {{ font-weight: 600; padding-bottom: .4rem }}
-table {{ border-collapse: collapse; font-variant-numeric: tabular-nums; overflow-wrap: normal; width: 100% }}
-th, td {{ padding: .25rem 1.4rem .25rem 0; text-align: left }}
-th {{ color: #52606d; font-weight: 500 }}
-tr + tr {{ border-top: 1px solid #e8ebee }}
-img {{ width: 100% }}
-</style>
-<h1>{title}</h1>
-{body}
-</html>
-"""
+SET_OPACITY = "document.body.style.setProperty('--opacity', this.value)"  # the only script that a page may run
+POLICY = (
+    "default-src 'none'; img-src data:; style-src 'unsafe-inline'; "
+    f"script-src 'unsafe-hashes' 'sha256-{b64encode(sha256(SET_OPACITY.encode()).digest()).decode()}'"
+)
+_VOID = ("img", "input", "meta")
 
 
-def document(title: str, facts: Facts, parts: Iterable[str]) -> str:
-    warnings = [paragraph(f"Warning: {message}") for message in facts["warnings"]]
-    return TEMPLATE.format(title=_text(title), body="\n".join([*warnings, *parts]))
+class Html(str):
+    """Markup, which is not escaped again."""
 
 
-def heading(text: str, level: int = 2) -> str:
-    return f"<h{level}>{_text(text)}</h{level}>"
+Content = str | None | Iterable["Content"]
 
 
-def paragraph(text: str) -> str:
-    return f"<p>{_text(text)}</p>"
+def joined(content: Content) -> Html:
+    if isinstance(content, str):
+        return content if isinstance(content, Html) else Html(escape(printable(content)))
+    return Html("".join(map(joined, content or ())))
 
 
-def figures(pictures: Iterable[Picture]) -> str:
-    return _section("pictures", (_card(caption, _image(caption, draw)) for caption, draw in pictures))
+def tag(name: str, /, *content: Content, **attributes: object) -> Html:
+    """`name` may end with classes, as in "p.note". In the attributes' names, an underscore is a hyphen."""
+    name, *classes = name.split(".")
+    attributes = {"class": " ".join(classes).strip() or None, **attributes}
+    written = (f' {key.replace("_", "-")}="{joined(str(value))}"' for key, value in attributes.items() if value is not None)
+    return Html(f"<{name}{''.join(written)}>" + ("" if name in _VOID else f"{joined(content)}</{name}>"))
 
 
-def tables(sheets: Iterable[Sheet]) -> str:
-    return _section("tables", (_card(sheet.title, _table(sheet)) for sheet in sheets))
+def document(title: str, lead: str, facts: Facts, parts: Content, about: Facts) -> str:
+    """`about` says what the page describes, and is followed by what made it."""
+    head = [
+        tag("meta", charset="utf-8"),
+        tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
+        tag("meta", http_equiv="Content-Security-Policy", content=POLICY),
+        tag("title", title),
+        tag("style", Html(files("milcli.report.pages").joinpath("style.css").read_text("utf-8"))),
+    ]
+    warnings = [tag("p.warning", tag("b", "Warning: "), message) for message in facts["warnings"]]
+    foot = [tag("h2", "About this page"), tables([pairs("", about | provenance())])]
+    body = tag("body", tag("h1", title), tag("p", lead), warnings, parts, foot)
+    return f"<!doctype html>\n{tag('html', tag('head', head), body, lang='en')}\n"
 
 
-def _card(caption: str, content: str) -> str:
-    return f"<figure><figcaption>{_text(caption)}</figcaption>{content}</figure>"
+def card(caption: Content, *content: Content) -> Html:
+    return tag("figure", tag("figcaption", caption) if caption else None, content)
 
 
-def _image(caption: str, draw: Callable[[Any], None]) -> str:
-    return f'<img alt="{_text(caption)}" src="data:image/svg+xml;base64,{b64encode(plots.svg(draw)).decode()}">'
+def tables(sheets: Iterable[Sheet]) -> Html:
+    return tag("section.tables", (card(each.title, note(each.note), table(each)) for each in sheets))
 
 
-def _table(sheet: Sheet) -> str:
-    def row(cells: list[str], tag: str) -> str:
-        return "<tr>" + "".join(f"<{tag}>{_text(cell)}</{tag}>" for cell in cells) + "</tr>\n"
-
-    body = (row(sheet.head, "th") if sheet.head else "") + "".join(row(cells, "td") for cells in sheet.rows)
-    return f"<table>\n{body}</table>"
-
-
-def _section(kind: str, parts: Iterable[str]) -> str:
-    return f'<section class="{kind}">\n' + "\n".join(parts) + "\n</section>"
+def table(sheet: Sheet) -> Html:
+    kinds = [".number" * sheet.is_numeric(column) for column in range(len(sheet.head or ".."))]
+    rows = [[tag(f"td{kind}", cell) for kind, cell in zip(kinds, row, strict=True)] for row in sheet.rows]
+    for row, length in zip(rows, sheet.bars or (), strict=False):
+        row.append(tag("td.bar", tag("i", style=f"width:{length:.1%}")))
+    head = sheet.head and tag("tr", (tag(f"th{kind}", cell) for kind, cell in zip(kinds, sheet.head, strict=True)))
+    return tag("div.scroll", tag("table" if head else "table.pairs", head, (tag("tr", row) for row in rows)))
 
 
-def _text(text: str) -> str:
-    return escape(printable(text))
+def note(text: str) -> Html | None:
+    return tag("p.note", text) if text else None
+
+
+def data_url(content: bytes, kind: str) -> Html:
+    return Html(f"data:image/{kind};base64,{b64encode(content).decode()}")

@@ -1,40 +1,40 @@
 """The pages of `mil inspect`."""
 
-from collections.abc import Iterator
-from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
-from milcli.data.bags import Bags
+from milcli.data.dataset import Grouped
+from milcli.model.record import Record
 from milcli.report import summaries
-from milcli.report.pages import plots
-from milcli.report.pages.html import Picture, document, figures, tables
+from milcli.report.pages.charts import chart
+from milcli.report.pages.html import Html, card, document, tables
 from milcli.report.summaries import Facts
-from milcli.report.summaries.data import commonest
-from milcli.report.summaries.model import member_name
+from milcli.report.summaries.sheet import bars
 
 
 def model_page(facts: Facts, name: str) -> str:
-    return document(name, facts, [figures(pictures_of_record(facts, "")), tables(summaries.of_model(facts))])
+    sheets = [each for each in summaries.of_model(facts) if each.title != "Convergence"]
+    lead = f"A model for {facts['task']}, which {facts['method']} learned from {facts['training']['bags']:,} bags."
+    return document(name, lead, facts, tables(sheets, convergence(facts)), {"model": name})
 
 
-def data_page(facts: Facts, bags: Bags) -> str:
+def data_page(facts: Facts, bags: Grouped) -> str:
     edges = np.unique(np.linspace(bags.sizes.min(), bags.sizes.max() + 1, 11).astype(int))
-    counts, _ = np.histogram(bags.sizes, edges)
-    sizes = {f"{low} to {high - 1}": count for low, high, count in zip(edges, edges[1:], counts, strict=False)}
-    pictures: list[Picture] = [("Instances a bag", partial(plots.bars, sizes, "bags"))]
-    if facts["classes"]:
-        pictures.append(("Classes", partial(plots.bars, commonest(facts["classes"]), "bags")))
-    return document(bags.source, facts, [tables(summaries.of_data(facts)), figures(pictures)])
+    names = (f"{low} to {high - 1}" if high > low + 1 else str(low) for low, high in pairwise(edges))
+    sizes = dict(zip(names, np.histogram(bags.sizes, edges)[0], strict=True))
+    sheets = summaries.of_data(facts) + bars("Bag sizes", ["instances", "bags"], sizes if len(sizes) > 1 else {}, "d")
+    lead = f"{facts['bags']:,} bags, with {facts['instances']:,} instances in all."
+    return document(bags.source, lead, facts, tables(sheets), {"data": bags.source})
 
 
-def pictures_of_record(record: Facts, which: str) -> Iterator[Picture]:
-    if record["members"]:
-        numbered = enumerate(record["members"], 1)  # two may have one name
-        shares = {f"{number}. {member_name(each)}": each["share"] for number, each in numbered}
-        yield f"Members{which}", partial(plots.bars, shares, "share")
-    elif record["objective"]:
-        yield f"Convergence{which}", partial(plots.convergence, record["objective"])
-    if record["kernels"]:
-        weights = dict(zip(record["kernels"], record["kernel_weights"], strict=True))
-        yield f"Kernel weights{which}", partial(plots.bars, weights, "weight")
+def convergence(record: Facts, which: str = "") -> Html | None:
+    objective = record["objective"]
+    if record["members"] or len(objective) < 2:
+        return None
+    course = {"": (range(1, len(objective) + 1), objective)}
+    return card(f"Convergence{which}", chart(course, "iteration", "objective", dots=True))
+
+
+def about_model(name: str, method: str, record: Record) -> str:
+    return f"{name}: {method}, trained on {record.training.bags:,} bags on {record.created[:10]}"

@@ -14,29 +14,56 @@ def of_evaluation(facts: Facts) -> list[Sheet]:
         own = [result for result in results if result["data"] == data]
         for start in range(0, len(own), SIDE_BY_SIDE):
             sheets.append(_metrics(own[start : start + SIDE_BY_SIDE], own, facts))
-        sheets += [_confusion(result) for result in own if "confusion_matrix" in result]
+        if answers := did_the_bags_help(facts, own):
+            sheets.append(Sheet("Did the bags help?", None, [], note=" ".join(answers)))
+        sheets += [_risk_groups(result, own) for result in own if "risk_groups" in result]
+        sheets += [_confusion(result, own) for result in own if "confusion_matrix" in result]
         sheets += [_labels(result) for result in own if "labels" in result]
         tests = [each for each in facts["comparisons"] if each["data"] == data]
         if tests and facts["folds"] > 1:
             sheets.append(_tests(tests, own))
     if overall := facts["friedman"]:
         rows = [[method, f"{rank:.2f}"] for method, rank in overall["mean_ranks"].items()]
-        sheets.append(Sheet(f"Friedman test: p = {overall['p_value']:.3f}", ["method", "mean rank"], rows))
+        sheets.append(Sheet(f"Friedman test: {p_value(overall['p_value'])}", ["method", "mean rank"], rows))
     return sheets
 
 
-def _name_of(result: Facts, among: list[Facts]) -> str:
+def name_of(result: Facts, among: list[Facts]) -> str:
     noisy = any(each["label_noise"] for each in among)
     return f"{result['method']}, {result['label_noise']:.0%} noise" if noisy else str(result["method"])
+
+
+def did_the_bags_help(facts: Facts, results: list[Facts]) -> list[str]:
+    """An answer for each of these results, which are of one data set, that was compared with the plain model."""
+    compared = (facts.get("reference") or {}).get("results", [])
+    pairs = [(result, each) for result, each in zip(facts["results"], compared, strict=False) if each]
+    least_noise = min(result["label_noise"] for result in results)
+    return [_answer(each) for result, each in pairs if result in results and result["label_noise"] == least_noise]
+
+
+def _answer(compared: Facts) -> str:
+    name, (low, high) = compared["metric"], compared["interval"] or (None, None)
+    if compared["difference"] is None:
+        return f"These folds give no {TITLES[name]} to compare."
+    verdict = "Too few bags to tell" if low is None else "Yes" if low > 0 else "No" if high <= 0 else "Not clearly"
+    interval = "" if low is None else f" (95% interval {figure(name, low, '+')} to {figure(name, high, '+')})"
+    return (
+        f"{verdict}: a linear model on bag summaries has {TITLES[name]} {figure(name, compared['score'])} on the same "
+        f"folds, and {compared['against']} differs from it by {figure(name, compared['difference'], '+')}{interval}."
+    )
+
+
+def p_value(p: float) -> str:
+    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
 
 
 def _metrics(results: list[Facts], among: list[Facts], facts: Facts) -> Sheet:
     first = results[0]
     names = [name for name in TITLES if any(result.get(name) is not None for result in results)]
-    head = ["with 95% interval", *(_name_of(result, among) for result in results)]
+    head = ["with 95% interval", *(name_of(result, among) for result in results)]
     rows = [[TITLES[name], *(_with_interval(name, result) for result in results)] for name in names]
     if len(among) > 1:
-        head.append("always the commonest" if "accuracy" in first else "always the mean")
+        head.append("always the same guess")
         for row, name in zip(rows, names, strict=True):
             row.append(figure(name, first["baseline"].get(name)))
     title = f"{first['data']}: {first['bags']} bags"
@@ -60,15 +87,24 @@ def _metrics(results: list[Facts], among: list[Facts], facts: Facts) -> Sheet:
 def _with_interval(name: str, result: Facts) -> str:
     text = figure(name, result.get(name))
     if interval := result["intervals"].get(name):
-        low, high = (figure(name, end).removesuffix("%") for end in interval)
+        low, high = (figure(name, end) for end in interval)
         text += f" ({low} to {high})"
     return text
 
 
-def _confusion(result: Facts) -> Sheet:
+def _confusion(result: Facts, among: list[Facts]) -> Sheet:
     counts = zip(result["classes"], result["confusion_matrix"], strict=True)
     rows = [[label, *map(str, row)] for label, row in counts]
-    return Sheet(f"Confusion matrix: {_name_of(result, [result])}", ["true \\ predicted", *result["classes"]], rows)
+    return Sheet(f"Confusion matrix: {name_of(result, among)}", ["true \\ predicted", *result["classes"]], rows)
+
+
+def _risk_groups(result: Facts, among: list[Facts]) -> Sheet:
+    rows = []
+    for name, group in result["risk_groups"].items():
+        halved = (time for time, share in zip(group["times"], group["survival"], strict=True) if share <= 0.5)
+        rows.append([name, str(group["bags"]), str(group["events"]), shown(next(halved, None))])
+    test = "" if result["log_rank_p"] is None else f", log-rank {p_value(result['log_rank_p'])}"
+    return Sheet(f"Risk groups: {name_of(result, among)}{test}", ["risk", "bags", "events", "median survival"], rows)
 
 
 def _labels(result: Facts) -> Sheet:
@@ -82,12 +118,13 @@ def _labels(result: Facts) -> Sheet:
 def _tests(tests: list[Facts], results: list[Facts]) -> Sheet:
     rows = [
         [
-            _name_of(each, results),
+            name_of(each, results),
             each["against"] if each["against_data"] == each["data"] else f"itself on {each['against_data']}",
-            shown(each["difference"] and 100 * each["difference"], "+z.1f"),
+            figure(results[0]["compared_by"], each["difference"], "+"),
             shown(each["p_value"], ".3f"),
         ]
         for each in tests
     ]
-    title = f"Paired t-test on {TITLES[results[0]['compared_by']]}, corrected"
-    return Sheet(title, ["method", "against", "points", "p"], rows)
+    title = f"Paired t-test on {TITLES[results[0]['compared_by']]}"
+    note = "Corrected for overlapping training sets, and for the number of pairs."
+    return Sheet(title, ["method", "against", "difference", "p"], rows, note=note)

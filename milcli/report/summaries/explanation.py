@@ -1,35 +1,68 @@
 """`mil explain`."""
 
-from milcli.report.summaries.sheet import Facts, Sheet, bars, shown
+from milcli.evaluation.explanation import MOST_FEATURES
+from milcli.report.summaries.sheet import Facts, Sheet, lengths, shortened, shown, without_empty_columns
 
-MOST_FEATURES = 20
+WIDEST = 70  # characters of a cell
 
 
 def of_explanation(facts: Facts) -> list[Sheet]:
-    features, bags = facts["features"], {each["bag"]: each for each in facts["bags"]}
-    best = {each["name"]: each["importance"] for each in features[:MOST_FEATURES]}
+    bags = {each["bag"]: each for each in facts["bags"]}
+    shown = [bags[bag] for bag in facts["shown"]]
+    return [*of_features(facts), *of_values(facts), of_bags(_title("Bags", len(shown), len(bags)), shown)]
+
+
+def of_features(facts: Facts) -> list[Sheet]:
+    """A single feature has no rank."""
+    best, (high, low) = facts["features"][:MOST_FEATURES], facts["score_means"] or ("", "")
+    rows = [
+        [
+            each["name"] + " (of the bag)" * each["covariate"],
+            {1: high, -1: low}.get(each["direction"], ""),
+            f"{each['importance']:.3f}" if best[0]["importance"] >= 0.1 else f"{each['importance']:.3g}",
+        ]
+        for each in best
+    ]
+    head, rows = without_empty_columns(["feature", "high values point to", "moves the score by"], rows)
+    title = _title("Features", len(best), len(facts["features"]))
+    return [Sheet(title, head, rows, lengths([each["importance"] for each in best]))] if len(best) > 1 else []
+
+
+def of_values(facts: Facts) -> list[Sheet]:
+    rows = [
+        [each["name"], end, ", ".join(value or "(blank)" for value in values)]
+        for each in facts["features"]
+        for end, values in each["points_to"].items()
+    ]
+    return [Sheet("Telling values", ["feature", "points to", "values, the strongest first"], rows)] if rows else []
+
+
+def of_bags(title: str, bags: list[Facts]) -> Sheet:
     rows = [
         [
             each["bag"],
-            shown(each["prediction"]),
-            shown(each["probability"], ".3f"),
-            ", ".join(_instance(top) for top in each["top_instances"]),
+            each["label"] or "",
+            prediction_of(each),
+            probabilities_of(each),
+            shortened(", ".join(map(instance_name, each["top_instances"])), WIDEST) if each["has_evidence"] else "-",
+            "{agreeing} of {members}".format_map(each["agreement"]) if each.get("agreement") else "",
         ]
-        for each in (bags[bag] for bag in facts["shown"])
+        for each in bags
     ]
-    head = ["bag", "prediction", "probability", "top instances (score)"]
-    if facts["bags"][0]["probability"] is None:
-        for row in (head, *rows):
-            del row[2]
-    return [
-        *bars(_title("Features", len(best), len(features)), ["feature", "moves the score by"], best, ".3g"),
-        Sheet(_title("Bags", len(rows), len(bags)), head, rows),
-    ]
+    head = ["bag", "label", "prediction", "its probability", "top instances", "members that agree"]
+    return Sheet(title, *without_empty_columns(head, rows))
 
 
-def _instance(top: Facts) -> str:
-    name = f"{top['part']}:{top['instance']}" if "part" in top else top["instance"]
-    return f"{name} ({top['score']:.3g})"
+def prediction_of(bag: Facts) -> str:
+    return shown(bag["prediction"], "z.3g" if abs(bag["score"]) < 100 else ",.0f") or "no label"
+
+
+def probabilities_of(bag: Facts) -> str:
+    return ", ".join(f"{each:.3f}" for each in bag["probabilities"].values())
+
+
+def instance_name(top: Facts) -> str:
+    return f"{top['part']}:{top['instance']}" if "part" in top else str(top["instance"])
 
 
 def _title(what: str, count: int, among: int) -> str:

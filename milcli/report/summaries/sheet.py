@@ -5,7 +5,7 @@ from typing import Any
 
 Facts = dict[str, Any]  # what `--json` prints
 
-_NOT_SHARES = {"r2": ".3f", "spearman": ".3f", "rmse": ".4g", "mae": ".4g"}
+_IN_THE_LABELS_UNIT = ("rmse", "mae")
 
 
 @dataclass(frozen=True)
@@ -14,6 +14,11 @@ class Sheet:
     head: list[str] | None
     rows: list[list[str]]
     bars: list[float] | None = None  # one a row, from 0 to 1
+    note: str = ""  # a sentence or two, under the title
+
+    def is_numeric(self, column: int) -> bool:
+        cells = [row[column] for row in self.rows]
+        return bool(self.head and column) and all(cell[:1] in "+-0123456789" and ", " not in cell for cell in cells)
 
 
 def pairs(title: str, values: Facts) -> Sheet:
@@ -23,19 +28,34 @@ def pairs(title: str, values: Facts) -> Sheet:
 def bars(title: str, head: list[str], values: dict[Any, Any], style: str) -> list[Sheet]:
     if not values:
         return []
-    rows, most = [[str(name), format(value, style)] for name, value in values.items()], max(values.values())
-    return [Sheet(title, head, rows, [min(max(value / most, 0), 1) if most else 0 for value in values.values()])]
+    rows = [[str(name), format(value, style)] for name, value in values.items()]
+    return [Sheet(title, head, rows, lengths(list(values.values())))]
+
+
+def lengths(values: list[float]) -> list[float] | None:
+    """Of the bars for these values. A single one would say nothing."""
+    return [max(value / max(values), 0) for value in values] if len(values) > 1 and max(values) > 0 else None
+
+
+def without_empty_columns(head: list[str], rows: list[list[str]]) -> tuple[list[str], list[list[str]]]:
+    kept = [column for column in range(len(head)) if any(row[column] for row in rows)]
+    return [head[column] for column in kept], [[row[column] for column in kept] for row in rows]
 
 
 def percent(share: float | None) -> str:
     return "-" if share is None else f"{share:.1%}"
 
 
-def figure(name: str, value: float | None) -> str:
-    return shown(value, _NOT_SHARES.get(name, ".1%"))
+def figure(name: str, value: float | None, sign: str = "") -> str:
+    """A metric, as it is written everywhere."""
+    return shown(value, sign + ("z.4g" if name in _IN_THE_LABELS_UNIT else "z.3f"))
 
 
 def shown(value: Any, style: str = ".4g") -> str:
     if isinstance(value, list):
         return " ".join(value)
     return "-" if value is None else format(value, style) if isinstance(value, float) else str(value)
+
+
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 3] + "..."

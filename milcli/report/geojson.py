@@ -1,0 +1,57 @@
+"""Instances that have coordinates -> tiles that QuPath opens on the slide."""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TextIO
+
+import numpy as np
+
+from milcli.errors import InputError, quoted
+from milcli.report.predictions import Table, records
+from milcli.report.slides import MICROMETRES, Slide
+
+CORNERS = np.array([[0, 0], [1, 0], [1, 1], [0, 1], [0, 0]])
+
+
+def by_slide(tables: Sequence[Table]) -> dict[str, Table]:
+    """The rows of `predict --instances` that have a place and a score. A merged bag's parts are slides of their own."""
+    slides: defaultdict[str, defaultdict[str, list[object]]] = defaultdict(lambda: defaultdict(list))
+    for table in (each for each in tables if "x" in each):
+        names = np.array(table.get("part", table["bag"]), object)
+        placed = np.isfinite(np.array([table["x"], table["y"], table["score"]], float)).all(axis=0)
+        for run in np.split(np.flatnonzero(placed), np.flatnonzero(names[placed][1:] != names[placed][:-1]) + 1):
+            for column, cells in table.items() if len(run) else ():
+                slides[names[run[0]]][column] += [cells[row] for row in run]
+    if not slides:
+        raise InputError("GeoJSON needs each instance's place, and these have none. Name it with --coordinates X,Y.")
+    return {name: dict(table) for name, table in slides.items()}
+
+
+def tiles(name: str, table: Table, slide: Slide, microns_per_pixel: float | None) -> Callable[[], Iterator[str]]:
+    """Checks that the slide's tiles can be given in its level-0 pixels, and gives what writes them."""
+    if slide.unit == MICROMETRES and microns_per_pixel is None:
+        raise InputError(
+            f"The tiles of {quoted(name)} are placed in micrometres, and QuPath needs the slide's pixels. "
+            "Give --microns-per-pixel, which QuPath shows as the image's pixel width."
+        )
+    pixel = 1 if slide.unit == "px" else microns_per_pixel or 1
+
+    def features() -> Iterator[str]:
+        places = np.column_stack([table["x"], table["y"]]).astype(float)
+        outlines = ((places[:, None] + slide.side_among(places) * CORNERS) / pixel).round(2)
+        for record, outline in zip(records(table), outlines.tolist(), strict=True):
+            names = {key: record.pop(key) for key in ("bag", "part", "instance") if key in record}
+            measurements = {key: value for key, value in record.items() if key not in ("x", "y")}
+            properties = {"objectType": "tile", **names, "measurements": measurements}
+            geometry = {"type": "Polygon", "coordinates": [outline]}
+            yield json.dumps({"type": "Feature", "geometry": geometry, "properties": properties})
+
+    return features
+
+
+def write(features: Iterable[str], stream: TextIO) -> None:
+    stream.write('{"type": "FeatureCollection", "features": [')
+    for number, feature in enumerate(features):
+        stream.write(f"{',' if number else ''}\n{feature}")
+    stream.write("\n]}\n")

@@ -1,0 +1,101 @@
+"""Charts, as SVG."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import cycle
+
+import numpy as np
+
+from milcli.data.arrays import Array
+from milcli.report.pages.html import Html, joined, tag
+from milcli.report.summaries.sheet import shortened
+
+COLOURS = ("#1f5fbf", "#e8710a", "#1b8a5a", "#b0309b", "#6b5bd2", "#8a6d1d", "#0e98a8", "#c5221f")
+GRID, GUIDE = "#eceff3", "#a9b1bd"
+WIDTH, HEIGHT, LEFT, BOTTOM, MARGIN = 340, 280, 52, 42, 12
+
+Points = tuple[Sequence[float] | Array, Sequence[float] | Array]  # across, and up
+
+
+@dataclass(frozen=True)
+class _Axis:
+    ticks: Array
+    start: float  # where the first tick is drawn
+    stop: float
+
+    @classmethod
+    def over(cls, values: Array, start: float, stop: float) -> "_Axis":
+        """With a few round ticks that enclose the values."""
+        low, span = values.min(), np.ptp(values) or abs(values.min()) or 1
+        steps = 10 ** np.floor(np.log10(span / 5)) * np.array([1, 2, 5, 10])
+        step = steps[np.argmax(steps * 5.5 >= span)]
+        return cls(step * np.arange(np.floor(low / step + 1e-9), np.ceil((low + span) / step - 1e-9) + 1), start, stop)
+
+    def __call__(self, values: Sequence[float] | Array) -> list[float]:
+        return list(np.interp(values, self.ticks[[0, -1]], (self.start, self.stop)).round(1).tolist())
+
+    def labels(self) -> list[tuple[float, str]]:
+        return list(zip(self(self.ticks), (f"{tick:z,.6g}" for tick in self.ticks), strict=True))
+
+
+def chart(
+    series: Mapping[str, Points],
+    across: str,
+    up: str,
+    guide: Points | None = None,
+    lines: bool = True,
+    dots: bool = False,
+    colours: Sequence[str] = COLOURS,
+) -> Html:
+    """`guide` is a dashed line to compare with, such as chance."""
+    everything = [*series.values(), *([guide] if guide else [])]
+    x = _Axis.over(np.concatenate([each[0] for each in everything]), LEFT, WIDTH - 2 * MARGIN)
+    y = _Axis.over(np.concatenate([each[1] for each in everything]), HEIGHT - BOTTOM, MARGIN)
+    parts = [_across(x, across, MARGIN, HEIGHT - BOTTOM)]
+    for place, text in y.labels():
+        parts.append(tag("path", d=f"M{x.start} {place}H{x.stop}", stroke=GRID))
+        parts.append(tag("text", text, x=LEFT - 7, y=place + 4, text_anchor="end"))
+    parts.append(tag("text", up, transform=f"translate(11 {(y.start + y.stop) / 2}) rotate(-90)", text_anchor="middle"))
+    if guide:
+        parts.append(tag("path", d=_line(x(guide[0]), y(guide[1])), stroke=GUIDE, stroke_dasharray="3 4"))
+    for (xs, ys), colour in zip(series.values(), cycle(colours)):
+        if lines:
+            parts.append(tag("path", d=_line(x(xs), y(ys)), stroke=colour, stroke_width=2))
+        if dots:
+            parts.append(_dots(x(xs), y(ys), colour, 1 if lines else 0.4))
+    key = [tag("span", tag("i", style=f"background:{colour}"), name) for name, colour in zip(series, cycle(colours))]
+    return joined([_svg(parts, HEIGHT, f"{up} against {across}"), tag("div.key", key) if len(key) > 1 else None])
+
+
+def strips(rows: Mapping[str, tuple[float, Array]], across: str) -> Html:
+    """For each name, a mark at its value among dots at the values of its parts."""
+    x = _Axis.over(np.concatenate([[whole, *parts] for whole, parts in rows.values()]), 2 * MARGIN, WIDTH - 2 * MARGIN)
+    pitch = max(44, (HEIGHT - BOTTOM) // len(rows))
+    drawn = [_across(x, across, MARGIN, pitch * len(rows))]
+    for row, ((name, (whole, parts)), colour) in enumerate(zip(rows.items(), cycle(COLOURS))):
+        middle = pitch * (row + 0.5) + 8
+        drawn.append(tag("text", shortened(name, 40), x=x.start + 4, y=middle - 15, fill=colour))
+        drawn.append(_dots(x(parts), (middle + np.linspace(-5, 5, len(parts))).tolist(), colour, 0.4))
+        drawn.append(tag("path", d=f"M{x([whole])[0]} {middle - 10}v20", stroke=colour, stroke_width=3))
+    return _svg(drawn, pitch * len(rows) + BOTTOM, across)
+
+
+def _across(x: _Axis, title: str, top: float, bottom: float) -> Html:
+    parts = [tag("text", title, x=(x.start + x.stop) / 2, y=bottom + 36, text_anchor="middle")]
+    for place, text in x.labels():
+        parts.append(tag("path", d=f"M{place} {top}V{bottom}", stroke=GRID))
+        parts.append(tag("text", text, x=place, y=bottom + 17, text_anchor="middle"))
+    return joined(parts)
+
+
+def _line(xs: list[float], ys: list[float]) -> str:
+    return "M" + "L".join(f"{x} {y}" for x, y in zip(xs, ys, strict=True))
+
+
+def _dots(xs: list[float], ys: list[float], colour: str, opacity: float) -> Html:
+    circles = (tag("circle", cx=x, cy=y, r=3) for x, y in zip(xs, ys, strict=True))
+    return tag("g", circles, fill=colour, fill_opacity=opacity)
+
+
+def _svg(parts: list[Html], height: float, label: str) -> Html:
+    return tag("svg.chart", parts, viewBox=f"0 0 {WIDTH} {height}", role="img", aria_label=label)

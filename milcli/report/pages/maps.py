@@ -1,0 +1,151 @@
+"""Each tile's evidence, drawn where the tile lies: on the picture, if there is one."""
+
+from dataclasses import dataclass
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from milcli.data.arrays import Array
+from milcli.errors import InputError
+from milcli.preprocessing.encoders.libraries import library
+from milcli.preprocessing.encoders.pictures import PictureError, opened
+from milcli.report.pages.html import Content, Html, data_url, note, tag
+from milcli.report.pages.shading import colour
+from milcli.report.slides import MICROMETRES, Slide, spacing
+
+# These two are shared among a page's maps, which keeps it under 10 MB.
+PAGE_TILES, PAGE_PIXELS = 200_000, 9_000_000
+LONGEST_SIDE, GALLERY_SIDE = 1000, 160  # of a picture, in pixels
+SMALLEST_CROP = 16  # pixels of a tile, for it to be worth a place in the gallery
+LEVELS = 8  # of colour, on each side of 0
+SAMPLES, GOOD_FIT = 10_000, 0.3  # the share of a picture's variance that the tiles must explain to be placed on it
+
+
+@dataclass(frozen=True, eq=False)
+class Map:
+    slide: Slide
+    places: Array  # (tiles, 2): the top left corners
+    strengths: Array  # (tiles,)
+    marked: dict[int, int]  # the position of each top tile, by its rank
+
+    def drawn(self, among: int) -> Content:
+        """`among` is the number of maps on the page."""
+        side, picture = self.slide.side_among(self.places), self.slide.picture and picture_of(self.slide.picture)
+        scale, remark = _scale(self.slide, picture, self.places, side) if picture else (None, "")
+        url = picture and small_url(picture, min(LONGEST_SIDE, int((PAGE_PIXELS / among) ** 0.5)))
+        tiles = self.places / side  # all is drawn in tiles, which makes the numbers short
+        if picture and scale:
+            corner, size = np.zeros(2), np.array(picture.size) * scale / side
+            ground = tag("image", href=url, width=f"{size[0]:.7g}", height=f"{size[1]:.7g}")
+        else:
+            corner, size = tiles.min(axis=0), np.ptp(tiles, axis=0) + 1
+            ground = tag("g", _squares(*_coarse(tiles, self.strengths, PAGE_TILES // among)[::2], stroke="#e9ecf1"))
+        cells, strengths, width = _coarse(tiles, self.strengths, PAGE_TILES // among)
+        levels = (strengths * LEVELS).round()
+        heat = [_squares(cells[levels == each], width, stroke=colour(each / LEVELS)) for each in np.unique(levels) if each]
+        rings = [_ring(rank, tiles[tile], size.max(), len(self.marked) > 1) for rank, tile in self.marked.items()]
+        ruler, height = _ruler(corner, size, side, self.slide.unit)
+        box = f"{corner[0]:.7g} {corner[1]:.7g} {size[0]:.7g} {size[1] + height:.7g}"
+        return [
+            tag("svg.map", ground, tag("g.heat", heat), rings, ruler, viewBox=box, role="img", aria_label="heatmap"),
+            self._gallery(picture, scale, side) if scale else picture and tag("img.map", src=url, alt="the slide"),
+            note(remark),
+        ]
+
+    def _gallery(self, picture: Any, scale: float, side: float) -> Html | None:
+        if side / scale < SMALLEST_CROP or not self.marked:
+            return None
+        boxes = {rank: np.append(self.places[tile], self.places[tile] + side) / scale for rank, tile in self.marked.items()}
+        return gallery({str(rank): picture.crop(tuple(box.round())) for rank, box in boxes.items()})
+
+
+def gallery(pictures: dict[str, Any], kind: str = "", side: int = GALLERY_SIDE) -> Html:
+    cells = (tag("small", tag("img", src=small_url(each, side), alt=name), name) for name, each in pictures.items())
+    return tag(f"div.gallery.{kind}", cells)
+
+
+def picture_of(path: Path) -> Any:
+    library("PIL.Image", f"{path}: showing a picture", "plot")
+    try:
+        return opened(str(path))
+    except PictureError as error:
+        raise InputError(f"{path}: {error}.") from None
+
+
+def small_url(picture: Any, side: int) -> Html:
+    small, stream = picture.copy(), BytesIO()
+    small.thumbnail((side, side))
+    small.save(stream, "JPEG", quality=95 if max(small.size) <= 2 * GALLERY_SIDE else 75)
+    return data_url(stream.getvalue(), "jpeg")
+
+
+def _scale(slide: Slide, picture: Any, places: Array, side: float) -> tuple[float | None, str]:
+    """The length of the picture's pixel in the unit of the coordinates, or None; and a remark if it was not stated."""
+    if slide.width:
+        return slide.width / picture.width, ""
+    far = places.max(axis=0) + side
+    least = float((far / picture.size).max())  # at which every tile is on the picture
+    if places.min() >= 0:
+        if least <= 1 and side >= 4 and slide.unit != MICROMETRES:
+            return 1, ""
+        scale, fit = _best_fit(picture, places, spacing(places), least)
+        if fit >= GOOD_FIT:
+            return scale, "The slide's size is not stated, so the tiles were fitted to the tissue's outline."
+        if (np.array(picture.size) * least - far).max() < side:
+            return least, "The slide's size is not stated, so the picture is taken to end where the tiles do."
+    return None, "The tiles do not fit this picture, so it stands apart. It must show the whole slide, with no margin."
+
+
+def _best_fit(picture: Any, places: Array, side: float, least: float) -> tuple[float, float]:
+    """The scale at which the ground under the tiles differs most from the rest, and the share of variance explained."""
+    reduction = max(1, max(picture.size) // LONGEST_SIDE)
+    colours, random = np.asarray(picture.reduce(reduction), np.float32), np.random.default_rng(0)
+    colours -= colours.mean(axis=(0, 1), dtype=float)
+    points = random.choice(places, SAMPLES) + side * random.random((SAMPLES, 2))
+    scales = least * np.geomspace(0.98, 6, 600)
+    fits = []
+    for scale in scales:
+        x, y = np.minimum(points / scale / reduction, np.array(colours.shape[1::-1]) - 1).astype(int).T
+        covered = min(len(places) * (side / scale) ** 2 / picture.width / picture.height, 0.95)
+        fits.append(covered / (1 - covered) * (colours[y, x].mean(axis=0) ** 2).sum())
+    return float(scales[np.argmax(fits)]), float(max(fits) / max((colours**2).sum(axis=2).mean(), 1))
+
+
+def _coarse(tiles: Array, strengths: Array, most: int) -> tuple[Array, Array, int]:
+    """At most so many squares, their strengths and their width. One that stands for several tiles has the highest."""
+    cells, width = tiles, 1
+    while len(cells) > max(most, 4):
+        width *= 2
+        order = np.argsort(-strengths, kind="stable")
+        cells, firsts = np.unique(cells[order] // width * width, axis=0, return_index=True)
+        strengths = strengths[order][firsts]
+    return cells, strengths, width
+
+
+def _squares(corners: Array, width: int, stroke: str) -> Html:
+    """Each is a line as thick as it is long."""
+    lines = "".join(f"M{x:g} {y:g}h{width}" for x, y in corners.round(2).tolist())
+    shift = f"translate(0 {width / 2})"
+    return tag("path", d=Html(lines), stroke=stroke, stroke_width=width, transform=shift, shape_rendering="crispEdges")
+
+
+def _ring(rank: int, tile: Array, extent: float, numbered: bool) -> Html:
+    size = max(1, extent / 40)
+    x, y = (tile + (1 - size) / 2).round(3).tolist()
+    box = {"x": x, "y": y, "width": size, "height": size, "rx": size / 2 if size > 1 else 0}
+    strokes = (tag("rect.ring", stroke=ink, stroke_width=width, **box) for ink, width in (("#fff", 3.5), ("#111", 1.5)))
+    style = {"font_size": extent / 26, "stroke": "#fff", "stroke_width": extent / 150, "paint_order": "stroke"}
+    number = tag("text", str(rank), x=x + extent / 90, y=y + extent / 24, font_weight=600, **style)
+    return tag("g", strokes, number if numbered and size == 1 and extent < 20 else None)
+
+
+def _ruler(corner: Array, size: Array, side: float, unit: str | None) -> tuple[Html, float]:
+    """A bar of a round length under the map, and the height that it takes."""
+    length, text = float(f"{size[0] * side / 5:.1g}"), max(size[0], size[1] * 0.75) / 30
+    label = f"{length / 1000:g} mm" if unit == MICROMETRES and length >= 1000 else f"{length:,g} {unit or 'units of x'}"
+    x, y = corner[0], corner[1] + size[1] + text
+    bar = tag("path", d=f"M{x:g} {y:g}h{length / side:g}", stroke_width=text / 6, stroke="#5b6675")
+    words = tag("text", label, x=x + length / side + text / 2, y=y + text / 3, font_size=text, fill="#5b6675")
+    return tag("g", bar, words), 1.8 * text

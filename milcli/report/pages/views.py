@@ -1,0 +1,148 @@
+"""A bag as the thing that it is: a slide, pictures, a document, a molecule, or rows of a table."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from milcli.data.arrays import Array
+from milcli.data.bags import Bags
+from milcli.data.dataset import Dataset
+from milcli.preprocessing.encoders import chemistry
+from milcli.preprocessing.encoders.text import sentence_spans
+from milcli.report.pages.html import Content, Html, data_url, joined, note, tag
+from milcli.report.pages.maps import GALLERY_SIDE, Map, gallery, picture_of
+from milcli.report.pages.shading import colour, on_white
+from milcli.report.slides import PIXELS, Slide, Slides
+from milcli.report.summaries.sheet import shortened
+
+TINT = 0.5  # the most that a colour covers under text
+MOST_COLUMNS, MOST_SENTENCES, MOST_MOLECULES = 7, 200, 3
+LONGEST_CELL, LONGEST_SENTENCE = 120, 1000  # characters
+SHORT_DOCUMENT = 900  # characters; in a longer one, the key sentence is quoted first
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    bag: Bags  # just one
+    strengths: Array  # (instances,), from -1 to 1
+    top: Array  # the rows of its best instances, the best first
+    marked: Array  # those of them that are pointed at; none if the bag has no evidence
+
+    @cached_property
+    def dataset(self) -> Dataset:
+        return self.bag.as_dataset()
+
+    @cached_property
+    def source_rows(self) -> Array:
+        return self.bag.dataset_rows(np.arange(len(self.strengths)), self.dataset)
+
+    def cells(self, name: str) -> Array:
+        """For each instance, the cell that it was made from."""
+        return self.dataset.columns[name].take(self.source_rows).cells()
+
+    def maps(self, slides: Slides, pictures: str | None, tile: int | None) -> dict[str, Map]:
+        """One for each slide of a merged bag, or for each picture in the column `pictures`."""
+        bag, places, found = self.bag, self.bag.coordinates, {}
+        assert places is not None
+        owners = self.cells(pictures) if pictures else bag.ids.repeat(bag.sizes) if bag.parts is None else bag.parts
+        placed = np.isfinite(places.astype(float)).all(axis=1)
+        for owner in dict.fromkeys(owners[placed]):
+            rows = np.flatnonzero(placed & (owners == owner))
+            slide = Slide(PIXELS, tile, picture=Path(owner)) if pictures else slides[owner]
+            if pictures:
+                slide = replace(slide, width=picture_of(Path(owner)).width)
+            ranks = {rank: int(rows.searchsorted(row)) for rank, row in enumerate(self.marked, 1) if row in rows}
+            found[Path(owner).name if pictures else owner] = Map(slide, places[rows].astype(float), self.strengths[rows], ranks)
+        return found
+
+    def pictures(self, name: str) -> Content:
+        paths = [Path(each) for each in self.cells(name)[self.top[:3]]]
+        pictures = {f"{rank}. {path.name}": picture_of(path) for rank, path in enumerate(paths, 1)}
+        return gallery(pictures, "whole", 2 * GALLERY_SIDE)
+
+    def document(self, name: str) -> Content:
+        """A very long one is cut down to the sentences with the most evidence."""
+        cells, sentences, gaps = self.cells(name), [], []
+        for row, count in zip(*np.unique(self.source_rows, return_index=True)[::-1], strict=True):
+            text, count = cells[row], (self.source_rows == count).sum()
+            spans = sentence_spans(text) if count > 1 else [(0, len(text))]
+            sentences += [shortened(" ".join(text[start:stop].split()), LONGEST_SENTENCE) for start, stop in spans]
+            gaps += [Html("\n" if "\n" in text[stop:].removeprefix(" ")[:2] else " ") for _, stop in spans]
+        kept = set(np.argsort(-np.abs(self.strengths), kind="stable")[:MOST_SENTENCES].tolist()) | set(self.top)
+        parts: list[Content] = []
+        for row, sentence in enumerate(sentences):
+            if row in kept:
+                kind, shade = "mark.top" if row in self.marked[:1] else "mark", colour(self.strengths[row], TINT)
+                parts += [tag(kind, sentence, style=f"background:{shade}"), gaps[row]]
+            elif row == 0 or row - 1 in kept:
+                parts.append("[…] ")
+        is_long = len(self.marked) and sum(map(len, sentences)) > SHORT_DOCUMENT
+        quote = tag("blockquote", sentences[self.marked[0]], dir="auto") if is_long else None
+        return [quote, tag("div.document", parts, dir="auto")]
+
+    def molecules(self, name: str, in_fragments: bool) -> Content:
+        """Those of the top instances, with each fragment in its colour and the key one in bold."""
+        parts: list[Content] = []
+        for source in [*dict.fromkeys(self.source_rows[self.top])][:MOST_MOLECULES]:
+            rows = np.flatnonzero(self.source_rows == source)
+            smiles = chemistry.parent(self.cells(name)[rows[0]])
+            pieces = dict(zip(rows, chemistry.fragments(smiles), strict=True)) if in_fragments else {}
+            shades = {atom: self.strengths[row] for row, piece in pieces.items() for atom in piece.atoms}
+            key = [atom for row in self.marked[:1] if row in pieces for atom in pieces[row].atoms]
+            parts.append(structure(smiles, (380, 240), shades, key))
+        names = self.bag.instance_names(self.marked[:1])
+        return [parts, (tag("p", f"Key {'fragment' if in_fragments else 'shape'}: ", tag("b", each)) for each in names)]
+
+    def rows(self, ranked: list[str]) -> Content:
+        """The top rows. Of many features, those that matter most are shown, which `ranked` has first."""
+        if self.bag.vacant is not None and self.bag.vacant[0]:
+            return note("It has no row before its cutoff.")
+        top, values = self.top, self.dataset.cells(np.unique(self.source_rows[self.top]))
+        order = np.unique(self.source_rows[top], return_inverse=True)[1]
+        kept = [name for name in ranked if name in values][:MOST_COLUMNS]
+        names = self.bag.instance_names(top)
+        columns = {"row" if self.bag.instance_ids is None else "instance": names}
+        columns |= {} if self.bag.parts is None else {"part": self.bag.parts[top]}
+        shown = [*columns.items(), *((name, cells[order]) for name, cells in values.items() if name in kept)]
+        kinds = [".number" * (cells.dtype.kind == "f") for _, cells in shown]
+        lines = [tag("tr", (tag(f"th{kind}", name) for kind, (name, _) in zip(kinds, shown, strict=True)))]
+        for at, row in enumerate(top):
+            line = (tag(f"td{kind}", cell_text(cells[at])) for kind, (_, cells) in zip(kinds, shown, strict=True))
+            lines.append(tag("tr.top" if row in self.marked[:1] else "tr", line, style=f"background:{colour(self.strengths[row], TINT)}"))
+        cut = [f"the top {len(top)} of {len(self.strengths):,} rows"] * (len(top) < len(self.strengths))
+        cut += [f"the {len(kept)} of {len(values):,} features that matter most"] * (len(kept) < len(values))
+        return [tag("div.scroll", tag("table.rows", lines)), note(cut and f"Shown: {', and '.join(cut)}.")]
+
+    def covariates(self) -> Content:
+        known = self.dataset.covariates.cells(np.zeros(1, int)) if self.dataset.covariates else {}
+        return note(", ".join(f"{name} {cell_text(cells[0]) or 'unknown'}" for name, cells in [*known.items()][:MOST_COLUMNS]))
+
+
+def cell_text(cell: Any) -> str:
+    if cell != cell:
+        return ""
+    if isinstance(cell, np.datetime64):
+        return str(cell.astype("datetime64[s]")).removesuffix("T00:00:00").replace("T", " ")
+    if isinstance(cell, np.floating):
+        return str(np.format_float_positional(cell, 2, trim="-")) if 10 <= abs(cell) < 1e15 else f"{cell:.4g}"
+    return shortened(" ".join(str(cell).split()), LONGEST_CELL)
+
+
+def structure(smiles: str, size: tuple[int, int], shades: dict[int, float], key: list[int]) -> Html:
+    """`shades` has a strength for some of the atoms, and `key` are those that stand out."""
+    molecule = chemistry.rdkit("Chem").MolFromSmiles(smiles)
+    tools = chemistry.rdkit("Chem.Draw.rdMolDraw2D")
+    drawer = tools.MolDraw2DSVG(*size)
+    options = drawer.drawOptions()
+    options.useBWAtomPalette()
+    options.fixedBondLength = 30
+    atoms = {atom: on_white(strength, 0.6) for atom, strength in shades.items()}
+    ends = {bond.GetIdx(): (bond.GetBeginAtomIdx(), bond.GetEndAtomIdx()) for bond in molecule.GetBonds()}
+    bonds = {bond: atoms[one] for bond, (one, other) in ends.items() if one in atoms and atoms[one] == atoms[other]}
+    radii = {atom: 0.55 if atom in key else 0.3 for atom in atoms}
+    drawer.DrawMolecule(molecule, list(atoms), list(bonds), atoms, bonds, radii)
+    drawer.FinishDrawing()
+    return tag("img.structure", src=data_url(drawer.GetDrawingText().encode(), "svg+xml"), alt=smiles)

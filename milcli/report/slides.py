@@ -1,0 +1,79 @@
+"""Where tiles lie on their slide: the size and the unit that the slide's files state, and its picture."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from milcli.data.arrays import Array
+from milcli.errors import InputError
+from milcli.options import number
+
+PIXELS, MICROMETRES = "px", "µm"
+PICTURES, HDF5 = (".png", ".jpg", ".jpeg", ".tif", ".tiff"), (".h5", ".hdf5")
+PROBES = 200
+
+
+@dataclass(frozen=True)
+class Slide:
+    """As much as is known. A tile's coordinates are its top left corner."""
+
+    unit: str | None = None
+    side: float | None = None  # of a tile
+    width: float | None = None  # of the whole slide
+    picture: Path | None = None
+
+    def side_among(self, places: Array) -> float:
+        return self.side or spacing(places)
+
+
+class Slides:
+    """Finds a slide's files by its name: among the data, and for its picture first in the folder `images`."""
+
+    def __init__(self, sources: Iterable[object], images: str | os.PathLike[str] | None = None) -> None:
+        if images is not None and not Path(images).is_dir():
+            raise InputError(f"{images}: there is no such folder. Give --images one with a picture of each slide.")
+        self._sources = [Path(each) for each in sources if isinstance(each, str | os.PathLike)]
+        self._pictures = _by_name([Path(images)] if images is not None else [], PICTURES)
+
+    @cached_property
+    def _features(self) -> dict[str, Path]:
+        return _by_name(self._sources, HDF5)
+
+    def __getitem__(self, name: str) -> Slide:
+        if (path := self._features.get(name)) is None:
+            return Slide(picture=self._pictures.get(name))
+        stated, beside = _attributes(path), path.with_suffix(".jpg")
+        picture = self._pictures.get(name) or (beside if beside.is_file() else None)
+        if stated.get("unit") in ("um", b"um"):  # STAMP
+            return Slide(MICROMETRES, _length(stated.get("tile_size_um", stated.get("tile_size"))), None, picture)
+        return Slide(PIXELS, _length(stated.get("patch_size_level0")), _length(stated.get("level0_width")), picture)
+
+
+def spacing(places: Array) -> float:
+    """The usual distance to the nearest other instance, which on a grid is the side of a tile."""
+    gaps = (np.abs(places - probe).max(axis=1) for probe in places[:: 1 + len(places) // PROBES])
+    nearest = [gap[gap > 0].min() for gap in gaps if gap.any()]
+    return float(np.median(nearest)) if nearest else 1.0
+
+
+def _by_name(sources: list[Path], endings: tuple[str, ...]) -> dict[str, Path]:
+    paths = (path for source in sources for path in (sorted(source.rglob("*")) if source.is_dir() else [source]))
+    return {path.stem: path for path in paths if path.suffix.lower() in endings}
+
+
+def _attributes(path: Path) -> dict[str, Any]:
+    """STAMP puts them on the file, and TRIDENT on its coordinates."""
+    import h5py
+
+    with h5py.File(path, "r", locking=False) as file:
+        holders = [file, file["coords"]] if isinstance(file.get("coords", getlink=True), h5py.HardLink) else [file]
+        return {name: value for each in holders for name, value in each.attrs.items() if np.isscalar(value)}
+
+
+def _length(value: Any) -> float | None:
+    return number(value) if 0 < number(value) < np.inf else None
