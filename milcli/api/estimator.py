@@ -13,25 +13,24 @@ from sklearn.utils import ClassifierTags, InputTags, RegressorTags, Tags, Target
 from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.metaestimators import available_if
 
-from milcli.api.inputs import Path
-from milcli.api.labels import INDICATORS, Labels, labels_of, recoded_positive, typed_names
+from milcli.api.inputs import Path, target_kind
+from milcli.api.labels import INDICATORS, labelled, typed_names
 from milcli.data.arrays import Array, Matrix
 from milcli.data.bags import Bags
+from milcli.data.dataset import Dataset
 from milcli.data.encoding import numbered_features
-from milcli.data.labels import label_key
+from milcli.data.labels import finder
 from milcli.errors import InputError
-from milcli.io import Layout, bags_of, texts_of
+from milcli.io import dataset_of, texts_of
 from milcli.methods import make_methods
 from milcli.methods.method import Method
 from milcli.model.model import Model
 from milcli.model.record import Origin
 from milcli.model.scores import Scores
-from milcli.monitoring.checks import checked_training_set, warn_if_useless, without_leaks
+from milcli.monitoring import checks
 from milcli.options import check_names
-from milcli.preprocessing.matching import matched
 from milcli.store import archive
 from milcli.store.atomic import Output
-from milcli.targets import Classes, MultiLabel, Regression, TwoClasses
 from milcli.training.train import train
 
 Data = Bags | Sequence[Matrix]
@@ -43,7 +42,7 @@ class NotFittedError(InputError, exceptions.NotFittedError):  # type: ignore[mis
 
 def _has_probabilities(estimator: "Estimator") -> bool:
     calibrated = estimator.model_.calibration is not None if "model_" in vars(estimator) else estimator.calibrate
-    return calibrated and estimator.task != Regression.task
+    return calibrated and not target_kind(estimator.task).numeric
 
 
 def _if(condition: Callable[["Estimator"], bool]) -> Callable[[Callable[..., Array]], Callable[..., Array]]:
@@ -54,7 +53,7 @@ class Estimator(BaseEstimator, Method):  # type: ignore[misc]
     """The keyword arguments are the training options of `mil train`, and are only stored until `fit`."""
 
     # `bags` is scikit-learn's X. Groups are always wanted, since the inner folds must keep them whole too.
-    __metadata_request__fit: ClassVar = {"bags": UNUSED, "groups": True}
+    __metadata_request__fit: ClassVar = {"bags": UNUSED, "groups": True, "keep_column": UNUSED}
     __metadata_request__score: ClassVar = {"bags": UNUSED}
     __metadata_request__predict: ClassVar = {"bags": UNUSED}
     __metadata_request__predict_proba: ClassVar = {"bags": UNUSED}
@@ -63,29 +62,33 @@ class Estimator(BaseEstimator, Method):  # type: ignore[misc]
     model_: Model
 
     def fit(
-        self, bags: Data, y: Any = None, groups: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+        self,
+        bags: Data,
+        y: Any = None,
+        groups: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        covariates: Any = None,
+        keep_column: Sequence[str] = (),
     ) -> Self:
-        """Train on a list of matrices or frames, one a bag, or on what `read_bags` gave, which has its own labels."""
-        options = self.get_params() | {"positive_label": recoded_positive(self.positive_label)}
-        (method,) = make_methods([self.name], options)
-        data = bags_of(bags)
-        if y is None and data.labels is None:
-            raise InputError("There are no labels. Pass y, with one for each bag.")
-        labels = Labels(cast(Array, data.labels), "str") if y is None else labels_of(y, len(data), method.task)
-        data = replace(data, labels=labels.texts)
+        """Train on a list of matrices or frames, one a bag, or on what `read_bags` gave, which has its own labels.
+
+        `covariates` is a frame or a matrix with one row a bag.
+        """
+        (method,) = make_methods([self.name], self.get_params())
+        dataset, label_type, target = labelled(dataset_of(bags, None, covariates), y, target_kind(method.task).label_kind)
+        _check_positive_label(method.positive_label, dataset)
         if groups is not None:
-            data = replace(data, groups=texts_of(groups, len(data), "groups"))
-        weights = _weights(sample_weight, len(data))
-        if not weights.all():
-            data, weights = data.take(np.flatnonzero(weights)), weights[weights > 0]
-        target = labels.target or method.target_of(data)
-        data = without_leaks(data, target, Layout().keeps)
-        training_set = checked_training_set(data, method)
-        model = train(
-            method, data, training_set=training_set, target=target, weights=weights, origin=Origin({}, labels.type)
-        )
-        warn_if_useless(model, data)
-        self.model_ = model
+            dataset = replace(dataset, groups=texts_of(groups, len(dataset), "groups"))
+        if keep_column:
+            dataset = replace(dataset, layout={**dataset.layout, "keep_column": list(np.atleast_1d(keep_column))})
+        weights = _weights(sample_weight, len(dataset))
+        counted = dataset if weights.all() else dataset.take(np.flatnonzero(weights))
+        used = checks.without_valueless(counted)
+        weights = weights[weights > 0][~checks.valueless(counted)]
+        target = target or method.target_of(used)
+        training_set = checks.checked_training_set(checks.without_leaks(used, target), method)
+        self.model_ = train(method, training_set, target, weights=weights, origin=Origin(dict(used.layout), label_type))
+        checks.warn_if_useless(self.model_, training_set.bags)
         return self
 
     @property
@@ -106,10 +109,10 @@ class Estimator(BaseEstimator, Method):  # type: ignore[misc]
             raise AttributeError("The features had no names.")
         return np.array(names, object)
 
-    def predict(self, bags: Data) -> Array:
-        """In the form that `y` had. Sets of labels come joined by semicolons."""
-        model, predictions = self._fitted(), self._score(bags).predictions
-        if isinstance(model.target, Classes):
+    def predict(self, bags: Data, covariates: Any = None) -> Array:
+        """In the form that `y` had. Sets of labels come joined by semicolons, and survival gives the risk."""
+        model, predictions = self._fitted(), self._score(bags, covariates).predictions
+        if model.target.exclusive:
             labels: Array = self._names()[predictions]
             return labels
         if model.record.label_type == INDICATORS:
@@ -117,47 +120,42 @@ class Estimator(BaseEstimator, Method):  # type: ignore[misc]
         return np.array(model.target.decode(predictions))
 
     @_if(_has_probabilities)
-    def predict_proba(self, bags: Data) -> Array:
+    def predict_proba(self, bags: Data, covariates: Any = None) -> Array:
         """One column for each of `classes_`."""
-        return cast(Array, self._score(bags).probabilities)[:, self._order()]
+        return cast(Array, self._score(bags, covariates).probabilities)[:, self._order()]
 
-    @_if(lambda estimator: estimator.task != Regression.task)
-    def decision_function(self, bags: Data) -> Array:
+    @_if(lambda estimator: not target_kind(estimator.task).numeric)
+    def decision_function(self, bags: Data, covariates: Any = None) -> Array:
         """With two classes, above 0 for `classes_[1]`. Otherwise one column for each of `classes_`."""
-        scores, order = self._score(bags), self._order()
-        if isinstance(scores.target, TwoClasses):
+        scores, order = self._score(bags, covariates), self._order()
+        if scores.target.positive_label is not None:
             return scores.bags[:, 0] * (1 if order[1] else -1)
         return scores.bags[:, order]
 
-    @_if(lambda estimator: estimator.task == Regression.task and estimator.calibrate)
-    def predict_interval(self, bags: Data) -> Array:
+    @_if(lambda estimator: target_kind(estimator.task).label_kind == "number" and estimator.calibrate)
+    def predict_interval(self, bags: Data, covariates: Any = None) -> Array:
         """(bags, 2): the ends of each 90% prediction interval."""
-        scores = self._score(bags)
-        if not scores.forecasts:
-            raise InputError("This model had too few bags to learn intervals from. Add bags.")
-        return np.column_stack(list(scores.forecasts.values()))
+        return self._forecasts(bags, covariates)
 
-    def instance_scores(self, bags: Data) -> list[Array]:
+    @_if(lambda estimator: target_kind(estimator.task).label_kind == "follow-up" and estimator.calibrate)
+    def predict_survival(self, bags: Data, covariates: Any = None) -> dict[float, Array]:
+        """For each of a few round times, every bag's probability of getting that far without the event."""
+        return dict(zip(self._fitted().target.horizons, self._forecasts(bags, covariates).T, strict=True))
+
+    def instance_scores(self, bags: Data, covariates: Any = None) -> list[Array]:
         """One array a bag: how far each instance speaks for the positive class, or else the predicted one.
 
         For a multi-label model, each array has one column a label.
         """
-        scores = self._score(bags)
-        values = scores.instances if isinstance(scores.target, MultiLabel) else scores.reported_instances
+        scores = self._score(bags, covariates)
+        values = scores.reported_instances if scores.target.exclusive or scores.target.numeric else scores.instances
         return np.split(values, scores.offsets[1:-1])
 
-    def score(self, bags: Data, y: Any, sample_weight: ArrayLike | None = None) -> float:
-        """The accuracy, or for a regression R2."""
-        scores = self._score(bags)
-        target, count = scores.target, len(scores.bags)
-        truth, weights = labels_of(y, count, target.task, target.names).texts, _weights(sample_weight, count)
-        if isinstance(target, Regression):
-            from sklearn.metrics import r2_score
-
-            return float(r2_score(truth.astype(float), scores.reported, sample_weight=weights))
-        key = _label_set if isinstance(target, MultiLabel) else label_key
-        pairs = zip(target.decode(scores.predictions), truth, strict=True)
-        return float(np.average([key(one) == key(other) for one, other in pairs], weights=weights))
+    def score(self, bags: Data, y: Any, sample_weight: ArrayLike | None = None, covariates: Any = None) -> float:
+        """The accuracy; or R2 for a regression, and the C-index for survival."""
+        target, dataset = self._fitted().target, self._dataset(bags, covariates)
+        scores, weights = self._score(dataset), _weights(sample_weight, len(dataset))
+        return target.score(scores.bags, labelled(dataset, y, target.label_kind, target.names).dataset, weights)
 
     def save(self, path: Path) -> None:
         """Write the archive that `mil predict` and `load_model` read."""
@@ -170,10 +168,10 @@ class Estimator(BaseEstimator, Method):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Any:
         targets, inputs = TargetTags(required=True), InputTags(two_d_array=False)
-        if self.task == Regression.task:
+        kind = target_kind(self.task)
+        if kind.numeric:
             return Tags("regressor", targets, regressor_tags=RegressorTags(), input_tags=inputs)
-        classifier = ClassifierTags(multi_label=self.task == MultiLabel.task)
-        return Tags("classifier", targets, classifier_tags=classifier, input_tags=inputs)
+        return Tags("classifier", targets, classifier_tags=ClassifierTags(multi_label=not kind.exclusive), input_tags=inputs)
 
     def _fitted(self) -> Model:
         if "model_" not in vars(self):
@@ -186,15 +184,29 @@ class Estimator(BaseEstimator, Method):  # type: ignore[misc]
 
     def _order(self) -> Array:
         names = self._names()
-        return np.argsort(names) if isinstance(self._fitted().target, Classes) else np.arange(len(names))
+        return np.argsort(names) if self._fitted().target.exclusive else np.arange(len(names))
 
-    def _score(self, bags: Data) -> Scores:
-        model = self._fitted()
-        return model.score(matched(bags_of(bags, len(model.encoding.columns), model.encoding), model.encoding))
+    def _dataset(self, bags: Data | Dataset, covariates: Any) -> Dataset:
+        return dataset_of(bags, self._fitted().preprocessor.wanted, covariates)
+
+    def _score(self, bags: Data | Dataset, covariates: Any = None) -> Scores:
+        model, dataset = self._fitted(), self._dataset(bags, covariates)
+        if (empty := checks.valueless(dataset)).any():
+            raise InputError(f"{dataset.source}: {checks.no_values(dataset.ids[empty].tolist())}. Leave it out.")
+        return model.score(model.preprocessor.transform(dataset))
+
+    def _forecasts(self, bags: Data, covariates: Any) -> Array:
+        if not (forecasts := self._score(bags, covariates).forecasts):
+            raise InputError("This model had too few bags to learn more than a bare prediction from. Add bags.")
+        return np.column_stack(list(forecasts.values()))
 
 
-def _label_set(joined: str) -> object:
-    return {label_key(label.strip()) for label in joined.split(";") if label.strip()}
+def _check_positive_label(label: str | None, dataset: Dataset) -> None:
+    if label is not None and dataset.labels is not None and set(dataset.labels) == {"0", "1"} and finder("01")(label) < 0:
+        raise InputError(
+            f"positive_label is {label!r}, but y holds 0 and 1, as it does once cross_val_predict has recoded it. "
+            f"Pass y == {label!r} as y, and leave positive_label out."
+        )
 
 
 def _weights(sample_weight: ArrayLike | None, count: int) -> Array:

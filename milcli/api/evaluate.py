@@ -9,6 +9,7 @@ from milcli.api.inputs import Path, Source, Tables
 from milcli.api.outputs import Outputs
 from milcli.data.bags import Bags
 from milcli.data.survey import thinned
+from milcli.data.dataset import Dataset
 from milcli.errors import InputError, quoted, recorded_warnings, warn
 from milcli.evaluation.assessment import Assessment, assess_model
 from milcli.evaluation.cross_validation import Design, Protocol, cross_validate, with_shared_units
@@ -55,7 +56,7 @@ def evaluate(
         else:
             _refuse_training_options(names, options)
             saved = inputs.load(model, options.get("threshold"), options.get("impute"))
-            assessments = [_assess(saved, inputs.read(each, inputs.for_model(reading, saved))) for each in sets]
+            assessments = [_assess(saved, inputs.read_for(saved, each, reading)) for each in sets]
     facts = evaluation_facts(assessments) | {"warnings": warnings}
     if table and format:
         files.write_tables(out_of_fold_tables(assessments), table, format)
@@ -81,27 +82,29 @@ def _cross_validate(
     reading = inputs.for_method(reading, first, len(sets) + (protocol.holdout is not None))
     designs, targets = [], []
     for sources in sets:
-        bags = checks.without_valueless(inputs.read(sources, reading))
-        (target,) = {method.target_of(bags) for method in methods}
-        bags = checks.without_leaks(bags, target, reading.layout.keeps)
-        designs.append(Design.of(bags, checks.checked_training_set(bags, first)))
+        dataset = checks.without_valueless(inputs.read(sources, reading))
+        (target,) = {method.target_of(dataset) for method in methods}
+        designs.append(_design(checks.without_leaks(dataset, target), first, target, protocol, reading))
         targets.append(target)
-    pairs = zip(with_shared_units(designs), targets, strict=True)
-    split = [(_split(design, target, protocol, reading, first.seed), target) for design, target in pairs]
+    if not designs[0].given:
+        pairs = zip(with_shared_units(designs), targets, strict=True)
+        designs = [design.in_folds(target, protocol.folds, protocol.repeats, first.seed) for design, target in pairs]
     return [
         _with_confounders(cross_validate(method, design, target, noise), method, design, protocol)
-        for design, target in split
+        for design, target in zip(designs, targets, strict=True)
         for noise in protocol.noise_levels
         for method in methods
     ]
 
 
-def _split(design: Design, target: Target, protocol: Protocol, reading: Reading, seed: int) -> Design:
+def _design(dataset: Dataset, method: Method, target: Target, protocol: Protocol, reading: Reading) -> Design:
+    """It has no folds yet, unless they are given."""
+    masks = read_splits(protocol.splits, dataset)
+    training_set = checks.checked_training_set(dataset, method)
+    design = Design.of(dataset, training_set)
     if protocol.holdout is not None:
-        return design.against(inputs.read_holdout(protocol.holdout, reading, design.bags, target))
-    if protocol.splits:
-        return design.in_splits(target, read_splits(protocol.splits, design.bags))
-    return design.in_folds(target, protocol.folds, protocol.repeats, seed)
+        return design.against(inputs.read_holdout(protocol.holdout, reading, training_set.preprocessor, target))
+    return design.in_splits(target, masks) if masks else design
 
 
 def _with_confounders(assessment: Assessment, method: Method, design: Design, protocol: Protocol) -> Assessment:
@@ -126,8 +129,7 @@ def _with_confounders(assessment: Assessment, method: Method, design: Design, pr
 
 
 def _assess(model: Model, bags: Bags) -> Assessment:
-    bags = checks.without_valueless(bags)
-    for fault in drift.column_faults(model, model.reference.tally(thinned(bags, ROWS_A_BAG)), bags.source):
+    for fault in drift.column_faults(model, model.reference.tally(bags), bags.source):
         warn(fault)
     assessment = assess_model(model, bags)
     for name, _ in confounders(bags, model.target):

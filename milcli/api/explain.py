@@ -38,7 +38,7 @@ def explain(
     page = Outputs(*data, *reading.labels, model).add(report)
     pages, saved = page and files.pages(page), inputs.load(model, impute=impute)
     with recorded_warnings() as warnings:
-        bags = checks.without_valueless(inputs.read(data, inputs.for_model(reading, saved)))
+        bags = inputs.read_for(saved, data, reading)
         named = _positions([bag] if isinstance(bag, str) else bag, bags) if bag else None
         explanation = Explanation.of(saved, bags)
     if named is not None or len(bags) <= SHOWN_BAGS:

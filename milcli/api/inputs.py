@@ -16,8 +16,9 @@ from milcli.io.frames import is_frame
 from milcli.methods.method import Method
 from milcli.model.model import Model
 from milcli.monitoring.checks import without_valueless
-from milcli.options import RESOURCES, built, check_names, given, option, parsed, size, size_in_bytes
-from milcli.preprocessing.matching import matched
+from milcli.options import RESOURCES, archived, values_of, built, check_names, given, option, parsed, size, size_in_bytes
+from milcli.preprocessing.preprocessor import Preprocessor
+from milcli.data.dataset import Dataset
 from milcli.store import archive
 from milcli.store.atomic import is_file
 from milcli.targets import TASKS, Target, thresholds
@@ -46,24 +47,36 @@ def read_bags(
     of `mil train`. With `impute`, missing values are read as NaN.
     """
     check_names(layout, Layout, Budget)
-    return read(paths, replace(for_a_look(layout, labels, positive_label, task), allow_missing=impute))
+    return encoded(read(paths, replace(for_a_look(layout, labels, positive_label, task), allow_missing=impute)))
 
 
-def read(sources: Sequence[Source], reading: Reading) -> Bags:
+def encoded(dataset: Dataset) -> Bags:
+    """By a preprocessor of its own."""
+    return Preprocessor.fit(dataset, options=dataset.layout).transform(dataset)
+
+
+def read(sources: Sequence[Source], reading: Reading) -> Dataset:
     if all(isinstance(each, str | os.PathLike) for each in sources):
-        return io.read_bags([os.fspath(each) for each in sources], reading)
-    if len(sources) > 1:
+        dataset = io.read_dataset([os.fspath(each) for each in sources], reading)
+    elif len(sources) > 1:
         raise InputError("Give names of files and folders, or else one frame. Join the frames first.")
-    if isinstance(bags := sources[0], Bags):
-        return matched(bags, reading.wanted) if reading.wanted else bags
-    return io.read_frame(sources[0], reading)
+    elif isinstance(sources[0], Bags):
+        dataset = sources[0].as_dataset()
+    else:
+        dataset = io.read_dataset(sources[0], reading)
+    return replace(dataset, layout=archived(values_of(reading.layout)))
 
 
-def read_holdout(path: str, reading: Reading, training: Bags, target: Target) -> Bags:
-    as_in_training = replace(reading, layout=Layout(), remembered=reading.layout, wanted=training.encoding)
-    holdout = without_valueless(read([path], as_in_training))
+def read_for(model: Model, sources: Sequence[Source], reading: Reading) -> Bags:
+    """The bags that the model can score."""
+    return model.preprocessor.transform(without_valueless(read(sources, for_model(reading, model))))
+
+
+def read_holdout(source: Source, reading: Reading, preprocessor: Preprocessor, target: Target) -> Bags:
+    as_in_training = replace(reading, layout=Layout(), remembered=reading.layout, wanted=preprocessor.wanted)
+    holdout = without_valueless(read([source], as_in_training))
     target.encode(holdout)  # an unknown label is refused before the long work
-    return holdout
+    return preprocessor.transform(holdout)
 
 
 def is_on_disk(source: Source) -> bool:
@@ -101,7 +114,7 @@ def for_model(reading: Reading, model: Model) -> Reading:
     return replace(
         reading,
         remembered=built(Layout, model.record.layout),
-        wanted=model.encoding,
+        wanted=model.preprocessor.wanted,
         allow_missing=model.cleaning.fill is not None,
         positive_label=model.target.positive_label,
         label_kind=model.target.label_kind,

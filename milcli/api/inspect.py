@@ -38,8 +38,8 @@ def inspect(
             files.write_text(pages.model_page(facts, path), page)
         return facts
     with recorded_warnings() as warnings:
-        bags = inputs.read([file], reading)
-        facts = profile(bags, inputs.target_kind(task), reading.layout.keeps) | {"warnings": warnings}
+        bags = inputs.encoded(inputs.read([file], reading))
+        facts = profile(bags, inputs.target_kind(task)) | {"warnings": warnings}
     if page and pages:
         files.write_text(pages.data_page(facts, bags), page)
     return facts

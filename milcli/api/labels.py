@@ -1,13 +1,14 @@
-"""Python's `y` <-> labels as text, which is how bags and models hold them."""
+"""Python's `y` <-> the columns of the table of bags, which is how datasets and models hold labels."""
 
-import inspect
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from milcli.data.arrays import Array
-from milcli.data.labels import label_key, positive_of
+from milcli.data.dataset import Dataset
+from milcli.data.labels import LabelKind
 from milcli.errors import InputError
 from milcli.io import texts_of
 from milcli.targets import MultiLabel, Target
@@ -18,27 +19,47 @@ _TYPES = {"b": "bool", "i": "int", "u": "int", "f": "float"}
 _FROM_TEXT: dict[str, Callable[[str], Any]] = {"bool": "True".__eq__, "int": int, "float": float}
 
 
-class Labels(NamedTuple):
-    texts: Array  # (bags,)
-    type: str  # what predictions are turned back into
+class Labelled(NamedTuple):
+    dataset: Dataset
+    type: str = "str"  # what predictions are turned back into
     target: Target | None = None  # where `y` names the labels, whether or not any bag has them
 
 
-def labels_of(y: Any, count: int, task: str, names: tuple[str, ...] = ()) -> Labels:
+def labelled(dataset: Dataset, y: Any, kind: LabelKind, names: tuple[str, ...] = ()) -> Labelled:
     """`names` are a model's labels, which the columns of a bare matrix stand for."""
-    if task != MultiLabel.task:
+    if y is None:
+        if dataset.labels is None and "time" not in dataset.roles:
+            raise InputError("There are no labels. Pass y, with one for each bag.")
+        return Labelled(dataset)
+    if kind == "follow-up":
+        return Labelled(_with_follow_up(dataset, y))
+    count, dataset = len(dataset), replace(dataset, untested=None)
+    if kind != "list":
         texts = texts_of(y, count, "y", unify=True)
-        kind = np.array(np.asarray(y).tolist()).dtype.kind
-        return Labels(texts, _TYPES.get(kind, "str"))
+        return Labelled(replace(dataset, labels=texts), _TYPES.get(np.array(np.asarray(y).tolist()).dtype.kind, "str"))
     matrix = _indicators(y)
     if matrix is None:
-        return Labels(texts_of([*map(_joined, y)], count, "y"), "str")
+        return Labelled(replace(dataset, labels=texts_of([*map(_joined, y)], count, "y")))
     width = matrix.shape[1]
-    columns = getattr(y, "columns", names if len(names) == width else range(width))
-    target = MultiLabel(tuple(map(str, columns)))
+    target = MultiLabel(tuple(map(str, getattr(y, "columns", names if len(names) == width else range(width)))))
     if names == () and (matrix == matrix[:1]).all():
         raise InputError("Every bag has the same labels in y. Add bags with others.")
-    return Labels(texts_of(target.decode(matrix), count, "y"), INDICATORS, target)
+    return Labelled(replace(dataset, labels=texts_of(target.decode(matrix), count, "y")), INDICATORS, target)
+
+
+def _with_follow_up(dataset: Dataset, y: Any) -> Dataset:
+    """From pairs of a time and an event, a frame of those two, or scikit-survival's records of an event and a time."""
+    if fields := getattr(getattr(y, "dtype", None), "names", None):
+        y = np.column_stack([y[name] for name in sorted(fields, key=lambda name: y.dtype[name].kind == "b")])
+    elif {"time", "event"} <= set(getattr(y, "columns", ())):
+        y = y[["time", "event"]]
+    pairs = np.asarray(y, object)
+    if pairs.shape != (len(dataset), 2):
+        raise InputError(f"For survival, y needs a time and an event for each of the {len(dataset)} bags.")
+    names = [str(name) for name in getattr(y, "columns", ("time", "event"))]
+    columns = {name: texts_of(column, len(dataset), "y") for name, column in zip(names, pairs.T, strict=True)}
+    roles = dict(zip(("time", "event"), names, strict=True))
+    return replace(dataset, table={**dataset.table, **columns}, roles={**dataset.roles, **roles})
 
 
 def _joined(labels: Any) -> str:
@@ -62,27 +83,3 @@ def _indicators(y: Any) -> Array | None:
 def typed_names(target: Target, label_type: str) -> Array:
     """In the model's order, and of the type that `fit` was given."""
     return np.array([*map(_FROM_TEXT.get(label_type, str), target.names)])
-
-
-def recoded_positive(positive_label: Any) -> Any:
-    """For its probabilities, `cross_val_predict` turns y into 0, 1, ... without telling the estimator.
-
-    The positive label must follow, and only that function's own variables say how.
-    """
-    frame, callers = inspect.currentframe(), {}
-    while frame := frame and frame.f_back:
-        if frame.f_globals.get("__name__") == "sklearn.model_selection._validation":
-            callers[frame.f_code.co_name] = frame.f_locals
-    if callers.get("_fit_and_predict", {}).get("method", "predict") == "predict":
-        return positive_label
-    encoder = callers.get("cross_val_predict", {}).get("le")
-    if encoder is None and positive_label is not None:
-        raise InputError(
-            "cross_val_predict recodes y, so that in its workers positive_label names no class. "
-            f"Pass y == {positive_label!r} as y, and leave positive_label out."
-        )
-    names = [] if encoder is None else [str(name) for name in encoder.classes_.tolist()]
-    if len(names) != 2:
-        return positive_label
-    positive = positive_of(names, None if positive_label is None else str(positive_label))
-    return None if positive is None else [*map(label_key, names)].index(label_key(positive))

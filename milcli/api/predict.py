@@ -15,9 +15,10 @@ from milcli.api import inputs
 from milcli.api.inputs import Budget, Path, Source, Tables
 from milcli.api.outputs import Outputs
 from milcli.data.arrays import Array
-from milcli.data.bags import Bags
+from milcli.data.dataset import Dataset
+from milcli.progress import track
 from milcli.errors import GateError, InputError, recorded_warnings, warn
-from milcli.io import Layout, Reading, map_bags
+from milcli.io import Layout, Reading
 from milcli.model.model import Model
 from milcli.monitoring import checks, drift
 from milcli.options import Workers, built, check_names, given, option
@@ -56,7 +57,7 @@ def predict(
     """
     check_names(options, Decisions, Workers, Budget, Layout)
     workers, decisions = built(Workers, given(options, Workers)), built(Decisions, given(options, Decisions))
-    reading = inputs.reading_of(options, labels, use_labels="ignored")
+    reading = inputs.reading_of(options, labels, use_labels="ignored", once=True)
     if model == "-" and any(isinstance(each, str) and each == "-" for each in data):
         raise InputError("Standard input cannot hold both the model and the data. Name a file for one.")
     outputs = Outputs(*data, *reading.labels, model)
@@ -100,39 +101,38 @@ class _Batch:
     source: str
 
 
-def _score(model: Model, instances: bool, probabilities: bool, bags: Bags) -> _Batch:
-    tables, valueless, seen, observed = [], [], 0, []
-    for chunk in bags.chunks():
+def _score(model: Model, instances: bool, probabilities: bool, dataset: Dataset) -> _Batch:
+    bags, empty = model.preprocessor.transform(dataset), checks.valueless(dataset)
+    tables, seen, observed = [], 0, []
+    chunks = bags.chunks()
+    for chunk in track(chunks, "Scoring", len(chunks)):
         loaded = bags.take(chunk).loaded()
-        scores, empty = model.score(loaded), checks.valueless(loaded)
+        scores = model.score(loaded)
         if instances:
             table = predictions.instance_table(loaded, scores, np.arange(len(loaded.instances)))
         else:
             table = predictions.bag_table(loaded, scores, probabilities)
-        tables.append(predictions.blanked(table, empty.repeat(loaded.sizes) if instances else empty))
-        valueless += loaded.ids[empty].tolist()
+        tables.append(predictions.blanked(table, empty[chunk].repeat(loaded.sizes if instances else 1)))
         seen += int((model.known_bags.copies(loaded) >= 0).sum())
         observed.append(drift.Observed.of(model, loaded, scores))
-    return _Batch(tables, bags.ids, valueless, seen, reduce(operator.add, observed), bags.source)
+    return _Batch(tables, bags.ids, bags.ids[empty].tolist(), seen, reduce(operator.add, observed), bags.source)
 
 
 def _score_all(data: tuple[Source, ...], reading: Reading, score: partial[_Batch], workers: Workers) -> list[_Batch]:
     """One job a file, unless a bag goes on from one file to another, or a worker could not open one."""
-    paths = [os.fspath(each) for each in data if isinstance(each, str | os.PathLike)]
-    if len(paths) < len(data):
-        return [score(inputs.read(data, reading))]
     independent = not (reading.labels or reading.skip_empty or reading.merge_groups)
-    if (workers.jobs != 1 or workers.scheduler) and all(map(inputs.is_on_disk, paths)) and independent:
-        jobs = [partial(_score_file, str(pathlib.Path(path).absolute())) for path in paths]
-        batches = [batch for of_file in run_each(jobs, (reading, score), "Scoring", workers) for batch in of_file]
+    if (workers.jobs != 1 or workers.scheduler) and all(map(inputs.is_on_disk, data)) and independent:
+        jobs = [partial(_score_file, pathlib.Path(path).absolute()) for path in data]
+        batches = list(run_each(jobs, (reading, score), "Scoring", workers))
         ids = [bag for batch in batches for bag in batch.ids]
         if len(set(ids)) == len(ids):
             return batches
-    return map_bags(paths, reading, score)
+    return [score(inputs.read(data, reading))]
 
 
-def _score_file(path: str, shared: tuple[Reading, partial[_Batch]]) -> list[_Batch]:
-    return map_bags([path], *shared)
+def _score_file(path: Path, shared: tuple[Reading, partial[_Batch]]) -> _Batch:
+    reading, score = shared
+    return score(inputs.read([path], reading))
 
 
 def _check(model: Model, batches: list[_Batch], source: str, decisions: Decisions) -> Facts:

@@ -5,6 +5,7 @@ import time
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from typing import Any
+from warnings import catch_warnings
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from milcli.api.outputs import Outputs
 from milcli.data.bags import Bags
 from milcli.data.fingerprint import bag_digests, data_digest
 from milcli.data.labels import label_key
-from milcli.errors import GateError, InputError, recorded_warnings
+from milcli.errors import GateError, InputError, MilWarning, recorded_warnings
 from milcli.evaluation.cross_validation import Design
 from milcli.io import Layout, Reading
 from milcli.methods import METHODS, make_methods, method_like
@@ -24,7 +25,8 @@ from milcli.model.record import Origin
 from milcli.monitoring import checks
 from milcli.monitoring.gate import Gate, Hearing, Previous, Verdict
 from milcli.options import archived, built, check_names, given, values_of
-from milcli.preprocessing.matching import matched
+from milcli.preprocessing.preprocessor import Preprocessor
+from milcli.data.dataset import Dataset
 from milcli.report.summaries import Facts
 from milcli.store import archive
 from milcli.store.atomic import Output, OvertakenError, is_file
@@ -50,13 +52,13 @@ def train(
     reading = inputs.for_method(reading, learner, sets=1 + (gate.holdout is not None))
     saved = Outputs(*data, *reading.labels, gate.holdout).required(output)
     with recorded_warnings() as warnings:
-        bags = checks.without_valueless(inputs.read(data, reading))
-        target = learner.target_of(bags)
-        bags = checks.without_leaks(bags, target, layout.keeps)
-        if skip_unchanged and (model := _unchanged(saved.path, learner, layout, bags)):
+        dataset = checks.without_valueless(inputs.read(data, reading))
+        target = learner.target_of(dataset)
+        used = checks.without_leaks(dataset, target)
+        if skip_unchanged and (model := _unchanged(saved.path, learner, layout, used)):
             status, verdict = "unchanged", None
         else:
-            model, verdict = _Run(data, reading, bags, target, learner, gate, saved).finish()
+            model, verdict = _Run(data, reading, used, target, learner, gate, saved).finish()
             status = "saved" if verdict is None or verdict.passed else "refused"
     result = {
         "status": status,
@@ -65,6 +67,8 @@ def train(
         "task": model.target.task,
         **asdict(model.record.training),
         "features": len(model.encoding.features),
+        "covariates": [] if used.covariates is None else list(used.covariates.features),
+        "unused_columns": _unused_columns(dataset),
         "path": model.record.params.get("path"),
         "converged": model.record.converged,
         "out_of_fold": model.record.out_of_fold,
@@ -81,7 +85,7 @@ def train(
 class _Run:
     data: tuple[Source, ...]
     reading: Reading
-    bags: Bags
+    dataset: Dataset
     target: Target
     method: Method
     gate: Gate
@@ -89,16 +93,16 @@ class _Run:
 
     def finish(self) -> tuple[Model, Verdict | None]:
         """All that can be refused as bad input is read and checked before the long work."""
-        bags, target, gate = self.bags, self.target, self.gate
-        gate.metric_for(target, target.encode(bags))
-        holdout = None if gate.holdout is None else inputs.read_holdout(gate.holdout, self.reading, bags, target)
+        dataset, target, gate = self.dataset, self.target, self.gate
+        gate.metric_for(target, target.encode(dataset))
+        training_set, holdout = checks.checked_training_set(dataset, self.method), None
+        if gate.holdout is not None:
+            holdout = inputs.read_holdout(gate.holdout, self.reading, training_set.preprocessor, target)
         stamp, previous = self.output.stamp(), self._previous(holdout)
-        training_set = checks.checked_training_set(bags, self.method)
-        design = Design.of(bags, training_set)
-        origin = Origin(archived(values_of(self.reading.layout)))
-        model = training.train(self.method, bags, training_set=training_set, target=target, origin=origin)
+        design = Design.of(dataset, training_set)
+        model = training.train(self.method, training_set, target, origin=Origin(dict(dataset.layout)))
         del training_set  # the gate's folds need the room
-        checks.warn_if_useless(model, bags)
+        checks.warn_if_useless(model, design.encoded)
         if not gate.measures:
             archive.save(model, self.output)
             return model, None
@@ -121,8 +125,8 @@ class _Run:
                 "If that is meant, train once without the flag."
             )
         try:
-            bags = self._as_read_for(model, self.bags, self.data)
-            tested = None if holdout is None else self._as_read_for(model, holdout, (self.gate.holdout,))
+            bags = self._encoded_for(model, self.dataset, self.data)
+            tested = None if holdout is None else self._encoded_for(model, holdout.as_dataset(), (self.gate.holdout,))
         except InputError as error:
             raise InputError(
                 f"--no-worse cannot score the old model, {path}, on this data. {error} If that is meant, train once "
@@ -130,14 +134,22 @@ class _Run:
             ) from None
         return Previous(model, bags, tested)
 
-    def _as_read_for(self, model: Model, bags: Bags, sources: tuple[Source, ...]) -> Bags:
+    def _encoded_for(self, model: Model, dataset: Dataset, sources: tuple[Source, ...]) -> Bags:
         """The previous model may want columns that are now left out."""
-        if not all(map(inputs.is_on_disk, sources)) or set(model.encoding.names) <= set(bags.encoding.names):
-            return matched(bags, model.encoding)
-        remembered = replace(self.reading.layout, ignore_column=())
-        again = replace(self.reading, layout=Layout(), remembered=remembered, wanted=model.encoding, allow_missing=True)
-        whole = inputs.read(sources, again)
-        return whole.take(np.flatnonzero(np.isin(whole.ids, bags.ids)))
+        at_hand = {*dataset.features, *(dataset.covariates.features if dataset.covariates is not None else ())}
+        if all(map(inputs.is_on_disk, sources)) and not set(model.monitored.names) <= at_hand:
+            remembered, wanted = replace(self.reading.layout, ignore_column=()), model.preprocessor.wanted
+            again = replace(self.reading, layout=Layout(), remembered=remembered, wanted=wanted, allow_missing=True)
+            whole = inputs.read(sources, again)
+            dataset = whole.take(np.flatnonzero(np.isin(whole.ids, dataset.ids)))
+        with catch_warnings(action="ignore", category=MilWarning):  # new categories are new to the previous model alone
+            return model.preprocessor.transform(dataset)
+
+
+def _unused_columns(dataset: Dataset) -> list[str]:
+    """Those of the label table that could be covariates."""
+    used = {*dataset.roles.values(), *(() if dataset.covariates is None else dataset.covariates.features)}
+    return [name for name in dataset.table if name not in used]
 
 
 def _settings(name: str | None, like: Path | None, options: dict[str, Any]) -> tuple[Method, Layout]:
@@ -158,7 +170,7 @@ def _gate(options: dict[str, Any]) -> Gate:
     return gate
 
 
-def _unchanged(output: str, method: Method, layout: Layout, bags: Bags) -> Model | None:
+def _unchanged(output: str, method: Method, layout: Layout, dataset: Dataset) -> Model | None:
     """The model at `output`, if it was trained on these bags with these options."""
     if not is_file(output):
         return None
@@ -167,5 +179,7 @@ def _unchanged(output: str, method: Method, layout: Layout, bags: Bags) -> Model
         before = model.method, archived(values_of(method_like(model))), built(Layout, model.record.layout)
     except InputError:
         return None
-    same_options = before == (method.name, archived(values_of(method)), layout)
-    return model if same_options and model.record.training.digest == data_digest(bags, bag_digests(bags)) else None
+    if before != (method.name, archived(values_of(method)), layout):
+        return None
+    bags = inputs.encoded(dataset)
+    return model if model.record.training.digest == data_digest(bags, bag_digests(bags)) else None

@@ -1,6 +1,6 @@
 """Bags as they were read: typed columns that are not yet encoded, and a table with one row a bag."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import KW_ONLY, dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -9,7 +9,7 @@ import numpy as np
 
 from milcli.data.arrays import Array, dense, offsets_of, segment_rows
 from milcli.data.encoding import Kind
-from milcli.data.instances import Instances
+from milcli.data.instances import InMemory, Instances, SideBySide
 from milcli.errors import quoted
 
 
@@ -130,6 +130,7 @@ class Dataset(Grouped):
     columns: Mapping[str, Column] = field(default_factory=dict)  # the features that are not plain numbers
     spellings: Mapping[str, str] = field(default_factory=dict)  # by feature, as `Feature.spelling`
     covariates: "Dataset | None" = None  # the same bags with one row each, whose features describe the whole bag
+    layout: Mapping[str, Any] = field(default_factory=dict)  # the options that it was read with, which a model keeps
 
     def __repr__(self) -> str:
         return f"<a dataset of {len(self)} bags, {len(self.instances)} rows, {len(self.features)} features>"
@@ -144,6 +145,19 @@ class Dataset(Grouped):
         columns = {name: column.take(rows) for name, column in self.columns.items()}
         return replace(
             super().take(chosen), columns=columns, covariates=self.covariates and self.covariates.take(chosen)
+        )
+
+    def without(self, names: Collection[str]) -> "Dataset":
+        """Without these features and covariates."""
+        kept = np.array([column for column, name in enumerate(self.numbers) if name not in names], int)
+        instances = self.instances if len(kept) == len(self.numbers) else SideBySide([self.instances], kept)
+        covariates = None if self.covariates is None else self.covariates.without(names)
+        return replace(
+            self,
+            instances=InMemory(instances.matrix()) if isinstance(self.instances, InMemory) else instances,
+            features=tuple(name for name in self.features if name not in names),
+            columns={name: column for name, column in self.columns.items() if name not in names},
+            covariates=covariates if covariates is not None and covariates.features else None,
         )
 
     def cells(self, rows: Array) -> dict[str, Array]:

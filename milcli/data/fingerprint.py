@@ -26,12 +26,22 @@ def row_digests(values: Matrix) -> Array:
 
 def bag_digests(bags: Bags) -> Array:
     rows = np.concatenate([row_digests(values) for _, values in bags.instances.blocks()])
-    return np.add.reduceat(rows, bags.offsets[:-1])
+    digests: Array = np.add.reduceat(rows, bags.offsets[:-1]) + covariate_digests(bags)
+    return digests
+
+
+def covariate_digests(bags: Bags) -> Array:
+    """One a bag, from the covariates in single precision; 0 if there are none."""
+    if bags.covariates is None:
+        return np.zeros(len(bags), np.uint64)
+    return mix(row_digests(bags.covariates.astype(np.float32)))
 
 
 def data_digest(bags: Bags, digests: Array) -> str:
     """From the bags' digests. It changes with anything that training can see: values, names, labels and groups."""
-    known = [column.tolist() for column in (digests, bags.labels, bags.groups) if column is not None]
+    follow_up = [bags.table[bags.roles[role]].astype(str) for role in ("time", "event") if role in bags.roles]
+    columns = digests, bags.labels, bags.groups, bags.untested, *follow_up
+    known = [column.tolist() for column in columns if column is not None]
     return hashlib.sha256(json.dumps([bags.features, sorted(zip(*known, strict=True))]).encode()).hexdigest()
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from milcli.data.arrays import Array, Matrix, is_sparse
 from milcli.data.bags import Bags
-from milcli.data.fingerprint import mix, row_digests
+from milcli.data.fingerprint import covariate_digests, mix, row_digests
 from milcli.data.statistics import Statistics, reciprocal
 
 DIRECTIONS = 8
@@ -34,11 +34,11 @@ class Sketcher:
         return cls(statistics.mean, reciprocal(np.where(statistics.deviation > 0, statistics.deviation, usual)))
 
     def __call__(self, bags: Bags) -> Array:
-        """(bags, 1 + 2 * DIRECTIONS)"""
+        """The sketches, (bags, 1 + 2 * DIRECTIONS). Bags with other covariates are far apart, as if in size."""
         projected = np.concatenate([self._projected(values) for _, values in bags.instances.blocks()])
         sums = np.add.reduceat(projected, bags.offsets[:-1]) / np.sqrt(bags.sizes)[:, None]
         lengths = np.sqrt(np.add.reduceat(projected**2, bags.offsets[:-1]))
-        return np.column_stack([bags.sizes, np.hstack([sums, lengths]) / np.sqrt(2 * DIRECTIONS)])
+        return np.column_stack([bags.sizes + covariate_digests(bags) % 2**32, np.hstack([sums, lengths]) / np.sqrt(2 * DIRECTIONS)])
 
     def _projected(self, values: Matrix) -> Array:
         with np.errstate(over="ignore", invalid="ignore"):

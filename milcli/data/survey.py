@@ -7,7 +7,7 @@ import numpy as np
 
 from milcli.data.arrays import Array, Matrix, column_range, is_sparse, offsets_of
 from milcli.data.bags import Bags
-from milcli.data.fingerprint import mix, row_digests
+from milcli.data.fingerprint import covariate_digests, mix, row_digests
 from milcli.data.sketch import Sketcher
 
 
@@ -37,7 +37,7 @@ class Survey:
         low, high = np.min(ranges, axis=0)[0], np.max(ranges, axis=0)[1]
         is_new = np.append(True, (np.diff(rows[shuffled]) != 0) | (np.diff(owners) != 0))
         distinct = np.add.reduceat(is_new, bags.offsets[:-1], dtype=int)
-        return cls(of_bags, sketcher(bags), drawn, np.minimum(bags.sizes, most), distinct, low, high)
+        return cls(of_bags + covariate_digests(bags), sketcher(bags), drawn, np.minimum(bags.sizes, most), distinct, low, high)
 
     @classmethod
     def joined(cls, parts: Iterable["Survey"]) -> "Survey":

@@ -14,6 +14,7 @@ import numpy as np
 
 from milcli.data.arrays import Array
 from milcli.data.bags import Bags
+from milcli.data.dataset import Dataset
 from milcli.errors import InputError, MilWarning, warn
 from milcli.evaluation.assessment import Assessment, Repeat
 from milcli.evaluation.familiarity import familiar
@@ -64,17 +65,20 @@ class Split(NamedTuple):
 class Design:
     """Which bags train and which are tested. Every method meets the same."""
 
-    bags: Bags
-    test_bags: Bags  # `bags` themselves, unless there is a holdout
+    bags: Dataset
+    encoded: Bags  # the same bags
+    test_set: Dataset  # `bags` themselves, unless there is a holdout
+    test_bags: Bags  # those, encoded
     order: Array  # (bags,): their positions, in the standard order
     units: Array  # (bags,): equal for those that no fold may part
     repeats: list[list[Split]]
     given: bool = False  # then nothing has kept copies and groups on one side
 
     @classmethod
-    def of(cls, bags: Bags, training_set: TrainingSet) -> "Design":
+    def of(cls, dataset: Dataset, training_set: TrainingSet) -> "Design":
         """A design with no folds yet."""
-        return cls(bags, bags, training_set.order, training_set.units[np.argsort(training_set.order)], [])
+        bags, order = training_set.bags, training_set.order
+        return cls(dataset, bags, dataset, bags, order, training_set.units[np.argsort(order)], [])
 
     def grouped_by(self, numbers: Array) -> "Design":
         """The same design, in which bags with the same number stay together too."""
@@ -97,7 +101,7 @@ class Design:
                     "Add bags of that class, from another group if there are groups."
                 )
             splits.append([Split(order[~tested], order[tested]) for tested in held_out])
-        return replace(self, repeats=splits, given=False, test_bags=bags)
+        return replace(self, test_set=bags, test_bags=self.encoded, repeats=splits, given=False)
 
     def in_splits(self, target: Target, masks: list[tuple[Array, Array]]) -> "Design":
         """`masks` are True for each fold's training bags, and for its test bags."""
@@ -109,7 +113,8 @@ class Design:
         return replace(self, repeats=[splits], given=True)
 
     def against(self, holdout: Bags) -> "Design":
-        return replace(self, test_bags=holdout, repeats=[[Split(self.order, np.arange(len(holdout)))]], given=True)
+        split = Split(self.order, np.arange(len(holdout)))
+        return replace(self, test_set=holdout.as_dataset(), test_bags=holdout, repeats=[[split]], given=True)
 
 
 def with_shared_units(designs: list[Design]) -> list[Design]:
@@ -130,11 +135,11 @@ def with_shared_units(designs: list[Design]) -> list[Design]:
     return shared
 
 
-def _cohort(bags: Bags) -> object:
+def _cohort(bags: Dataset) -> object:
     return frozenset(zip(bags.ids, bags.ids if bags.labels is None else bags.labels, strict=True))
 
 
-def _positions(bags: Bags, among: Bags) -> Array:
+def _positions(bags: Dataset, among: Dataset) -> Array:
     position_of = {bag: position for position, bag in enumerate(among.ids)}
     return np.array([position_of[bag] for bag in bags.ids])
 
@@ -146,8 +151,8 @@ def cross_validate(method: Method, design: Design, target: Target, noise: float 
     splits = [split for repeat in design.repeats for split in repeat]
     alone = replace(method, jobs=1, scheduler=None)
     inside, workers = (alone, method) if len(splits) > 1 else (method, alone)
-    jobs = [partial(_one_fold, inside, target, split, noise, number) for number, split in enumerate(splits)]
-    shared = replace(design, bags=design.bags.bare(), test_bags=design.test_bags.bare(), repeats=[])
+    jobs = [partial(_one_fold, inside, target, split, noise, number, design.given) for number, split in enumerate(splits)]
+    shared = design.bags, design.test_set
     with _one_warning_of_each_kind(f"In a fold of {method.name}: " if len(splits) > 1 else ""):
         results = list(run_each(jobs, shared, f"Cross-validating {method.name}", workers))
     scores = iter(result.scores for result in results)
@@ -155,7 +160,7 @@ def cross_validate(method: Method, design: Design, target: Target, noise: float 
         method=method.name,
         bags=design.test_bags,
         y=y,
-        units=design.units if design.test_bags is design.bags else units_by_group(design.test_bags),
+        units=design.units if design.test_set is design.bags else units_by_group(design.test_bags),
         repeats=[_repeat(repeat, [next(scores) for _ in repeat]) for repeat in design.repeats],
         record=results[0].record,
         fit_seconds=mean(result.seconds for result in results),
@@ -202,16 +207,21 @@ class _Fold(NamedTuple):
     known: Array  # (2, test bags): whether each is a copy of a training bag, and whether it was seen in any way
 
 
-def _one_fold(method: Method, target: Target, split: Split, noise: float, number: int, design: Design) -> _Fold:
-    training, test = design.bags.take(split.training), design.test_bags.take(split.test)
+def _one_fold(
+    method: Method, target: Target, split: Split, noise: float, number: int, given: bool, sets: tuple[Dataset, Dataset]
+) -> _Fold:
+    """The fold fits its own preprocessor, as it does everything else."""
+    training = sets[0].take(split.training)
     if noise:
         assert training.labels is not None
         random = np.random.default_rng([method.seed, 2, number])
         training = replace(training, labels=with_noise(training.labels, noise, random))
     began = time.perf_counter()
-    model = train(method, training, target=target)
+    model = train(method, TrainingSet.of(training, method), target)
     seconds = time.perf_counter() - began
-    known = np.array(familiar(model, test)[1:] if design.given else [])
+    with warnings.catch_warnings(action="ignore", category=MilWarning):  # a rare category is new to some fold
+        test = model.preprocessor.transform(sets[1].take(split.test))
+    known = np.array(familiar(model, test)[1:] if given else [])
     return _Fold(model.score(test), seconds, model.record, known)
 
 

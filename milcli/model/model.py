@@ -10,9 +10,10 @@ from milcli.data.encoding import Encoding
 from milcli.errors import InputError
 from milcli.model.known_bags import KnownBags
 from milcli.model.record import Record
-from milcli.model.reference import Reference
+from milcli.model.reference import Reference, monitored
 from milcli.model.scorer import Scorer
 from milcli.model.scores import Scores
+from milcli.preprocessing.preprocessor import Preprocessor
 from milcli.preprocessing.cleaning import Cleaning
 from milcli.progress import track
 from milcli.targets import Target
@@ -34,7 +35,7 @@ class Model:
 
     method: str
     target: Target
-    encoding: Encoding
+    preprocessor: Preprocessor
     cleaning: Cleaning
     scorers: tuple[Scorer, ...]
     weights: Array  # (scorers, outputs), none negative
@@ -47,8 +48,17 @@ class Model:
     record: Record
     shortfall: dict[str, float] = field(default_factory=dict)  # by metric: what the gate has let it lose, in all
 
+    @property
+    def encoding(self) -> Encoding:
+        return self.preprocessor.encoding
+
+    @property
+    def monitored(self) -> Encoding:
+        """The columns of `reference`: the features, and then the user's covariates."""
+        return monitored(self.preprocessor)
+
     def score(self, bags: Bags) -> Scores:
-        """The bags must have the model's encoding. They are read a chunk at a time."""
+        """The bags are what the preprocessor made. They are read a chunk at a time."""
         chunks = bags.chunks()
         bare = bags.bare()
         return Scores.joined([self._score(bare.take(chunk)) for chunk in track(chunks, "Scoring", len(chunks))])
@@ -63,7 +73,7 @@ class Model:
 
     def imputing(self) -> "Model":
         """The same model, but one that fills in missing values with the training means."""
-        fill = self.reference.mean if self.cleaning.fill is None else self.cleaning.fill
+        fill = self.reference.mean[: len(self.encoding.columns)] if self.cleaning.fill is None else self.cleaning.fill
         return replace(self, cleaning=replace(self.cleaning, fill=fill))
 
     def _score(self, chunk: Bags) -> Scores:

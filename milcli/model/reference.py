@@ -1,13 +1,17 @@
 """What the training data looked like, and how far new data has moved from it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from milcli.data.arrays import Array, CellMeasure, Matrix, column_sums
 from milcli.data.bags import Bags
 from milcli.data.statistics import Statistics, reciprocal
-from milcli.data.survey import known_range
+from milcli.data.survey import known_range, thinned
+from milcli.data.encoding import Encoding
+from milcli.preprocessing.preprocessor import Preprocessor
 
 ENOUGH_BAGS = 20  # to judge a spread
 ROWS_A_BAG = 128  # that are compared
@@ -42,15 +46,26 @@ class Reference:
     missing: Array | None  # the share of values that were missing, if that is known
 
     @classmethod
-    def of(cls, cleaned: Bags, missing: Array) -> "Reference":
-        values, shares = cleaned.instances.matrix(), cleaned.shares / len(cleaned)
-        statistics = Statistics.of(values, shares)
-        spread = column_sums(values, shares, lambda cells, at: np.abs(cells - statistics.mean[at]))
-        steady = spread > 0.6 * statistics.deviation
-        return cls(statistics.mean, spread, statistics.low, statistics.high, steady.astype(float), missing)
+    def of(cls, cleaned: Bags, missing: Array, width: int) -> "Reference":
+        """`missing` is of the features. `width` counts their columns and those of the user's covariates."""
+        parts = []
+        for _, values, shares in _matrices(cleaned, width):
+            statistics = Statistics.of(values, shares / len(cleaned))
+            mean = statistics.mean
+            spread = column_sums(values, shares, partial(_deviations, mean)) / len(cleaned)
+            parts.append([mean, spread, statistics.low, statistics.high, 1.0 * (spread > 0.6 * statistics.deviation)])
+        mean, spread, low, high, steady = np.hstack(parts)
+        return cls(mean, spread, low, high, steady, np.pad(missing, (0, width - len(missing))))
 
     def tally(self, bags: Bags) -> Tally:
-        """Of bags in memory. A missing value counts as one at the mean."""
+        """Of up to `ROWS_A_BAG` rows of each bag. A missing value counts as one at the mean."""
+        parts = [
+            Reference(self.mean[at], self.spread[at], self.low[at], self.high[at], self.steady[at], None)._sums(*rest)
+            for at, *rest in _matrices(thinned(bags, ROWS_A_BAG), len(self.mean))
+        ]
+        return Tally(len(bags), *np.hstack(parts))
+
+    def _sums(self, values: Matrix, shares: Array) -> list[Array]:
         slack = (self.high - self.low) / 2
 
         def shift(cells: Array, at: Array | slice) -> Array:
@@ -63,9 +78,7 @@ class Reference:
             shift,
             lambda cells, at: shift(cells, at) ** 2,
         ]
-        values = bags.instances.matrix()
-        missing, outside, shifts, squares = (column_sums(values, bags.shares, each) for each in measures)
-        return Tally(len(bags), missing, outside, shifts, squares, *known_range(values))
+        return [*(column_sums(values, shares, each) for each in measures), *known_range(values)]
 
     def shifts(self, tally: Tally) -> Array:
         """How far each column's mean has moved, in units of its spread."""
@@ -91,6 +104,23 @@ class Reference:
         badness = outside[far] + np.abs(shift[far]) / extent[far]
         worst_first: Array = far[np.argsort(-badness, kind="stable")]
         return worst_first
+
+
+def monitored(preprocessor: Preprocessor) -> Encoding:
+    covariates = preprocessor.covariates.encoding.features if preprocessor.covariates else ()
+    return Encoding((*preprocessor.encoding.features, *covariates))
+
+
+def _matrices(bags: Bags, width: int) -> Iterator[tuple[slice, Matrix, Array]]:
+    """The instances and then any covariates, each with its place among the columns and the weights of its rows."""
+    own = bags.instances.shape[1]
+    yield slice(own), bags.instances.matrix(), bags.shares
+    if width > own and bags.covariates is not None:
+        yield slice(own, width), bags.covariates[:, : width - own].astype(float), np.ones(len(bags))
+
+
+def _deviations(mean: Array, cells: Array, at: Array | slice) -> Array:
+    return np.asarray(np.abs(cells - mean[at]))
 
 
 def missing_shares(values: Matrix, shares: Array) -> Array:

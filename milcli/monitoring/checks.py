@@ -7,7 +7,9 @@ import numpy as np
 
 from milcli.data.arrays import Array, dense
 from milcli.data.bags import Bags
-from milcli.data.encoding import Encoding
+from milcli.data.dataset import Dataset
+from milcli.io import Layout
+from milcli.options import built
 from milcli.errors import InputError, listed, quoted, warn
 from milcli.methods import advice_after
 from milcli.methods.method import Method
@@ -24,61 +26,62 @@ MANY_COPIES = 0.05  # of the bags
 ABSURD = 300  # times as far out as a feature's ordinary values; a measurement seldom is, and a code such as 9999 is
 
 
-def without_leaks(bags: Bags, target: Target | None, keep: Callable[[str], bool]) -> Bags:
+def without_leaks(dataset: Dataset, target: Target | None) -> Dataset:
     """Leaves out ids, row numbers and copies of the label, and names them and any feature that may be one."""
-    found = {name: what for name, what in leaks(bags, target).items() if not keep(name)}
+    keeps, y = built(Layout, dataset.layout).keeps, None if target is None else target.encode(dataset)
+    found = {name: what for part in _parts(dataset) for name, what in leaks(part, y).items() if not keeps(name)}
     if found:
-        features = tuple(feature for feature in bags.encoding.features if feature.name not in found)
         kinds = groupby(sorted(found, key=found.__getitem__), found.__getitem__)
         named = "; ".join(f"{listed(list(names))} ({what})" for what, names in kinds)
-        if not features:
-            raise InputError(f"{bags.source}: there is no feature but {named}. Add some, or use --keep-column.")
-        warn(f"{bags.source}: left out of the features: {named}. Use --keep-column to keep one, or --ignore-column.")
-        bags = matched(bags, Encoding(features))
-    if target and (telling := [name for name in giveaways(bags, target) if not keep(name)]):
-        warn(
-            f"{bags.source}: {listed(telling)} gives the label away by itself. If it is not known before the label "
-            "is, drop it with --ignore-column; if it is, say so with --keep-column."
-        )
-    return bags
+        if found.keys() >= set(dataset.features):
+            raise InputError(f"{dataset.source}: there is no feature but {named}. Add some, or use --keep-column.")
+        warn(f"{dataset.source}: left out of the features: {named}. Use --keep-column to keep one, or --ignore-column.")
+        dataset = dataset.without(found)
+    if target is not None and y is not None:
+        telling = [name for part in _parts(dataset) for name in giveaways(part, target, y) if not keeps(name)]
+        if telling:
+            warn(
+                f"{dataset.source}: {listed(telling)} gives the label away by itself. If it is not known before the "
+                "label is, drop it with --ignore-column; if it is, say so with --keep-column."
+            )
+    return dataset
 
 
-def valueless(bags: Bags) -> Array:
-    """True for each bag in which every number is missing, and every category blank."""
-    features, has_values = bags.encoding.features, np.zeros(len(bags), bool)
-    categories = [category for feature in features for category in feature.categories or (None,)]
-    numbers, named = np.array([each is None for each in categories]), np.array(list(map(bool, categories)))
-    if bags.instances.sparse or not numbers.any():
-        return has_values
-
-    def tell(values: Array) -> Array:
-        return np.asarray(((~np.isnan(values) & numbers) | ((values != 0) & named)).any(axis=1))
-
-    has_values = tell(bags.instances.take(bags.offsets[:-1]))
-    for bag in np.flatnonzero(~has_values):
-        has_values[bag] = any(tell(values).any() for _, values in bags.take(np.array([bag])).instances.blocks())
-    return ~has_values
+def _parts(dataset: Dataset) -> list[Dataset]:
+    return [dataset] if dataset.covariates is None else [dataset, dataset.covariates]
 
 
-def without_valueless(bags: Bags) -> Bags:
-    empty = valueless(bags)
+def valueless(dataset: Dataset) -> Array:
+    """True for each bag that has no covariates, in which every number is missing and every other cell blank."""
+    if dataset.instances.sparse or not dataset.numbers or dataset.covariates is not None:
+        return np.zeros(len(dataset), bool)
+    empty: Array = np.isnan(dataset.instances.take(dataset.offsets[:-1])).all(axis=1)
+    for bag in np.flatnonzero(empty):
+        own = dataset.take(np.array([bag]))
+        blank = all(set(each.cells().astype(str)) <= {"", "NaT"} for each in own.columns.values())
+        empty[bag] = blank and all(np.isnan(values).all() for _, values in own.instances.blocks())
+    return empty
+
+
+def without_valueless(dataset: Dataset) -> Dataset:
+    empty = valueless(dataset)
     if empty.all():
-        raise InputError(f"{bags.source}: every value is missing. Check the step that wrote them.")
+        raise InputError(f"{dataset.source}: every value is missing. Check the step that wrote them.")
     if not empty.any():
-        return bags
-    warn(f"{bags.source}: {no_values(bags.ids[empty].tolist())}, and is left out.")
-    return bags.take(np.flatnonzero(~empty))
+        return dataset
+    warn(f"{dataset.source}: {no_values(dataset.ids[empty].tolist())}, and is left out.")
+    return dataset.take(np.flatnonzero(~empty))
 
 
 def no_values(ids: Collection[str]) -> str:
     return f"{'bag' if len(ids) == 1 else 'each of the bags'} {listed(list(ids))} has no value at all"
 
 
-def checked_training_set(bags: Bags, method: Method) -> TrainingSet:
+def checked_training_set(dataset: Dataset, method: Method) -> TrainingSet:
     """Warns of copies of bags, and of values that are absurd."""
-    training_set = TrainingSet.of(bags, method)
-    _warn_of_copies(bags, training_set)
-    _warn_of_absurd_values(bags, training_set.cleaning)
+    training_set = TrainingSet.of(dataset, method)
+    _warn_of_copies(training_set.bags, training_set)
+    _warn_of_absurd_values(training_set.bags, training_set.cleaning)
     return training_set
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from milcli.data.arrays import Array
-from milcli.data.bags import Bags
+from milcli.data.dataset import Grouped
 from milcli.targets import Target
 
 STRONG = 0.25  # the share of the labels' variance that it explains, beyond what so many values do by chance
@@ -18,13 +18,13 @@ _NAMES = re.compile(
 )
 
 
-def confounders(bags: Bags, target: Target) -> Iterator[tuple[str, Array]]:
+def confounders(bags: Grouped, target: Target) -> Iterator[tuple[str, Array]]:
     """The names of such columns of the label table, and for each bag the number of its value."""
     from scipy import special
 
     truth = target.truth(target.encode(bags)).astype(float)
     for name, column in bags.table.items():
-        if not _NAMES.search(name):
+        if name in bags.roles.values() or not _NAMES.search(name):
             continue
         values, numbers = np.unique(column.astype(str), return_inverse=True)
         between, within = len(values) - 1, len(bags) - len(values)

@@ -33,7 +33,7 @@ class Observed:
         target = model.target
         logits = scores.ranking
         flagged = (scores.bags if target.numeric else target.truth(scores.predictions)).sum(axis=0)
-        tally = model.reference.tally(thinned(bags, ROWS_A_BAG))
+        tally = model.reference.tally(bags)
         return cls(tally, flagged, logits.sum(axis=0), target.expected(logits).sum(axis=0))
 
     def __add__(self, other: "Observed") -> "Observed":
@@ -46,7 +46,7 @@ class Observed:
 
 def column_faults(model: Model, tally: Tally, source: str) -> list[str]:
     """What is wrong with the columns of the bags that were tallied."""
-    reference, encoding = model.reference, model.encoding
+    reference, encoding = model.reference, model.monitored
     empty = _emptied(model, tally)
     varying = np.delete(encoding.feature_of, reference.constant_columns(tally))
     constant = np.setdiff1d(np.flatnonzero(~np.isin(encoding.feature_of, varying)), empty)
@@ -100,7 +100,7 @@ def summary(model: Model, observed: Observed, alarms: list[str]) -> dict[str, An
         "reasons": alarms,
         "features": [
             {"name": name, "shift": shift, "gaps": round(now, 9), "training_gaps": then and round(then, 9)}
-            for name, shift, now, then in zip(model.encoding.columns, shifts, missing, missing_then, strict=True)
+            for name, shift, now, then in zip(model.monitored.columns, shifts, missing, missing_then, strict=True)
         ],
     }
 
@@ -117,7 +117,7 @@ def _emptied(model: Model, tally: Tally) -> Array:
     reference = model.reference
     then = np.zeros(len(reference.mean)) if reference.missing is None else reference.missing
     now = tally.missing / tally.bags
-    categories = [category for feature in model.encoding.features for category in feature.categories or (None,)]
+    categories = [category for feature in model.monitored.features for category in feature.categories or (None,)]
     blank = np.array([category == "" for category in categories])
     then = np.where(blank, reference.mean, then)
     now = np.where(blank, reference.mean + tally.shift / tally.bags, now)
@@ -135,5 +135,5 @@ def _shifted_columns(model: Model, observed: Observed, error: float) -> Array:
 
 
 def _names(model: Model, columns: Array) -> str:
-    encoding = model.encoding
+    encoding = model.monitored
     return listed(list(dict.fromkeys(encoding.names[feature] for feature in encoding.feature_of[columns])))

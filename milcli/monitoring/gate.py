@@ -186,11 +186,13 @@ class Hearing:
     def _stand_in(self, previous: Previous) -> Scores:
         shared = {name: getattr(self.method, name) for name in ("seed", "jobs", "scheduler", "memory", "impute")}
         method, bags = replace(method_like(previous.model), **shared), previous.training
-        own = self.method.name, values_of(self.method), self.design.bags.features
-        if (method.name, values_of(method), bags.features) == own:
+        own = self.method.name, values_of(self.method), self.model.monitored.names
+        if (method.name, values_of(method), previous.model.monitored.names) == own:
             return self._out_of_fold
+        dataset = bags.as_dataset()
+        dataset = dataset.without({*dataset.features, *own[2]} - set(previous.model.monitored.names))
         return (
-            cross_validate(method, replace(self._folds, bags=bags, test_bags=bags), self.model.target).repeats[0].scores
+            cross_validate(method, replace(self._folds, bags=dataset, test_set=dataset), self.model.target).repeats[0].scores
         )
 
     def _on_holdout(self, holdout: Bags, previous: Previous | None) -> _Test | str:

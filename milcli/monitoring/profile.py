@@ -17,11 +17,11 @@ from milcli.progress import track
 from milcli.targets import Target
 
 
-def profile(bags: Bags, kind: type[Target], keep: Callable[[str], bool]) -> dict[str, Any]:
+def profile(bags: Bags, kind: type[Target]) -> dict[str, Any]:
     gaps, zeros, varies = _columns(bags)
     encoding, target = bags.encoding, _target(bags, kind)
     with suppress(InputError):  # data with nothing but leaks is still worth a look
-        without_leaks(bags, target, keep)
+        without_leaks(bags.as_dataset(), target)
     gaps_by_feature = np.bincount(encoding.feature_of, gaps).astype(int).tolist()
     varying = np.bincount(encoding.feature_of, varies)
     return {
@@ -51,7 +51,7 @@ def _range(values: Array) -> dict[str, float]:
 def _target(bags: Bags, kind: type[Target]) -> Target | None:
     """Labels that could not be learned are still worth a look."""
     try:
-        return None if bags.labels is None else kind.of(bags, None)
+        return None if bags.labels is None and "time" not in bags.roles else kind.of(bags, None)
     except InputError:
         return None
 

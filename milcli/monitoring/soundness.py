@@ -28,7 +28,7 @@ def data_faults(previous: Model, new: Model, bags: Bags, originals: Array) -> It
     """`bags` are the new model's training bags, with the previous model's features. `originals` are as in Familiar."""
     yield from _repeats(previous, new)
     yield from _shrinkage(previous, new)
-    yield from column_faults(previous, previous.reference.tally(thinned(bags, ROWS_A_BAG)), bags.source)
+    yield from column_faults(previous, previous.reference.tally(bags), bags.source)
     yield from _relabelling(previous, bags, originals)
 
 

@@ -12,7 +12,8 @@ from milcli.model.kinds import SCORERS
 from milcli.model.known_bags import KnownBags
 from milcli.model.model import Model, UsualScores
 from milcli.model.record import Record, TrainingSummary
-from milcli.model.reference import Reference
+from milcli.model.reference import Reference, monitored
+from milcli.preprocessing.preprocessor import Preprocessor
 from milcli.model.scorer import Scorer
 from milcli.model.state import NUMBER, State, conforms, require, shaped
 from milcli.preprocessing.cleaning import Cleaning
@@ -53,9 +54,7 @@ _CONTENT = {
     "task": str,
     "classes": [str],
     "horizons": [float],
-    "features": [str],
-    "kinds": {str: str},
-    "categories": {str: [str]},
+    "preprocessor": dict,
     "cleaning": {"fill": (None, np.ndarray), **_arrays("floor", "ceiling", "softness")},
     "scorers": [dict],
     "weights": np.ndarray,
@@ -75,7 +74,6 @@ _CONTENT = {
 
 
 def content_of(model: Model) -> State:
-    features = model.encoding.features
     return {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
@@ -83,9 +81,7 @@ def content_of(model: Model) -> State:
         "task": model.target.task,
         "classes": model.target.names,
         "horizons": model.target.horizons,
-        "features": model.encoding.names,
-        "kinds": {feature.name: feature.kind for feature in features if feature.kind != "number"},
-        "categories": {feature.name: feature.categories for feature in features if feature.categories},
+        "preprocessor": model.preprocessor.state(),
         **asdict(model.record),
         "cleaning": asdict(model.cleaning),
         "scorers": [{"kind": each.kind, "outputs": each.outputs, **each.state()} for each in model.scorers],
@@ -112,15 +108,15 @@ def model_of(content: State) -> Model:
         require(conforms({key: value for key, value in member.items() if key in _MEMBER}, _MEMBER))
     require(len(content["kernels"] or []) == len(content["kernel_weights"] or []))
     target = TASKS[content["task"]].restored(tuple(content["classes"]), tuple(content["horizons"]))
-    encoding = _encoding(content)
-    width, outputs = len(encoding.columns), target.outputs
+    preprocessor = Preprocessor.from_state(content["preprocessor"])
+    width, outputs = len(preprocessor.encoding.columns), target.outputs
     require(width and outputs and content["scorers"])
     calibration, usual = content["calibration"], content["usual_scores"]
     record: State = {key: content[key] for key in _RECORD} | {"training": TrainingSummary(**content["training"])}
     return Model(
         method=content["method"],
         target=target,
-        encoding=encoding,
+        preprocessor=preprocessor,
         cleaning=Cleaning(**_vectors(content["cleaning"], width)),
         scorers=tuple(_scorer(state, width, outputs) for state in content["scorers"]),
         weights=shaped(content["weights"], len(content["scorers"]), outputs),
@@ -128,7 +124,7 @@ def model_of(content: State) -> Model:
         threshold=shaped(content["threshold"], outputs),
         forecast=shaped(content["forecast"], content["forecast"].size),
         shortfall=content["shortfall"],
-        reference=Reference(**_vectors(content["reference"], width)),
+        reference=Reference(**_vectors(content["reference"], len(monitored(preprocessor).columns))),
         usual_scores=usual and UsualScores(**_vectors(usual, outputs)),
         known_bags=_known_bags(content["known_bags"], width, outputs),
         record=Record(**record),
@@ -137,15 +133,6 @@ def model_of(content: State) -> Model:
 
 def _vectors(arrays: dict[str, Array | None], length: int) -> dict[str, Any]:
     return {name: None if array is None else shaped(array, length) for name, array in arrays.items()}
-
-
-def _encoding(content: State) -> Encoding:
-    kinds, categories = content["kinds"], content["categories"]
-    require(all(kind in KINDS for kind in kinds.values()))
-    features = (
-        Feature(name, kinds.get(name, "number"), tuple(categories.get(name, ()))) for name in content["features"]
-    )
-    return Encoding(tuple(features))
 
 
 def _scorer(state: State, width: int, outputs: int) -> Scorer:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from milcli.data.sketch import DIRECTIONS
+from milcli.preprocessing.preprocessor import state_of_format_2
 from milcli.model.state import State, conforms, require
 from milcli.preprocessing.cleaning import UNLIMITED
 from milcli.targets import Classes
@@ -56,6 +57,9 @@ def _from_format_1(old: State) -> State:
 
 _SKETCHES = {"sketcher": dict, **dict.fromkeys(("values", "radii", "ids"), np.ndarray)}
 _NEEDED_OF_FORMAT_2 = {
+    "features": [str],
+    "kinds": {str: str},
+    "categories": {str: [str]},
     "cleaning": {"fill": (None, np.ndarray), "floor": np.ndarray, "ceiling": np.ndarray},
     "threshold": np.ndarray,
     "margin": (None, float),
@@ -75,8 +79,9 @@ def _from_format_2(old: State) -> State:
         "radii": np.zeros(count),
         "ids": no_digests,
     }
-    return {key: value for key, value in old.items() if key != "margin"} | {
+    return {key: value for key, value in old.items() if key not in ("margin", "features", "kinds", "categories")} | {
         "format_version": 3,
+        "preprocessor": state_of_format_2(old["features"], old["kinds"], old["categories"]),
         "horizons": [],
         "cleaning": old["cleaning"] | {"softness": zeros},
         "forecast": np.array([] if old["margin"] is None else [old["margin"]]),

@@ -93,6 +93,11 @@ class Classes(Target):
             **mean_metrics([two_class_metrics(*each) for each in columns]),
         }
 
+    def score(self, scores: Array, bags: Grouped, weights: Array) -> float:
+        """A label that the model does not know counts as a mistake."""
+        assert bags.labels is not None
+        return float(np.average(self.decide(scores) == [*map(finder(self.names), bags.labels)], weights=weights))
+
     def details(self, scores: Array, logits: Array | None, forecasts: dict[str, Array], y: Array) -> dict[str, Any]:
         return {"classes": list(self.names), "confusion_matrix": self._confusion(self.decide(scores), y).tolist()}
 

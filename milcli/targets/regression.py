@@ -94,6 +94,11 @@ class Regression(Target):
             "spearman": spearman(scores[:, 0], y),
         }
 
+    def score(self, scores: Array, bags: Grouped, weights: Array) -> float:
+        from sklearn.metrics import r2_score
+
+        return float(r2_score(self.encode(bags), scores[:, 0], sample_weight=weights))
+
     def details(self, scores: Array, logits: Array | None, forecasts: dict[str, Array], y: Array) -> dict[str, Any]:
         if not forecasts:
             return {}

@@ -99,6 +99,10 @@ class Survival(Target):
     def metrics(self, scores: Array, logits: Array | None, y: Array) -> Metrics:
         return {"c_index": concordance(scores[:, 0], y)}
 
+    def score(self, scores: Array, bags: Grouped, weights: Array) -> float:
+        found = concordance(scores[weights > 0, 0], self.encode(bags)[weights > 0])
+        return np.nan if found is None else found
+
     def details(self, scores: Array, logits: Array | None, forecasts: dict[str, Array], y: Array) -> dict[str, Any]:
         groups = (len(RISK_GROUPS) * (ranks(scores[:, 0]) - 1) // len(y)).astype(int)
         curves = {RISK_GROUPS[group]: _curve(y[groups == group]) for group in np.unique(groups)}

@@ -147,6 +147,10 @@ class Target(ABC):
     def metrics(self, scores: Array, logits: Array | None, y: Array) -> Metrics:
         """The main metrics. `scores` decide, and `logits` rank if there are any."""
 
+    def score(self, scores: Array, bags: Grouped, weights: Array) -> float:
+        """The one number that scikit-learn expects of an estimator."""
+        return float(np.average(self.errors(scores, self.encode(bags)) == 0, weights=weights))
+
     def details(self, scores: Array, logits: Array | None, forecasts: dict[str, Array], y: Array) -> dict[str, Any]:
         """What an evaluation gives besides the main metrics."""
         return {}

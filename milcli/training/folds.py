@@ -3,7 +3,7 @@
 import numpy as np
 
 from milcli.data.arrays import Array
-from milcli.data.bags import Bags
+from milcli.data.dataset import Grouped
 
 FEWEST_DISTINCT = 10  # bags; if there are fewer, and each comes often, they are equal by chance and are no copies
 
@@ -34,7 +34,7 @@ def units_of(groups: Array | None, originals: Array) -> Array:
     return np.unique([leader_of(bag) for bag in range(len(leaders))], return_inverse=True)[1]
 
 
-def units_by_group(bags: Bags) -> Array:
+def units_by_group(bags: Grouped) -> Array:
     return units_of(bags.groups, np.arange(len(bags)))
 
 

@@ -20,6 +20,8 @@ from milcli.model.known_bags import KnownBags, anchors_of
 from milcli.model.reference import missing_shares
 from milcli.options import Workers
 from milcli.parallel.jobs import one_blas_thread
+from milcli.data.dataset import Dataset
+from milcli.preprocessing.preprocessor import Preprocessor
 from milcli.preprocessing.cleaning import Cleaning
 from milcli.training.folds import units_of, without_coincidences
 
@@ -30,8 +32,10 @@ GLANCE = 1 << 21  # values
 
 @dataclass(frozen=True, eq=False)
 class TrainingSet:
-    """All arrays are in the standard order, which follows from the bags' values and not from their places."""
+    """The arrays are in the standard order, which follows from the bags' values and not from their places."""
 
+    preprocessor: Preprocessor
+    bags: Bags  # in the user's order, and not yet cleaned
     data: TrainingData
     order: Array  # (bags,): where each of `data.bags` stood among the user's
     originals: Array  # (bags,): the first bag that each is a copy of, or else itself
@@ -41,12 +45,14 @@ class TrainingSet:
     known_bags: KnownBags  # as yet without labels and scores
 
     @classmethod
-    def of(cls, given: Bags, method: Method) -> "TrainingSet":
+    def of(cls, dataset: Dataset, method: Method) -> "TrainingSet":
+        preprocessor = Preprocessor.fit(dataset, options=dataset.layout)
         with one_blas_thread():
-            return _take_in(_sparse_if_it_pays(given.bare()), method)
+            return _take_in(preprocessor, preprocessor.transform(dataset), method)
 
 
-def _take_in(given: Bags, method: Method) -> TrainingSet:
+def _take_in(preprocessor: Preprocessor, encoded: Bags, method: Method) -> TrainingSet:
+    given = _sparse_if_it_pays(encoded.bare())
     count, width = given.instances.shape
     workers = Workers(jobs=method.jobs, scheduler=method.scheduler)
     budget = np.clip(method.memory_bytes / 64, SMALLEST_SAMPLE, LARGEST_SAMPLE) / width
@@ -56,8 +62,8 @@ def _take_in(given: Bags, method: Method) -> TrainingSet:
     survey = Survey.joined(over_chunks(surveyed, given, "Looking at the data", workers))
 
     # Sums are taken in the order of the digests, so that not even their last bits depend on the order of the input.
-    assert given.labels is not None
-    by_digest = np.lexsort([given.ids.astype(str), given.labels.astype(str), survey.digests])
+    names = [each.astype(str) for each in (given.ids, given.labels) if each is not None]
+    by_digest = np.lexsort([*names, survey.digests])
     drawn_offsets = offsets_of(survey.drawn_sizes)
     drawn = survey.drawn + np.repeat(given.offsets[:-1], survey.drawn_sizes)
     rows, offsets = first_of_each(
@@ -69,7 +75,7 @@ def _take_in(given: Bags, method: Method) -> TrainingSet:
     cleaning = Cleaning.learn(sample, (survey.low, survey.high), method.impute, robust=method.scale == "auto")
     sample = sample.holding(cleaning.clean(given.source, sample.instances.matrix()))
     statistics = Statistics.of(sample.instances.matrix())
-    if not statistics.deviation.any():
+    if not statistics.deviation.any() and given.covariates is None:
         raise InputError(f"{given.source}: every feature is constant, so there is nothing to learn. Check the columns.")
 
     bag_order, row_order = _standard_order(sample, statistics)
@@ -104,7 +110,7 @@ def _take_in(given: Bags, method: Method) -> TrainingSet:
         logits=np.zeros((0, 0)),
         repeated=float(1 - survey.distinct[firsts].sum() / count),
     )
-    return TrainingSet(data, order, originals, units, cleaning, missing, known_bags)
+    return TrainingSet(preprocessor, encoded, data, order, originals, units, cleaning, missing, known_bags)
 
 
 def _sparse_if_it_pays(bags: Bags) -> Bags:
