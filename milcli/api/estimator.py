@@ -75,7 +75,9 @@ class Estimator(BaseEstimator, Method):  # type: ignore[misc]
         `covariates` is a frame or a matrix with one row a bag.
         """
         (method,) = make_methods([self.name], self.get_params())
-        dataset, label_type, target = labelled(dataset_of(bags, None, covariates), y, target_kind(method.task).label_kind)
+        dataset, label_type, target = labelled(
+            dataset_of(bags, None, covariates), y, target_kind(method.task).label_kind
+        )
         _check_positive_label(method.positive_label, dataset)
         if groups is not None:
             dataset = replace(dataset, groups=texts_of(groups, len(dataset), "groups"))
@@ -171,7 +173,9 @@ class Estimator(BaseEstimator, Method):  # type: ignore[misc]
         kind = target_kind(self.task)
         if kind.numeric:
             return Tags("regressor", targets, regressor_tags=RegressorTags(), input_tags=inputs)
-        return Tags("classifier", targets, classifier_tags=ClassifierTags(multi_label=not kind.exclusive), input_tags=inputs)
+        return Tags(
+            "classifier", targets, classifier_tags=ClassifierTags(multi_label=not kind.exclusive), input_tags=inputs
+        )
 
     def _fitted(self) -> Model:
         if "model_" not in vars(self):
@@ -202,7 +206,12 @@ class Estimator(BaseEstimator, Method):  # type: ignore[misc]
 
 
 def _check_positive_label(label: str | None, dataset: Dataset) -> None:
-    if label is not None and dataset.labels is not None and set(dataset.labels) == {"0", "1"} and finder("01")(label) < 0:
+    if (
+        label is not None
+        and dataset.labels is not None
+        and set(dataset.labels) == {"0", "1"}
+        and finder("01")(label) < 0
+    ):
         raise InputError(
             f"positive_label is {label!r}, but y holds 0 and 1, as it does once cross_val_predict has recoded it. "
             f"Pass y == {label!r} as y, and leave positive_label out."

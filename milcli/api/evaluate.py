@@ -2,25 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 from typing import Any
+from warnings import catch_warnings
 
 from milcli.api import inputs
 from milcli.api.inputs import Path, Source, Tables
 from milcli.api.outputs import Outputs
 from milcli.data.bags import Bags
-from milcli.data.survey import thinned
 from milcli.data.dataset import Dataset
-from milcli.errors import InputError, quoted, recorded_warnings, warn
+from milcli.errors import InputError, MilWarning, quoted, recorded_warnings, warn
 from milcli.evaluation.assessment import Assessment, assess_model
 from milcli.evaluation.cross_validation import Design, Protocol, cross_validate, with_shared_units
 from milcli.io import Layout, Reading, read_splits
 from milcli.methods import METHODS, make_methods
+from milcli.methods.linear import Linear
 from milcli.methods.method import Method
 from milcli.model.model import Model
-from milcli.model.reference import ROWS_A_BAG
 from milcli.monitoring import checks, drift
 from milcli.monitoring.confounders import confounders
-from milcli.options import built, check_names, declared, flag_of, given
+from milcli.options import built, check_names, declared, flag_of, given, values_of
 from milcli.report import files
 from milcli.report.facts import evaluation_facts
 from milcli.report.predictions import out_of_fold_tables
@@ -89,12 +90,24 @@ def _cross_validate(
     if not designs[0].given:
         pairs = zip(with_shared_units(designs), targets, strict=True)
         designs = [design.in_folds(target, protocol.folds, protocol.repeats, first.seed) for design, target in pairs]
-    return [
-        _with_confounders(cross_validate(method, design, target, noise), method, design, protocol)
-        for design, target in zip(designs, targets, strict=True)
-        for noise in protocol.noise_levels
-        for method in methods
-    ]
+    assessments = []
+    for (design, target), noise in product(zip(designs, targets, strict=True), protocol.noise_levels):
+        own = [cross_validate(method, design, target, noise) for method in methods]
+        plain = _plain_model(own, methods, design)
+        tested = zip(own, methods, strict=True)
+        assessments += [_with_confounders(replace(each, reference=plain), by, design, protocol) for each, by in tested]
+    return assessments
+
+
+def _plain_model(assessments: list[Assessment], methods: list[Method], design: Design) -> Assessment:
+    """What a user would write without us: a linear model of each bag's summary and covariates, on the same folds."""
+    first = assessments[0]
+    plain = built(Linear, {name: getattr(methods[0], name) for name in declared(Method)})
+    for assessment, method in zip(assessments, methods, strict=True):
+        if (method.name, values_of(method)) == (plain.name, values_of(plain)):
+            return assessment
+    with catch_warnings(action="ignore", category=MilWarning):  # the user's own methods have said it all
+        return cross_validate(plain, design, first.target, first.label_noise)
 
 
 def _design(dataset: Dataset, method: Method, target: Target, protocol: Protocol, reading: Reading) -> Design:

@@ -13,7 +13,6 @@ from milcli.data.bags import Bags
 from milcli.errors import InputError, listed, recorded_warnings
 from milcli.evaluation.explanation import Explanation, by_certainty
 from milcli.io import Layout
-from milcli.monitoring import checks
 from milcli.options import check_names
 from milcli.report import files
 from milcli.report.facts import explanation_facts

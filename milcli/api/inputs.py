@@ -10,15 +10,26 @@ import numpy as np
 
 from milcli import io
 from milcli.data.bags import Bags
+from milcli.data.dataset import Dataset
 from milcli.errors import InputError
 from milcli.io import Layout, Reading
 from milcli.io.frames import is_frame
 from milcli.methods.method import Method
 from milcli.model.model import Model
 from milcli.monitoring.checks import without_valueless
-from milcli.options import RESOURCES, archived, values_of, built, check_names, given, option, parsed, size, size_in_bytes
+from milcli.options import (
+    RESOURCES,
+    archived,
+    built,
+    check_names,
+    given,
+    option,
+    parsed,
+    size,
+    size_in_bytes,
+    values_of,
+)
 from milcli.preprocessing.preprocessor import Preprocessor
-from milcli.data.dataset import Dataset
 from milcli.store import archive
 from milcli.store.atomic import is_file
 from milcli.targets import TASKS, Target, thresholds

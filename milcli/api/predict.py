@@ -2,7 +2,6 @@
 
 import json
 import operator
-import os
 import pathlib
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,13 +15,13 @@ from milcli.api.inputs import Budget, Path, Source, Tables
 from milcli.api.outputs import Outputs
 from milcli.data.arrays import Array
 from milcli.data.dataset import Dataset
-from milcli.progress import track
 from milcli.errors import GateError, InputError, recorded_warnings, warn
 from milcli.io import Layout, Reading
 from milcli.model.model import Model
 from milcli.monitoring import checks, drift
 from milcli.options import Workers, built, check_names, given, option
 from milcli.parallel.jobs import run_each
+from milcli.progress import track
 from milcli.report import files, predictions
 from milcli.report.predictions import Table
 from milcli.report.summaries import Facts
@@ -121,7 +120,7 @@ def _score(model: Model, instances: bool, probabilities: bool, dataset: Dataset)
 def _score_all(data: tuple[Source, ...], reading: Reading, score: partial[_Batch], workers: Workers) -> list[_Batch]:
     """One job a file, unless a bag goes on from one file to another, or a worker could not open one."""
     independent = not (reading.labels or reading.skip_empty or reading.merge_groups)
-    if (workers.jobs != 1 or workers.scheduler) and all(map(inputs.is_on_disk, data)) and independent:
+    if (workers.jobs not in (None, 1) or workers.scheduler) and all(map(inputs.is_on_disk, data)) and independent:
         jobs = [partial(_score_file, pathlib.Path(path).absolute()) for path in data]
         batches = list(run_each(jobs, (reading, score), "Scoring", workers))
         ids = [bag for batch in batches for bag in batch.ids]

@@ -13,6 +13,7 @@ from milcli.api import inputs
 from milcli.api.inputs import Path, Source, Tables
 from milcli.api.outputs import Outputs
 from milcli.data.bags import Bags
+from milcli.data.dataset import Dataset
 from milcli.data.fingerprint import bag_digests, data_digest
 from milcli.data.labels import label_key
 from milcli.errors import GateError, InputError, MilWarning, recorded_warnings
@@ -25,8 +26,6 @@ from milcli.model.record import Origin
 from milcli.monitoring import checks
 from milcli.monitoring.gate import Gate, Hearing, Previous, Verdict
 from milcli.options import archived, built, check_names, given, values_of
-from milcli.preprocessing.preprocessor import Preprocessor
-from milcli.data.dataset import Dataset
 from milcli.report.summaries import Facts
 from milcli.store import archive
 from milcli.store.atomic import Output, OvertakenError, is_file

@@ -147,6 +147,9 @@ class Dataset(Grouped):
             super().take(chosen), columns=columns, covariates=self.covariates and self.covariates.take(chosen)
         )
 
+    def as_dataset(self) -> "Dataset":
+        return self
+
     def without(self, names: Collection[str]) -> "Dataset":
         """Without these features and covariates."""
         kept = np.array([column for column, name in enumerate(self.numbers) if name not in names], int)

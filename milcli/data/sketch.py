@@ -38,7 +38,9 @@ class Sketcher:
         projected = np.concatenate([self._projected(values) for _, values in bags.instances.blocks()])
         sums = np.add.reduceat(projected, bags.offsets[:-1]) / np.sqrt(bags.sizes)[:, None]
         lengths = np.sqrt(np.add.reduceat(projected**2, bags.offsets[:-1]))
-        return np.column_stack([bags.sizes + covariate_digests(bags) % 2**32, np.hstack([sums, lengths]) / np.sqrt(2 * DIRECTIONS)])
+        return np.column_stack(
+            [bags.sizes + covariate_digests(bags) % 2**32, np.hstack([sums, lengths]) / np.sqrt(2 * DIRECTIONS)]
+        )
 
     def _projected(self, values: Matrix) -> Array:
         with np.errstate(over="ignore", invalid="ignore"):

@@ -8,7 +8,7 @@ import numpy as np
 from milcli.data.arrays import Array
 from milcli.data.bags import Bags
 from milcli.errors import InputError, warn
-from milcli.evaluation.bootstrap import intervals
+from milcli.evaluation.bootstrap import drawn_values, intervals
 from milcli.evaluation.familiarity import WHY, familiar
 from milcli.evaluation.instance_metrics import instance_metrics
 from milcli.model.model import Model
@@ -43,6 +43,7 @@ class Assessment:
     not_counted: int = 0  # tests of bags that the model had seen
     on_training_bags: bool = False  # there were no others
     confounders: dict[str, float | None] = field(default_factory=dict)  # the headline metric with folds by each
+    reference: "Assessment | None" = None  # the plain model on the same folds
 
     @property
     def target(self) -> Target:
@@ -68,6 +69,17 @@ class Assessment:
         fair = np.flatnonzero(~seen)
         counted = Repeat(repeat.tested[fair], repeat.folds[fair], repeat.scores.take(fair))
         return replace(self, repeats=[counted], not_counted=int(seen.sum()))
+
+    def gain_over(self, other: "Assessment") -> dict[str, Any]:
+        """The paired difference in the headline metric from another method on the same folds, with its 95% interval."""
+        name, drawn = self.target.headline, []
+        own, theirs = self.metrics()[name], other.metrics()[name]
+        for (tested, _, scores), repeat in zip(self.repeats, other.repeats, strict=True):
+            drawn += drawn_values(name, self.y[tested], self.units[tested], scores, repeat.scores)
+        difference = None if own is None or theirs is None else own - theirs
+        interval = None if difference is None else [difference + side * 1.96 * float(np.std(drawn)) for side in (-1, 1)]
+        names = {"data": self.bags.source, "against": self.method, "label_noise": self.label_noise, "metric": name}
+        return names | {"score": theirs, "difference": difference, "interval": interval}
 
     def by_fold(self) -> list[Metrics]:
         return [

@@ -1,4 +1,4 @@
-"""How far a figure would move on other bags. Groups are drawn whole, since their bags are not independent."""
+"""How far a metric would move on other bags. Groups are drawn whole, since their bags are not independent."""
 
 from collections.abc import Iterator, Sequence
 
@@ -28,13 +28,13 @@ def draws(units: Array, count: int, seed: int = 0) -> Iterator[Array]:
 
 
 def intervals(samples: Sequence[Sample]) -> dict[str, list[float] | None]:
-    """The middle 95% of each figure, in plain draws or in doubting ones, whichever reaches further.
+    """The middle 95% of each metric, in plain draws or in ones with surprises, whichever reaches further.
 
     Repeats of a cross-validation share the draws among them.
     """
     bags, outputs = samples[0][0].bags.shape
     count = int(np.clip(SCORES_IN_ALL / ((bags + OVERHEAD) * outputs), FEWEST_DRAWS, MOST_DRAWS))
-    plain, doubting = [], []
+    plain, surprising = [], []
     for seed, (scores, y, units) in enumerate(samples):
         surprises = _surprises(scores.target.strata(y), units, seed)
         for chosen in draws(units, 1 + count // len(samples), seed):
@@ -42,9 +42,9 @@ def intervals(samples: Sequence[Sample]) -> dict[str, list[float] | None]:
             plain.append(scores.metrics(y, chosen))
             rows = np.append(chosen, scored)
             logits = None if scores.logits is None else scores.logits[rows]
-            doubting.append(scores.target.metrics(scores.bags[rows], logits, y[np.append(chosen, labelled)]))
+            surprising.append(scores.target.metrics(scores.bags[rows], logits, y[np.append(chosen, labelled)]))
     independent = len(np.unique(samples[0][2])) > 1
-    return {name: _widest(name, plain, doubting) if independent else None for name in plain[0]}
+    return {name: _widest(name, plain, surprising) if independent else None for name in plain[0]}
 
 
 def _surprises(strata: Array, units: Array, seed: int) -> Iterator[tuple[Array, Array]]:
@@ -69,12 +69,16 @@ def _widest(name: str, *kinds: list[Metrics]) -> list[float] | None:
     return [float(np.min(ends)), float(np.max(ends))] if ends else None
 
 
-def standard_error(name: str, y: Array, units: Array, scores: Scores, against: Scores | None = None) -> float:
-    """Of one figure, or of its difference between two models on the same bags."""
+def drawn_values(name: str, y: Array, units: Array, scores: Scores, against: Scores | None = None) -> list[float]:
+    """One metric in each draw, or its difference between two models on the same bags."""
     values = []
     for chosen in draws(units, FEWEST_DRAWS):
         value = scores.metrics(y, chosen)[name]
         other = 0.0 if against is None else against.metrics(y, chosen)[name]
         if value is not None and other is not None:
             values.append(value - other)
-    return float(np.std(values or [0.0]))
+    return values or [0.0]
+
+
+def standard_error(name: str, y: Array, units: Array, scores: Scores, against: Scores | None = None) -> float:
+    return float(np.std(drawn_values(name, y, units, scores, against)))

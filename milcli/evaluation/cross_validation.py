@@ -19,6 +19,7 @@ from milcli.errors import InputError, MilWarning, warn
 from milcli.evaluation.assessment import Assessment, Repeat
 from milcli.evaluation.familiarity import familiar
 from milcli.methods.method import Method
+from milcli.methods.passes import processes_for
 from milcli.model.record import Record
 from milcli.model.scores import Scores
 from milcli.options import number, option, whole
@@ -75,9 +76,9 @@ class Design:
     given: bool = False  # then nothing has kept copies and groups on one side
 
     @classmethod
-    def of(cls, dataset: Dataset, training_set: TrainingSet) -> "Design":
+    def of(cls, data: Dataset | Bags, training_set: TrainingSet) -> "Design":
         """A design with no folds yet."""
-        bags, order = training_set.bags, training_set.order
+        dataset, bags, order = data.as_dataset(), training_set.bags, training_set.order
         return cls(dataset, bags, dataset, bags, order, training_set.units[np.argsort(order)], [])
 
     def grouped_by(self, numbers: Array) -> "Design":
@@ -150,11 +151,14 @@ def cross_validate(method: Method, design: Design, target: Target, noise: float 
     y = target.encode(design.test_bags)
     splits = [split for repeat in design.repeats for split in repeat]
     alone = replace(method, jobs=1, scheduler=None)
-    inside, workers = (alone, method) if len(splits) > 1 else (method, alone)
-    jobs = [partial(_one_fold, inside, target, split, noise, number, design.given) for number, split in enumerate(splits)]
+    most = processes_for(design.encoded, method.memory_bytes)
+    inside, workers = (alone, method) if len(splits) > 1 and (most > 1 or method.scheduler) else (method, alone)
+    jobs = [
+        partial(_one_fold, inside, target, split, noise, number, design.given) for number, split in enumerate(splits)
+    ]
     shared = design.bags, design.test_set
     with _one_warning_of_each_kind(f"In a fold of {method.name}: " if len(splits) > 1 else ""):
-        results = list(run_each(jobs, shared, f"Cross-validating {method.name}", workers))
+        results = list(run_each(jobs, shared, f"Cross-validating {method.name}", workers, most))
     scores = iter(result.scores for result in results)
     assessment = Assessment(
         method=method.name,
@@ -217,7 +221,7 @@ def _one_fold(
         random = np.random.default_rng([method.seed, 2, number])
         training = replace(training, labels=with_noise(training.labels, noise, random))
     began = time.perf_counter()
-    model = train(method, TrainingSet.of(training, method), target)
+    model = train(method, training, target)
     seconds = time.perf_counter() - began
     with warnings.catch_warnings(action="ignore", category=MilWarning):  # a rare category is new to some fold
         test = model.preprocessor.transform(sets[1].take(split.test))

@@ -13,8 +13,8 @@ from milcli.model.record import Record
 from milcli.model.reference import Reference, monitored
 from milcli.model.scorer import Scorer
 from milcli.model.scores import Scores
-from milcli.preprocessing.preprocessor import Preprocessor
 from milcli.preprocessing.cleaning import Cleaning
+from milcli.preprocessing.preprocessor import Preprocessor
 from milcli.progress import track
 from milcli.targets import Target
 from milcli.targets.calibration import Calibration

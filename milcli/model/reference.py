@@ -8,9 +8,9 @@ import numpy as np
 
 from milcli.data.arrays import Array, CellMeasure, Matrix, column_sums
 from milcli.data.bags import Bags
+from milcli.data.encoding import Encoding
 from milcli.data.statistics import Statistics, reciprocal
 from milcli.data.survey import known_range, thinned
-from milcli.data.encoding import Encoding
 from milcli.preprocessing.preprocessor import Preprocessor
 
 ENOUGH_BAGS = 20  # to judge a spread

@@ -1,6 +1,6 @@
 """What is checked of training data before the work starts, and of the model that comes of it."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from itertools import groupby
 
 import numpy as np
@@ -8,16 +8,15 @@ import numpy as np
 from milcli.data.arrays import Array, dense
 from milcli.data.bags import Bags
 from milcli.data.dataset import Dataset
-from milcli.io import Layout
-from milcli.options import built
 from milcli.errors import InputError, listed, quoted, warn
+from milcli.io import Layout
 from milcli.methods import advice_after
 from milcli.methods.method import Method
 from milcli.methods.passes import is_large
 from milcli.model.model import Model
 from milcli.monitoring.leaks import giveaways, leaks
+from milcli.options import built
 from milcli.preprocessing.cleaning import Cleaning
-from milcli.preprocessing.matching import matched
 from milcli.targets import Target
 from milcli.targets.metrics import TITLES
 from milcli.training.training_set import TrainingSet

@@ -7,10 +7,9 @@ import numpy as np
 
 from milcli.data.arrays import Array
 from milcli.data.bags import Bags
-from milcli.data.survey import thinned
 from milcli.errors import listed
 from milcli.model.model import Model
-from milcli.model.reference import ROWS_A_BAG, Tally
+from milcli.model.reference import Tally
 from milcli.model.scores import Scores
 
 EMPTY, USUALLY_FILLED = 0.99, 0.5  # shares of missing values

@@ -192,7 +192,9 @@ class Hearing:
         dataset = bags.as_dataset()
         dataset = dataset.without({*dataset.features, *own[2]} - set(previous.model.monitored.names))
         return (
-            cross_validate(method, replace(self._folds, bags=dataset, test_set=dataset), self.model.target).repeats[0].scores
+            cross_validate(method, replace(self._folds, bags=dataset, test_set=dataset), self.model.target)
+            .repeats[0]
+            .scores
         )
 
     def _on_holdout(self, holdout: Bags, previous: Previous | None) -> _Test | str:

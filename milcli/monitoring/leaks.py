@@ -68,7 +68,9 @@ def _sampled_bags(dataset: Dataset, labels: Array) -> Array:
     most = int(np.clip(SAMPLED_VALUES / max(len(dataset.numbers), 1), 200, SAMPLED_BAGS))
     shuffled = np.random.default_rng(0).permutation(len(dataset))
     each = 1 + most // (2 + 2 * len(labels))
-    ends = [shuffled[np.argsort(side * column[shuffled], kind="stable")[:each]] for column in labels for side in (1, -1)]
+    ends = [
+        shuffled[np.argsort(side * column[shuffled], kind="stable")[:each]] for column in labels for side in (1, -1)
+    ]
     return np.unique(np.concatenate([shuffled[:most], *ends]))
 
 
@@ -132,7 +134,9 @@ def _telling(dataset: Dataset, rows: Array, labels: Array, numeric: bool) -> Ite
     by_chance = 2 * (design.shape[1] - 1 + np.log(len(dataset.features) / FALSE_ALARMS)) * count * (count + 1) / 12
     enough = max(GIVES_AWAY * explained(labels), by_chance)
     for columns, block in _filled_columns(dataset.instances.take(rows), least=3):
-        yield from (dataset.numbers[at] for at, values in zip(columns, block.T, strict=True) if explained(values) >= enough)
+        yield from (
+            dataset.numbers[at] for at, values in zip(columns, block.T, strict=True) if explained(values) >= enough
+        )
     for name, column in dataset.columns.items():
         codes = np.isnat(column.distinct)[column.codes[rows]] if column.kind == "date" else column.codes[rows]
         _, kinds, counts = np.unique(codes, return_inverse=True, return_counts=True)

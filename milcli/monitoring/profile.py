@@ -1,7 +1,6 @@
 """A first look at a data set."""
 
 from collections import Counter
-from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 

@@ -6,12 +6,10 @@ import numpy as np
 
 from milcli.data.arrays import Array
 from milcli.data.bags import Bags
-from milcli.data.survey import thinned
 from milcli.errors import quoted
 from milcli.evaluation.assessment import baseline
 from milcli.evaluation.bootstrap import standard_error
 from milcli.model.model import Model
-from milcli.model.reference import ROWS_A_BAG
 from milcli.model.scores import Scores
 from milcli.monitoring.drift import column_faults
 from milcli.targets.metrics import TITLES

@@ -6,17 +6,16 @@ from typing import Any
 import numpy as np
 
 from milcli.data.arrays import Array
-from milcli.data.encoding import KINDS, Encoding, Feature
 from milcli.data.sketch import DIRECTIONS, Sketcher
 from milcli.model.kinds import SCORERS
 from milcli.model.known_bags import KnownBags
 from milcli.model.model import Model, UsualScores
 from milcli.model.record import Record, TrainingSummary
 from milcli.model.reference import Reference, monitored
-from milcli.preprocessing.preprocessor import Preprocessor
-from milcli.model.scorer import Scorer
+from milcli.model.scorer import scorer_from, state_of
 from milcli.model.state import NUMBER, State, conforms, require, shaped
 from milcli.preprocessing.cleaning import Cleaning
+from milcli.preprocessing.preprocessor import Preprocessor
 from milcli.targets import TASKS
 from milcli.targets.calibration import Calibration
 
@@ -84,7 +83,7 @@ def content_of(model: Model) -> State:
         "preprocessor": model.preprocessor.state(),
         **asdict(model.record),
         "cleaning": asdict(model.cleaning),
-        "scorers": [{"kind": each.kind, "outputs": each.outputs, **each.state()} for each in model.scorers],
+        "scorers": [state_of(each) for each in model.scorers],
         "weights": model.weights,
         "calibration": model.calibration and _as_floats(asdict(model.calibration)),
         "threshold": model.threshold,
@@ -118,7 +117,7 @@ def model_of(content: State) -> Model:
         target=target,
         preprocessor=preprocessor,
         cleaning=Cleaning(**_vectors(content["cleaning"], width)),
-        scorers=tuple(_scorer(state, width, outputs) for state in content["scorers"]),
+        scorers=tuple(scorer_from(state, SCORERS, width, outputs) for state in content["scorers"]),
         weights=shaped(content["weights"], len(content["scorers"]), outputs),
         calibration=calibration and Calibration(**_vectors(calibration, outputs)),
         threshold=shaped(content["threshold"], outputs),
@@ -133,14 +132,6 @@ def model_of(content: State) -> Model:
 
 def _vectors(arrays: dict[str, Array | None], length: int) -> dict[str, Any]:
     return {name: None if array is None else shaped(array, length) for name, array in arrays.items()}
-
-
-def _scorer(state: State, width: int, outputs: int) -> Scorer:
-    kind = state.get("kind")
-    require(conforms(kind, str) and kind in SCORERS)
-    require(conforms(state.get("outputs"), int) and state["outputs"] in (1, outputs))
-    own = {key: value for key, value in state.items() if key not in ("kind", "outputs")}
-    return SCORERS[state["kind"]].from_state(own, width, state["outputs"])
 
 
 def _known_bags(state: State, width: int, outputs: int) -> KnownBags:

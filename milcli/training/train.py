@@ -6,13 +6,15 @@ import numpy as np
 
 from milcli.data.arrays import Array
 from milcli.data.bags import Bags
+from milcli.data.dataset import Dataset
 from milcli.data.fingerprint import data_digest
 from milcli.errors import InputError
+from milcli.methods.auto import plan_of
 from milcli.methods.method import Method
 from milcli.model.known_bags import KnownBags
 from milcli.model.model import Model
 from milcli.model.record import Origin, TrainingSummary
-from milcli.model.reference import Reference
+from milcli.model.reference import Reference, monitored
 from milcli.parallel.jobs import one_blas_thread
 from milcli.targets import Target
 from milcli.training.assembly import record_of, scorers_of
@@ -28,47 +30,49 @@ ENOUGH_BAGS = 1000  # held out, after which further inner folds add nothing but 
 
 def train(
     method: Method,
-    bags: Bags,
-    *,
-    training_set: TrainingSet | None = None,
+    data: TrainingSet | Dataset | Bags,
     target: Target | None = None,
+    *,
     weights: Array | None = None,
     origin: Origin | None = None,
 ) -> Model:
-    """`intake` and `target` are those of the bags, unless they are given. `weights` are (bags,), all above 0."""
+    """The target is that of the labels, unless it is given. `weights` are (bags,), all above 0."""
     method = method.checked()
+    training_set = data if isinstance(data, TrainingSet) else TrainingSet.of(data, method)
+    bags, preprocessor = training_set.bags, training_set.preprocessor
     target = target or method.target_of(bags)
-    training_set = training_set or TrainingSet.of(bags, method)
     y = target.encode(bags)[training_set.order]
     problem = Problem(
         training_set.data, target, y, np.ones(len(bags)) if weights is None else weights[training_set.order]
     )
     with one_blas_thread():
-        plan = method.plan(training_set.data, target)
+        plan = plan_of(method, training_set.data, target)
         splits = _inner_splits(problem, training_set.units, method.seed)
-        if not splits and (plan.race or method.threshold is not None):
+        if not splits and (plan.tuned or method.threshold is not None):
             raise InputError(
-                f"{bags.source}: choosing a method, its options or a threshold needs two bags, from different groups, "
-                "of every class. Add bags, or train one method without --tune and --threshold."
+                f"{bags.source}: choosing options or a threshold needs two bags, from different groups, "
+                "of every class. Add bags, or train without --tune and --threshold."
             )
         selection = select(method, plan, problem, splits)
-        decision = Decision.learn(method, problem, selection.scores)
+        decision = Decision.learn(method, problem, selection.scores, selection.unbiased)
         scorers, scorer_weights = scorers_of(selection)
         digest = data_digest(bags, training_set.known_bags.digests[np.argsort(training_set.order)])
         training = TrainingSummary(len(bags), len(bags.instances), dict(sorted(target.counts(y).items())), digest)
         return Model(
             method=method.name,
             target=target,
-            encoding=bags.encoding,
+            preprocessor=preprocessor,
             cleaning=training_set.cleaning,
             scorers=scorers,
             weights=scorer_weights,
             calibration=decision.calibration,
             threshold=decision.threshold,
             forecast=decision.forecast,
-            reference=Reference.of(training_set.data.sample, training_set.missing),
+            reference=Reference.of(
+                training_set.data.sample, training_set.missing, len(monitored(preprocessor).columns)
+            ),
             usual_scores=decision.usual_scores,
-            known_bags=_with_labels(training_set.known_bags, target.truth(y), selection.scores, decision),
+            known_bags=_with_labels(training_set.known_bags, target.truth(y), selection.unbiased, decision),
             record=record_of(
                 method, plan, selection, origin or Origin(), training, decision.metrics, decision.beats_chance
             ),

@@ -7,6 +7,7 @@ import numpy as np
 
 from milcli.data.arrays import Array, Matrix, offsets_of, segment_rows, widened
 from milcli.data.bags import Bags
+from milcli.data.dataset import Dataset
 from milcli.data.fingerprint import text_digests
 from milcli.data.instances import InMemory
 from milcli.data.sketch import Sketcher, first_matches, radii_of
@@ -20,9 +21,8 @@ from milcli.model.known_bags import KnownBags, anchors_of
 from milcli.model.reference import missing_shares
 from milcli.options import Workers
 from milcli.parallel.jobs import one_blas_thread
-from milcli.data.dataset import Dataset
-from milcli.preprocessing.preprocessor import Preprocessor
 from milcli.preprocessing.cleaning import Cleaning
+from milcli.preprocessing.preprocessor import Preprocessor
 from milcli.training.folds import units_of, without_coincidences
 
 SMALLEST_SAMPLE, LARGEST_SAMPLE = 1 << 22, 1 << 24  # values
@@ -45,7 +45,8 @@ class TrainingSet:
     known_bags: KnownBags  # as yet without labels and scores
 
     @classmethod
-    def of(cls, dataset: Dataset, method: Method) -> "TrainingSet":
+    def of(cls, data: Dataset | Bags, method: Method) -> "TrainingSet":
+        dataset = data.as_dataset()
         preprocessor = Preprocessor.fit(dataset, options=dataset.layout)
         with one_blas_thread():
             return _take_in(preprocessor, preprocessor.transform(dataset), method)
@@ -59,7 +60,7 @@ def _take_in(preprocessor: Preprocessor, encoded: Bags, method: Method) -> Train
     rows_a_bag = fair_share(given.sizes, count if given.instances.sparse else budget)
     sketcher = Sketcher.learn(_glance(given))
     surveyed = partial(Survey.of, sketcher, max(rows_a_bag, DRAWN))
-    survey = Survey.joined(over_chunks(surveyed, given, "Looking at the data", workers))
+    survey = Survey.joined(over_chunks(surveyed, given, "Looking at the data", workers, method.memory_bytes))
 
     # Sums are taken in the order of the digests, so that not even their last bits depend on the order of the input.
     names = [each.astype(str) for each in (given.ids, given.labels) if each is not None]
@@ -89,7 +90,6 @@ def _take_in(preprocessor: Preprocessor, encoded: Bags, method: Method) -> Train
         shuffled_offsets = offsets_of(survey.drawn_sizes[order])
         shuffled = survey.drawn[segment_rows(drawn_offsets, order)]
         shuffled += np.repeat(bags.offsets[:-1], survey.drawn_sizes[order])
-    data = TrainingData(bags, sample, statistics, shuffled, shuffled_offsets, method.memory_bytes, workers)
 
     sketches = survey.sketches[order]
     radii = radii_of(sketches, len(given.encoding.features))
@@ -110,6 +110,7 @@ def _take_in(preprocessor: Preprocessor, encoded: Bags, method: Method) -> Train
         logits=np.zeros((0, 0)),
         repeated=float(1 - survey.distinct[firsts].sum() / count),
     )
+    data = TrainingData(bags, sample, statistics, shuffled, shuffled_offsets, method.memory_bytes, workers, units)
     return TrainingSet(preprocessor, encoded, data, order, originals, units, cleaning, missing, known_bags)
 
 

@@ -14,6 +14,7 @@ from milcli.data.arrays import Array, blocks, segments_in, size_of, squared_norm
 from milcli.data.bags import Bags
 from milcli.data.statistics import Statistics
 from milcli.errors import InputError
+from milcli.methods.method import CLASSES_AND_LABELS
 from milcli.methods.svm.bag_level import BagKernel, BagLevel, biases, linear_gram, linear_weights
 from milcli.methods.svm.machine import for_scoring
 from milcli.methods.svm.space import Space
@@ -29,7 +30,10 @@ BYTES_A_FEATURE = 16  # of one bag: as kept, and a fold's copies in single and i
 
 @dataclass(kw_only=True, eq=False)
 class Embedding(BagLevel):
+    """An SVM on each bag's greatest similarity to the training instances."""
+
     name: ClassVar[str] = "embedding"
+    tasks: ClassVar[tuple[str, ...]] = (*CLASSES_AND_LABELS, "regression")
 
     def adapted(self, statistics: Statistics) -> Self:
         # Among sparse counts the nearest instance to anything is the emptiest one, which says nothing.
