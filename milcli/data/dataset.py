@@ -1,6 +1,6 @@
 """Bags as they were read: typed columns that are not yet encoded, and a table with one row a bag."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -33,7 +33,7 @@ class Column:
         """How often each of `distinct` occurs."""
         return np.bincount(self.codes, minlength=len(self.distinct))
 
-    def take(self, rows: Array) -> "Column":
+    def take(self, rows: Array | slice) -> "Column":
         return replace(self, codes=self.codes[rows])
 
 
@@ -54,7 +54,7 @@ class Grouped:
     members: Array | None = None  # (bags,): where bags were merged, a tuple of their ids
     vacant: Array | None = None  # (bags,): True where the cutoff left no row, and one row stands in for none
     table: Mapping[str, Array] = field(default_factory=dict)  # each (bags,): float, datetime64[us] or text
-    roles: Mapping[str, str] = field(default_factory=dict)  # the names in `table` of "time", "event" and "cutoff"
+    roles: Mapping[str, str] = field(default_factory=dict)  # the columns of "label", "time", "event" and "cutoff"
     instance_ids: Array | None = None  # (instances,)
     instance_labels: Array | None = None  # (instances,); "" where unknown
     coordinates: Array | None = None  # (instances, 2): x and y
@@ -130,6 +130,7 @@ class Dataset(Grouped):
     columns: Mapping[str, Column] = field(default_factory=dict)  # the features that are not plain numbers
     spellings: Mapping[str, str] = field(default_factory=dict)  # by feature, as `Feature.spelling`
     covariates: "Dataset | None" = None  # the same bags with one row each, whose features describe the whole bag
+    late_rows: int = 0  # how many were left out when it was read, since they came after their bag's cutoff
 
     def __repr__(self) -> str:
         return f"<a dataset of {len(self)} bags, {len(self.instances)} rows, {len(self.features)} features>"
@@ -146,9 +147,11 @@ class Dataset(Grouped):
             super().take(chosen), columns=columns, covariates=self.covariates and self.covariates.take(chosen)
         )
 
-    def cells(self, rows: Array) -> dict[str, Array]:
-        """These rows as the user gave them: for each feature, its numbers, dates or text."""
-        numbers = dict(zip(self.numbers, dense(self.instances.take(rows)).T, strict=True))
-        return {
-            name: numbers[name] if name in numbers else self.columns[name].take(rows).cells() for name in self.features
-        }
+    def cells(self, rows: Array, names: Sequence[str] | None = None) -> dict[str, Array]:
+        """These rows as the user gave them: for each feature, or each of `names`, its numbers, dates or text."""
+        names = self.features if names is None else names
+        chosen = set(names)
+        positions = [position for position, name in enumerate(self.numbers) if name in chosen]
+        numbers = iter(dense(self.instances.take(rows)[:, positions]).T)
+        found = {self.numbers[position]: next(numbers) for position in positions}
+        return {name: found[name] if name in found else self.columns[name].take(rows).cells() for name in names}

@@ -3,8 +3,11 @@
 import os
 import tempfile
 import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 
@@ -37,7 +40,7 @@ class BinaryPart:
         if not complete:
             raise MilError(
                 f"{self.path}: it is gone or has shrunk since it was first read. Leave the data as it is during a "
-                "run. Dask workers must see it, and TMPDIR, under the same paths."
+                "run. Dask workers must see it under the same path."
             )
         return values
 
@@ -68,22 +71,52 @@ class Spool:
         return InFiles([_SpooledPart(self._file.path, 0, shape, self._dtype.str, self._file)], self._width)
 
 
+@contextmanager
+def temporary_file() -> Iterator[IO[bytes]]:
+    """A file with no name, of which nothing stays behind however the process ends."""
+    with _disk_errors(), tempfile.TemporaryFile() as file:
+        yield file
+
+
+@contextmanager
+def _disk_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise MilError(f"Writing a temporary file failed: {error.strerror}. Set TMPDIR to a larger disk.") from None
+
+
 class _TemporaryFile:
-    """Removed with this object. A copy that is sent to a worker has only the path, and removes nothing."""
+    """It lasts as long as this object. A copy that is sent to a worker has only the path.
+
+    On Linux it has no name, so that even `kill -9` leaves nothing, and other processes reach it through /proc.
+    """
 
     def __init__(self) -> None:
-        descriptor, self.path = tempfile.mkstemp(prefix="mil-", suffix=".rows")
-        os.close(descriptor)
-        weakref.finalize(self, Path(self.path).unlink, missing_ok=True)
+        with _disk_errors():
+            descriptor, self.path = tempfile.mkstemp(prefix="mil-", suffix=".rows")
+        self.inode = os.fstat(descriptor).st_ino
+        weakref.finalize(self, os.close, descriptor)
+        if Path(link := f"/proc/{os.getpid()}/fd/{descriptor}").exists():
+            Path(self.path).unlink()
+            self.path = link
+        else:
+            weakref.finalize(self, Path(self.path).unlink, missing_ok=True)
 
     def append(self, data: bytearray) -> None:
-        try:
-            with Path(self.path).open("ab") as file:
-                file.write(data)
-        except OSError as error:
-            raise MilError(f"{self.path}: writing failed: {error.strerror}. Set TMPDIR to a larger disk.") from None
+        with _disk_errors(), Path(self.path).open("ab") as file:
+            file.write(data)
 
 
 @dataclass(frozen=True)
 class _SpooledPart(BinaryPart):
     owner: _TemporaryFile
+
+    def read(self, start: int, stop: int) -> Array:
+        with suppress(OSError):
+            if Path(self.path).stat().st_ino == self.owner.inode:  # on another machine, the path is another file's
+                return super().read(start, stop)
+        raise MilError(
+            "A worker cannot reach the temporary file that holds what --memory could not. "
+            "Run the workers on this machine, raise --memory, or give the data as .h5 or .npy files."
+        )

@@ -6,7 +6,6 @@ import re
 HEAD = 512  # bytes that are enough to tell
 
 _KINDS = {  # what it is: how it starts, and how its name ends
-    "a MATLAB file": (rb"MATLAB ", ".mat"),
     "a PyTorch file": (rb"PK\x03\x04.*?/data\.pkl|\x80\x02\x8a\x0al\xfc\x9cF", ".pt .pth .ckpt"),
     "a NumPy .npz archive": (rb"PK\x03\x04.{26}[^\0]*?\.npy", ".npz"),
     "an OpenDocument file": (rb"PK\x03\x04.{26}mimetype", ".ods"),
@@ -38,19 +37,20 @@ _KINDS = {  # what it is: how it starts, and how its name ends
 }
 _TEXT_KINDS = {  # how each starts
     "a Git LFS pointer, which `git lfs pull` replaces with the file": rb"version https://git-lfs\.",
+    "a MATLAB file": rb"MATLAB \d\.\d+ MAT-file",
     "a web page": rb"(?i)\s*<(!DOCTYPE html|html[\s>])",
     "an XML document": rb"\s*<\?xml ",
     "an SDF or MOL file of molecules": rb"([^\n]*\n){3}[ \d]{6}[^\n]* V[23]000",
     "a Tripos MOL2 file of molecules": rb"(\s*+#[^\n]*+\n)*+\s*@<TRIPOS>",
-    "a file in LIBSVM's format": rb"[-+]?[\d.]+( qid:\d+)?( \d+:[-+.\deE]+){2,}+( *\r?\n|[ \d:]*\Z)",
+    "a file in LIBSVM's format, or SVMlight's": rb"(#.*\n)*(\d+:\d+:)?[-+]?[\d.]+( qid:\d+)?( \d+:[-+.\deE]+){2,}+( *\r?\n|[ \d:]*\Z)",
 }
 
 
 def kind_of_file(first_bytes: bytes, name: str) -> str | None:
     """Such as "a MATLAB file". None for what is unknown, and for text that may be data."""
     head = first_bytes[:HEAD]
-    if _is_text(head):
-        return kind_of_text(head)
+    if (kind := kind_of_text(head)) or _is_text(head):
+        return kind
     by_start = [kind for kind, (start, _) in _KINDS.items() if start and re.match(start, head, re.DOTALL)]
     by_name = [kind for kind, (_, ends) in _KINDS.items() if name.lower().endswith(tuple(ends.split()))]
     kinds = by_name + by_start if head.startswith(b"PK") else by_start + by_name  # many kinds are zip archives

@@ -4,8 +4,7 @@ import io
 import os
 import re
 import sys
-import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from importlib import import_module
@@ -13,21 +12,22 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from milcli.errors import InputError, MilError, MilWarning
+from milcli.io.cells import place
 from milcli.io.file_kinds import HEAD, kind_of_file
 from milcli.io.layout import Reading
-from milcli.io.limits import MAX_LINE
-from milcli.io.rows import place
+from milcli.io.limits import MAX_LINE, check_claim
 from milcli.progress import track
 
 BLOCK_CHARACTERS = 1 << 20
 LONG_FILE = 8  # megabytes that are worth a progress bar
-COMPRESSED = r"(?:\.(?:gz|bz2|xz))?"  # the end of a text file's name
+COMPRESSED = r"(?:\.(?:gz|bz2|xz|zip))?"  # the end of a text file's name
 
-_COMPRESSIONS = {  # by name: how a file starts, and the module that opens it
-    "gzip": (rb"\x1f\x8b", "gzip"),
-    "bzip2": (rb"BZh[1-9](1AY&SY|\x17rE8P)", "bz2"),
-    "xz": (rb"\xfd7zXZ\0", "lzma"),
-}
+_COMPRESSIONS = {"gzip": rb"\x1f\x8b", "bz2": rb"BZh[1-9](1AY&SY|\x17rE8P)", "lzma": rb"\xfd7zXZ\0"}
+_ENCODINGS = [  # in which Windows and spreadsheets save text
+    *("utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp874", "cp932", "cp949", "gb18030", "big5hkscs"),
+    *(f"cp{page}" for page in range(1250, 1258)),
+]
+_EXTRAS = {"h5py": "hdf5", "python_calamine": "excel"}
 
 
 class EmptyFileError(InputError):
@@ -36,14 +36,15 @@ class EmptyFileError(InputError):
 
 class Block(NamedTuple):
     start: int  # the number of its first line
-    lines: list[str]  # without their line ends
+    text: str  # whole lines, each with its end
 
     def numbered(self) -> Iterator[tuple[int, str]]:
         """The lines that are not blank, stripped."""
-        return ((number, text) for number, line in enumerate(self.lines, self.start) if (text := line.strip()))
+        lines = enumerate((match[0] for match in re.finditer(".*\n", self.text)), self.start)
+        return ((number, text) for number, line in lines if (text := line.strip()))
 
     def from_line(self, number: int) -> "Block":
-        return Block(number, self.lines[number - self.start :])
+        return Block(number, self.text.split("\n", number - self.start)[-1])
 
 
 @dataclass(frozen=True)
@@ -51,8 +52,8 @@ class InputFile:
     path: str
     bag: str | None = None  # the id of a file that is one bag, and so needs no column of ids
     folder: str | None = None  # where it was found, if it was not named by itself
-    copy: "Replay | None" = None  # stands in for a pipe that may have to be read twice
     text: Iterator[Block] | None = None  # its blocks, once reading has begun
+    is_known: Callable[[str], bool] | None = None  # which names show its header, where those are not the roles'
 
     @property
     def name(self) -> str:
@@ -74,9 +75,20 @@ class InputFile:
     def head(self) -> bytes:
         """The first bytes of a plain file."""
         with ExitStack() as stack:
-            return self.open(stack).read(HEAD)
+            return self._open(stack).read(HEAD)
 
-    def open(self, stack: ExitStack) -> IO[bytes]:
+    def blocks(self, reading: Reading) -> Iterator[Block]:
+        """The text, about a megabyte at a time. There is at least one block, and none is blank."""
+        return self.text or self._read_blocks(reading.layout.encoding or reading.hints.encoding)
+
+    def check_archive(self) -> None:
+        """Refuse a small zip archive that would unpack to a huge size."""
+        from zipfile import ZipFile
+
+        with ZipFile(self.path) as archive:
+            check_claim(sum(member.file_size for member in archive.infolist()), "bytes", self.size, self.name)
+
+    def _open(self, stack: ExitStack) -> IO[bytes]:
         if self.path == "-":
             if sys.stdin is None:
                 raise InputError("standard input is closed. Name a file instead of -.")
@@ -86,103 +98,83 @@ class InputFile:
         except (OSError, ValueError) as error:
             raise unreadable(self.name, error) from None
 
-    def blocks(self, reading: Reading) -> Iterator[Block]:
-        """The text, about a megabyte at a time. There is at least one block, and none is blank."""
-        return self.text or self._read_blocks(reading.layout.encoding or reading.hints.encoding)
-
     def _read_blocks(self, encoding: str | None) -> Iterator[Block]:
         with ExitStack() as stack:
-            stream = self.copy.rewound() if self.copy else self.open(stack)
-            binary = stack.enter_context(self._unpacked(io.BufferedReader(_Borrowed(stream), 1 << 16)))
-            if kind := kind_of_file(binary.peek(HEAD), self.path):
+            stream = self._open(stack)
+            binary: Any = io.BufferedReader(_Borrowed(stream), 1 << 16)
+            packed = next((name for name, start in _COMPRESSIONS.items() if re.match(start, binary.peek(HEAD))), None)
+            if packed or (self.is_plain and self.path.lower().endswith(".zip") and binary.peek(2)[:2] == b"PK"):
+                stack.enter_context(as_damage(self.name, f"the {packed or 'zip'} data is cut short or damaged. Copy it again."))
+                binary = import_module(packed).open(binary) if packed else self._only_member(stream)
+            head = binary.peek(HEAD)[:HEAD]
+            if kind := kind_of_file(head, self.path.removesuffix(".zip")):
                 raise InputError(
                     f"{self.name}: this is {kind}. Give the data as CSV, JSON-lines or ARFF, "
                     "or as a plain file named *.parquet, *.xlsx, *.h5, *.npy, *.npz or *.pt."
                 )
-            try:
-                blocks = self._cut(io.TextIOWrapper(binary, encoding or "utf-8-sig"))
-                yield from _tracked(blocks, stream, self.size) if self.is_plain else blocks
-            except UnicodeError:
-                raise InputError(
-                    f"{self.name}: the text is not {encoding or 'UTF-8'}. "
-                    "Name its encoding with --encoding, such as cp1252 or utf-16."
-                ) from None
+            if not encoding and (head.count(0) > len(head) / 4 or head[:2] in (b"\xff\xfe", b"\xfe\xff")):
+                encoding = _encoding_of(head)
+            text = io.TextIOWrapper(binary, encoding or "utf-8", None if encoding else "surrogateescape")
+            blocks = self._cut(text, encoding)
+            megabytes = self.size >> 20 if self.is_plain else 0
+            for megabyte in track(range(megabytes), "Reading megabytes", megabytes) if megabytes >= LONG_FILE else ():
+                while stream.tell() >> 20 <= megabyte and (block := next(blocks, None)):
+                    yield block
+            yield from blocks
 
-    @contextmanager
-    def _unpacked(self, binary: Any) -> Iterator[Any]:
-        head = binary.peek(HEAD)
-        name = next((name for name, (start, _) in _COMPRESSIONS.items() if re.match(start, head)), None)
-        if name is None:
-            yield binary
-            return
-        module = import_module(_COMPRESSIONS[name][1])
+    def _only_member(self, stream: IO[bytes]) -> IO[bytes]:
+        from zipfile import ZipFile
+
+        archive = ZipFile(stream)
+        names = [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX")]
+        if len(names) != 1:
+            raise InputError(f"{self.name}: this is a zip archive of {len(names)} files. Unpack it.")
+        return archive.open(names[0])
+
+    def _cut(self, text: IO[str], encoding: str | None) -> Iterator[Block]:
+        start, empty, legacy = 1, True, None
         try:
-            yield module.open(binary)
-        except (EOFError, OSError, getattr(module, "LZMAError", zlib.error)):
-            raise InputError(f"{self.name}: the {name} data is cut short or damaged. Copy it again.") from None
-
-    def _cut(self, text: IO[str]) -> Iterator[Block]:
-        start, empty = 1, True
-        while piece := text.read(BLOCK_CHARACTERS):
-            for _ in range(3):  # end on a whole line, and let even a very wide header come with rows
-                rest = text.readline(MAX_LINE + 1)
-                if len(rest) > MAX_LINE:
-                    where = place(self.name, start + piece.count("\n"))
-                    raise InputError(f"{where}: the line is over {MAX_LINE:,} characters. Put one instance a line.")
-                piece += rest
-            if "\0" in piece:
-                where = place(self.name, start + piece.count("\n", 0, piece.index("\0")))
-                raise InputError(f"{where}: a NUL byte, so this is not text. If it is UTF-16, use --encoding.")
-            piece = piece.replace("\ufeff", "")  # `cat` leaves byte-order marks in mid-file
-            lines = piece.removesuffix("\n").split("\n")
-            if piece and not piece.isspace():
-                empty = False
-                yield Block(start, lines)
-            start += len(lines)
+            while piece := text.read(BLOCK_CHARACTERS):
+                for _ in range(3):  # end on a whole line, and let even a very wide header come with rows
+                    rest = text.readline(MAX_LINE + 1)
+                    if len(rest) > MAX_LINE:
+                        where = place(self.name, start + piece.count("\n"))
+                        raise InputError(f"{where}: the line is over {MAX_LINE:,} characters. Put one instance a line.")
+                    piece += rest
+                if "\0" in piece:
+                    where = place(self.name, start + piece.count("\n", 0, piece.index("\0")))
+                    raise InputError(f"{where}: a NUL byte, so this is not text. If it is UTF-16, use --encoding.")
+                if not piece.isascii():
+                    raw = piece.encode(errors="surrogateescape")
+                    legacy = legacy or (_encoding_of(raw) or "utf-8" if re.search("[\udc80-\udcff]", piece) else None)
+                    piece = (raw.decode(legacy) if legacy else piece).replace("\ufeff", "")  # `cat` leaves some midway
+                if piece and not piece.isspace():
+                    empty = False
+                    yield Block(start, piece if piece.endswith("\n") else piece + "\n")
+                start += piece.count("\n")
+        except UnicodeError:
+            raise InputError(
+                f"{self.name}: the text is not {encoding or 'UTF-8'}. "
+                "Name its encoding with --encoding, such as cp1252 or utf-16."
+            ) from None
         if empty:
             raise EmptyFileError(f"{self.name}, line 1: the file is empty. Check the step that wrote it.")
 
 
-def _tracked(blocks: Iterator[Block], stream: IO[bytes], size: int) -> Iterator[Block]:
-    """Progress goes by the bytes of the file, whose text may be compressed."""
-    megabytes = size >> 20
-    if megabytes >= LONG_FILE:
-        for megabyte in track(range(1, megabytes + 1), "Reading megabytes", megabytes):
-            while stream.tell() >> 20 < megabyte and (block := next(blocks, None)):
-                yield block
-    yield from blocks
+def _encoding_of(raw: bytes) -> str | None:
+    import chardet
+
+    return chardet.detect(raw, max_bytes=len(raw), include_encodings=_ENCODINGS)["encoding"]
 
 
 class _Borrowed(io.RawIOBase):
     """Reads a stream without ever closing it."""
 
     def __init__(self, stream: Any) -> None:
-        self._stream = stream
+        self.readinto = stream.readinto  # type: ignore[method-assign]
 
     def readable(self) -> bool:
         return True
-
-    def readinto(self, buffer: Any) -> int:
-        size: int = self._stream.readinto(buffer)
-        return size
-
-
-class Replay:
-    """Copies what is read from a pipe to a spool, so that reading can start again."""
-
-    def __init__(self, pipe: Any, spool: Any) -> None:
-        self._pipe, self._spool = pipe, spool
-
-    def rewound(self) -> Any:
-        self._spool.seek(0)
-        return self
-
-    def readinto(self, buffer: Any) -> int:
-        size: int = self._spool.readinto(buffer)
-        if not size:
-            size = self._pipe.readinto(buffer)
-            self._spool.write(buffer[:size])
-        return size
 
 
 def unreadable(name: str, error: Exception) -> InputError:
@@ -201,3 +193,15 @@ def as_damage(name: str, cause: str) -> Iterator[None]:
         raise unreadable(name, error) from None
     except Exception:
         raise InputError(f"{name}: {cause}") from None
+
+
+def library(module: str, purpose: str) -> Any:
+    """A module that only some formats need. `purpose` opens the message that says how to install it."""
+    package = module.partition(".")[0]
+    try:
+        return import_module(module)
+    except ImportError:
+        advice = f"Install it: pip install {package}"
+        if package in _EXTRAS:
+            advice = f"Install the extra: pip install '.[{_EXTRAS[package]}]' in milcli's folder"
+        raise InputError(f"{purpose} needs {package.replace('_', '-')}. {advice}.") from None

@@ -1,23 +1,26 @@
-"""`--labels FILE`: tables that give each bag's label, and perhaps its group."""
+"""`--labels FILE`: tables that give each bag's label, and whatever else is known of it."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Literal
+from typing import Any
 
+import numpy as np
+
+from milcli.data.arrays import Array
 from milcli.data.encoding import Encoding
 from milcli.data.labels import label_key
-from milcli.errors import InputError, quoted, warn
-from milcli.io.files import InputFile
-from milcli.io.formats import table_reader
-from milcli.io.id_index import IdIndex, file_column
-from milcli.io.label_cells import NO_LABELS, NOT_KNOWN, LabelReader, list_refusal, tick_of
+from milcli.errors import InputError, listed, quoted, warn
+from milcli.io.cells import counted, texts
+from milcli.io.ids import IdIndex, file_column, tcga_patient
+from milcli.io.labels import NO_LABELS, NOT_KNOWN, LabelReader, tick_of
 from milcli.io.layout import Layout, Reading
-from milcli.io.names import is_index, position_of
-from milcli.io.numbers import UNKNOWN, Numbers, is_number
-from milcli.io.roles import Header, Roles
-from milcli.io.rows import LIST_CELL, Rows, counted
-from milcli.io.text_table import TextRow, TextTable, combined, role_names
+from milcli.io.names import is_index, items_of, named, position_of, role_of, typed_columns
+from milcli.io.numbers import is_number, is_unknown
+from milcli.io.roles import Header, Roles, role_names
+from milcli.io.text_table import Field, TextTable, combined
+
+_EITHER = ("group", "time", "event", "cutoff")  # roles whose flag may mean the table or the data
 
 
 class LabelTable:
@@ -26,91 +29,104 @@ class LabelTable:
     def __init__(self, reading: Reading, data_has_columns: bool) -> None:
         self._reading, self._data_has_columns = reading, data_has_columns
         own = _for_table(reading, data_has_columns)
-        files = list(map(InputFile, reading.labels))
-        table = combined([table_reader(file)(file, own, role_names(own)) for file in files])
-        roles = _find_columns(table, own, is_joined=len(files) > 1)
-        self._table = table
-        self._group = roles.columns.get("group")
-        self._labels = roles.indicators or ([roles.columns["label"]] if "label" in roles.columns else [])
-        sample = table.column(self._labels[0]) if self._labels and reading.task == "regression" else ()
+        table = combined([TextTable.read(path, own, role_names(own)) for path in reading.labels])
+        self.source, self._fields = table.source, table.fields
+        self.covariates = _covariates(table, reading)
+        roles, self._lists_patients = _find_columns(table, own, self.covariates, is_joined=len(reading.labels) > 1)
+        self.roles = {role: column for role, column in roles.columns.items() if role == "bag" or own.needs(role)}
+        self._labels = (roles.indicators or [self.roles["label"]]) if "label" in self.roles else []
+        if clash := set(self.covariates) & {*self._labels, *(self.roles.get(role) for role in ("time", "event"))}:
+            raise InputError(f"--covariates names {quoted(table.names[clash.pop()])}, which is the outcome. Leave it out.")
         indicators = [table.names[column] or str(column + 1) for column in roles.indicators]
-        self._reader = LabelReader(reading, Numbers(reading, table.delimiter, sample), indicators)
-        self._by_bag = _rows_by(table, roles.columns["bag"])
-        self._by_group = {} if self._group is None else _rows_by(table, self._group)
+        self._reader = LabelReader(reading.label_kind, self._fields[self.roles.get("label", 0)].notation, indicators)
+        self._by_bag = _rows_by(table.column(self.roles["bag"]))
+        self._by_group = _rows_by(table.column(self.roles["group"]) if "group" in self.roles else ())
         self._index = IdIndex(self._by_bag)
-        self._entries: dict[str, tuple[str, str]] = {}
         self._near_misses: dict[str, str] = {}  # bags that are left out, and the id like each that the table has
-
-    @property
-    def source(self) -> str:
-        return self._table.source
 
     def for_data(self) -> Reading:
         """The data need not have the columns that the table has."""
-        layout, hints = self._reading.layout, self._reading.hints
-        if not self._data_has_columns:
-            layout = replace(layout, bag_column=None)
-        if named := tuple(filter(_by_name, layout.label_column)):
-            hints = replace(hints, label_column=named)
-        if self._group is not None and layout.group_column:
-            hints = replace(hints, group_column=_by_name(layout.group_column))
-            layout = replace(layout, group_column=None)
-        return replace(self._reading, layout=replace(layout, label_column=()), remembered=hints)
+        reading, layout = self._reading, self._reading.layout
+        moved: dict[str, Any] = {f"{role}_column": _by_name(layout.column(role)) for role in _EITHER if role in self.roles and layout.column(role)}
+        hints = replace(reading.hints, **moved, label_column=tuple(filter(_by_name, layout.label_column)) or reading.hints.label_column)
+        layout = replace(layout, **dict.fromkeys(moved), label_column=(), bag_column=layout.bag_column if self._data_has_columns else None)
+        has_follow_up = reading.label_kind == "follow-up" and "time" in self.roles  # so `time` in the data is a feature
+        return replace(reading, layout=layout, remembered=hints, label_kind="class" if has_follow_up else reading.label_kind)
 
     def lists(self, bag: str) -> bool:
-        return bool(self._index.find(bag)) or bag in self._by_group
+        return bool(self._ids_of(bag)) or bag in self._by_group
 
     def is_wanted(self, bag: str) -> bool:
         if not self._reading.labelled_only:
             return True
         if self.lists(bag):
-            return bool(self._entry(bag, self.source)[0])
+            return self._has_outcome(self._row_of(bag, self.source))
         if near := self._index.near(bag):
             self._near_misses[bag] = near
         return False
 
-    def applied(self, batches: Iterable[Rows]) -> Iterator[Rows]:
-        """The rows of the wanted bags, with their labels and groups."""
-        warned = False
-        for rows in batches:
-            if "label" in rows.text and self._labels and not warned:
-                warn(f"{rows.source}: its own labels are not used, since {self.source} gives them.")
-                warned = True
-            if self._reading.labelled_only and not all(map(self.is_wanted, rows.text["bag"].distinct)):
-                rows = rows[rows.text["bag"].where(self.is_wanted)]
-                rows.text["bag"] = rows.text["bag"].compacted()
-            if len(rows):
-                yield self._described(rows)
-        self._warn_of_near_misses()
-
-    def _warn_of_near_misses(self) -> None:
-        misses = [(bag, near) for bag, near in self._near_misses.items() if near not in self._entries]
-        for bag, near in misses[:1]:
+    def rows_of(self, ids: Array, places: Iterable[str]) -> Array:
+        """Each bag's row. `places` are those of the bags in the data."""
+        rows = [self._row_of(bag, where) for bag, where in zip(ids, places, strict=True)]
+        used = {self._fields[self.roles["bag"]].cells[row] for row in rows}
+        if misses := [(bag, near) for bag, near in self._near_misses.items() if near not in used]:
             warn(
-                f"{self.source}: --labelled-only leaves out {counted(len(misses), 'bag')} with nearly the id of a "
-                f"row here, such as {quoted(bag)} for {quoted(near)}. If they are the same, spell both alike."
+                f"{self.source}: --labelled-only leaves out {counted(len(misses), 'bag')} with nearly the id of a row "
+                f"here, such as {quoted(misses[0][0])} for {quoted(misses[0][1])}. If they are the same, spell both alike."
+            )
+        for bag, row in zip(ids, rows, strict=True) if self._reading.use_labels != "ignored" else ():
+            if not self._has_outcome(row):
+                role = next(role for role in self._outcomes if not self._value(role, row))
+                where = self._fields[self.roles[role]].places[row]
+                raise InputError(f"{where}: bag {quoted(bag)} has no {role}. Fill it in, or skip such bags with --labelled-only.")
+        return np.array(rows)
+
+    def cells(self, role: str, ids: Array, rows: Array) -> Array | None:
+        """The labels or the groups of these bags, if the table has them. A bag that it knows by its patient has that one."""
+        if role in self.roles:
+            return texts(self._value(role, row) for row in rows)
+        owners = self._fields[self.roles["bag"]].cells[rows]
+        return owners if role == "group" and len(set(owners)) < len(ids) else None
+
+    def others(self, rows: Array) -> dict[int, Field]:
+        """All the other columns, for these rows."""
+        taken = {self.roles["bag"], self.roles.get("group"), *self._labels} - set(self.covariates)
+        spare = [at for at, field in enumerate(self._fields) if at not in taken and not is_index(field.name)]
+        return {at: self._fields[at].take(rows) for at in {*spare, *self.covariates, *(set(self.roles.values()) - taken)}}
+
+    def title(self, role: str) -> str:
+        return self._fields[self.roles[role]].name or str(self.roles[role] + 1)
+
+    def warn_of_absent(self, rows: Array, source: str) -> None:
+        """Slides that failed to process are seldom a fair sample."""
+        ids, present = self._fields[self.roles["bag"]].cells, set(self._fields[self.roles["bag"]].cells[rows])
+        if "label" not in self.roles:
+            return
+        labels = self._fields[self.roles["label"]].cells
+        labelled = {bag: label for bag, label in zip(ids, labels, strict=True) if not is_unknown(bag) and not is_unknown(label)}
+        absent, every = Counter(label for bag, label in labelled.items() if bag not in present), Counter(labelled.values())
+        if absent:
+            shares = ", ".join(f"{absent[label]} of {count} {quoted(label)}" for label, count in sorted(every.items())[:10])
+            warn(
+                f"{self.source}: {absent.total():,} of its {len(labelled):,} labelled bags have no file in {source}"
+                f"{f': {shares}' if self._reading.label_kind == 'class' else ''}. Add the files, or remove their rows."
             )
 
-    def _described(self, rows: Rows) -> Rows:
-        bags, text = rows.text["bag"], dict(rows.text)
-        for code, bag in enumerate(bags.distinct):
-            if len(self._index.find(bag)) > 1 or not self.lists(bag):
-                self._entry(bag, rows.place(bags.first_row(code)))
-        entries = [self._entry(bag, rows.source) for bag in bags.distinct]
-        if self._labels and self._reading.use_labels != "ignored":
-            for bag, (label, _) in zip(bags.distinct, entries, strict=True):
-                if not label:
-                    where = self._rows_of(bag, rows.source)[0].places[self._labels[0]]
-                    raise InputError(
-                        f"{where}: bag {quoted(bag)} has no label. Fill it in, or skip such bags with --labelled-only."
-                    )
-            text["label"] = bags.respelled(label for label, _ in entries)
-        if self._group is not None:
-            text["group"] = bags.respelled(group for _, group in entries)
-        return replace(rows, text=text)
+    @property
+    def _outcomes(self) -> list[str]:
+        return [role for role in self._reading.outcomes if role in self.roles]
 
-    def _rows_of(self, bag: str, where: str) -> list[TextRow]:
-        ids = self._index.find(bag)
+    def _has_outcome(self, row: int) -> bool:
+        return all(self._value(role, row) for role in self._outcomes)
+
+    def _ids_of(self, bag: str) -> list[str]:
+        found = self._index.find(bag)
+        may_be_a_slide = not found and bag not in self._by_group and (self._lists_patients or tcga_patient(bag))
+        return [owner] if may_be_a_slide and (owner := self._index.owner(bag)) else found
+
+    def _row_of(self, bag: str, where: str) -> int:
+        """A bag may have several rows, if they agree on all that is used."""
+        ids = self._ids_of(bag)
         if len(ids) > 1:
             rivals = " or ".join(map(quoted, ids[:2]))
             raise InputError(f"{where}: bag {quoted(bag)} could be {rivals} in {self.source}. Give it one row there.")
@@ -119,120 +135,114 @@ class LabelTable:
             if near := self._index.near(bag):
                 advice = f"It has {quoted(near)}; if that is this bag, spell both alike"
             raise InputError(f"{where}: bag {quoted(bag)} is not in {self.source}. {advice}.")
-        return self._by_bag[ids[0]] if ids else self._by_group[bag]
+        first, *others = self._by_bag[ids[0]] if ids else self._by_group[bag]
+        used = {role: column for role, column in self.roles.items() if role != "bag"} | {self._fields[at].name: at for at in self.covariates}
+        for row in others:
+            for role, column in used.items():
+                cells = [self._value(role, at) if role in self.roles else self._fields[column].cells[at] for at in (first, row)]
+                if label_key(cells[0]) != label_key(cells[1]):
+                    here, there = self._fields[column].places[[row, first]]
+                    source, _, line = there.rpartition(", ")
+                    other = f"on {line}" if source and here.startswith(source) else f"in {there}"
+                    raise InputError(f"{here}: bag {quoted(bag)} has another {role} {other}. Keep one row for it.")
+        return first
 
-    def _entry(self, bag: str, where: str) -> tuple[str, str]:
-        """The label and the group, each "" if there is none."""
-        if bag not in self._entries:
-            first, *others = self._rows_of(bag, where)
-            label, group = self._read(first)
-            for row in others:
-                other_label, other_group = self._read(row)
-                if label_key(other_label) != label_key(label):
-                    raise _conflict(bag, "label", row.places[self._labels[0]], first.places[self._labels[0]])
-                if other_group != group and self._group is not None:
-                    raise _conflict(bag, "group", row.places[self._group], first.places[self._group])
-            self._entries[bag] = label, group
-        return self._entries[bag]
-
-    def _read(self, row: TextRow) -> tuple[str, str]:
-        group = "" if self._group is None else row.cells[self._group]
-        if not self._labels:
-            return "", group
-        cells, where = [row.cells[column] for column in self._labels], row.places[self._labels[0]]
-        if cells == [LIST_CELL]:
-            raise list_refusal(where, self._table.names[self._labels[0]])
-        label = self._reader.read(cells, where)
-        was_joined_to_nothing = where in self._reading.labels
-        if self._reading.multi_label and not label and not was_joined_to_nothing:
-            return NO_LABELS, group
-        return "" if label == NOT_KNOWN or label.lower() in UNKNOWN else label, group
+    def _value(self, role: str, row: int) -> str:
+        """It is "" if there is none."""
+        field = self._fields[self.roles[role]]
+        cell = field.cells[row]
+        if role == "label":
+            cell = self._reader.read([self._fields[column].cells[row] for column in self._labels], field.places[row])
+            if self._reading.multi_label and not cell and field.places[row] not in self._reading.labels:
+                return NO_LABELS  # the row is there, and was not joined to nothing
+        return "" if cell == NOT_KNOWN or (role != "group" and is_unknown(cell)) else str(cell)
 
 
-def _conflict(bag: str, role: str, where: str, first: str) -> InputError:
-    source, _, line = first.rpartition(", ")
-    other = f"on {line}" if source and where.startswith(source) else f"in {first}"
-    return InputError(f"{where}: bag {quoted(bag)} has another {role} {other}. Keep one row for it.")
-
-
-def _rows_by(table: TextTable, column: int) -> dict[str, list[TextRow]]:
+def _rows_by(cells: Sequence[str]) -> dict[str, list[int]]:
     found = defaultdict(list)
-    for row in table.rows:
-        if row.cells[column]:
-            found[row.cells[column]].append(row)
-    return dict(found)
-
-
-def _for_table(reading: Reading, data_has_columns: bool) -> Reading:
-    """Flags about labels are meant for the table, and so are those about ids when the data has no columns."""
-    typed, hints = reading.layout, reading.hints
-    layout = Layout(
-        bag_column=None if data_has_columns else typed.bag_column,
-        label_column=typed.label_column,
-        group_column=None if data_has_columns else typed.group_column,
-        encoding=typed.encoding or hints.encoding,
-    )
-    lenient = Layout(
-        bag_column=_by_name(typed.bag_column or hints.bag_column),
-        label_column=tuple(filter(_by_name, hints.label_column)) if data_has_columns else hints.label_column,
-        group_column=_by_name(typed.group_column or hints.group_column),
-        delimiter=typed.delimiter or hints.delimiter,
-    )
-    needs_labels = reading.use_labels == "required" or reading.labelled_only
-    use_labels: Literal["required", "optional"] = "required" if needs_labels else "optional"
-    return Reading(
-        layout=layout, remembered=lenient, wanted=Encoding(()), use_labels=use_labels, label_kind=reading.label_kind
-    )
+    for row, cell in enumerate(cells):
+        found[cell].append(row)
+    return {cell: rows for cell, rows in found.items() if cell}
 
 
 def _by_name(wanted: str | None) -> str | None:
     return wanted if position_of(wanted) is None else None
 
 
-def _find_columns(table: TextTable, reading: Reading, is_joined: bool) -> Roles:
-    """By name where possible. Otherwise the id is first, and the label is the only column left."""
-    roles = Roles(Header(table.names, table.where), reading)
-    columns = roles.columns
-    spare = [column for column in roles.spare() if not (table.has_header and is_index(table.names[column]))]
+def _for_table(reading: Reading, data_has_columns: bool) -> Reading:
+    """Flags about labels are meant for the table, and so are those about other roles when the data has no columns."""
+    typed, hints = reading.layout, reading.hints
+    flags = [f"{role}_column" for role in ("bag", *_EITHER)]
+    strict: dict[str, Any] = {} if data_has_columns else {flag: getattr(typed, flag) for flag in flags}
+    lenient: dict[str, Any] = {flag: _by_name(getattr(typed, flag) or getattr(hints, flag)) for flag in flags}
+    lenient["label_column"] = tuple(filter(_by_name, hints.label_column)) if data_has_columns else hints.label_column
+    is_labelled = reading.use_labels == "required" or reading.labelled_only
+    return Reading(
+        layout=Layout(label_column=typed.label_column, encoding=typed.encoding or hints.encoding, **strict),
+        remembered=Layout(delimiter=typed.delimiter or hints.delimiter, decimal=typed.decimal or hints.decimal, covariates=typed.covariates + hints.covariates, merge_groups=reading.merge_groups, **lenient),
+        wanted=Encoding((), cutoffs=reading.needs("cutoff")),
+        use_labels="required" if is_labelled else reading.use_labels,
+        label_kind=reading.label_kind,
+    )
+
+
+def _covariates(table: TextTable, reading: Reading) -> list[int]:
+    """The columns of the model's covariates, or else of those that --covariates names."""
+    if reading.wanted is None:
+        items = items_of(reading.layout.covariates or reading.hints.covariates, table.names)
+        found = [column for item in items for column in typed_columns("--covariates", item, table.names, table.where, True)]
+        return list(dict.fromkeys(found))
+    if absent := [name for name in reading.covariate_names if not named(name, table.names)]:
+        raise InputError(f"{table.where}: the model needs the covariates {listed(absent)}. Add or rename the columns.")
+    return [named(name, table.names)[0] for name in reading.covariate_names]
+
+
+def _find_columns(table: TextTable, reading: Reading, covariates: list[int], is_joined: bool) -> tuple[Roles, bool]:
+    """By name where possible. Otherwise the id is first, and the label is the only column left.
+
+    The second result says whether the ids are those of patients.
+    """
+    roles = Roles(Header(table.names, table.where, table.column), reading)
+    columns, has_header, lists_patients = roles.columns, any(table.names), False
+    spare = [at for at in roles.spare() if at not in covariates and not (has_header and is_index(table.names[at]))]
     if "bag" not in columns:
-        column = _id_column(table, columns, spare, is_joined)
+        column = _id_column(table, columns, spare, is_joined, bool(covariates))
         if column is not None:
-            spare.remove(column)
-            columns["bag"] = column
-        elif "group" in columns:
-            columns["bag"] = columns.pop("group")  # each patient is a bag
-    if reading.multi_label and "label" not in columns and len(spare) > 1:
-        if all(_holds_ticks(table, column) for column in spare):
-            roles.take_indicators(spare)
-    elif not table.has_header and len(table.names) == 3 and _starts_with_data(table):
-        for role in ("label", "group"):
-            if role not in columns and spare:
-                columns[role] = spare.pop(0)
-    if "label" not in columns and len(spare) == 1:
-        columns["label"] = spare[0]
+            columns["bag"] = spare.pop(spare.index(column))
+        elif lists_patients := "group" in columns:
+            columns["bag"] = columns.pop("group")
+    has_other_use = bool(covariates) or "cutoff" in columns or reading.use_labels == "ignored"
+    if "label" not in columns and "label" in reading.outcomes and not has_other_use:
+        if reading.multi_label and len(spare) > 1:
+            cells = {cell for column in spare for cell in table.column(column)}
+            roles.take_indicators(spare if all(is_unknown(cell) or tick_of(cell) is not None for cell in cells) else ())
+        elif len(spare) == 1 or (not has_header and len(table.names) == 3 and _starts_with_data(table)):
+            columns |= dict(zip([role for role in ("label", "group") if role not in columns], spare, strict=False))
     roles.require("bag")
-    if reading.use_labels == "required" or "group" not in columns:
-        roles.require("label")
-    return roles
+    if not has_other_use and (reading.use_labels == "required" or "group" not in columns):
+        for role in reading.outcomes:
+            roles.require(role)
+    return roles, lists_patients
 
 
-def _id_column(table: TextTable, columns: dict[str, int], spare: list[int], is_joined: bool) -> int | None:
+def _id_column(table: TextTable, columns: dict[str, int], spare: list[int], is_joined: bool, has_covariates: bool) -> int | None:
     """Among columns with no usual name. There are at least as many bags as groups."""
 
     def variety(column: int) -> int:
         return len(set(table.column(column)) - {""})
 
-    files = file_column(table.names, spare)
+    files, group = file_column(table.names, spare), columns.get("group")
     if files is not None and (is_joined or variety(files) > variety(spare[0]) or files == spare[0]):
         return files
-    if len(spare) <= ("label" not in columns):
+    needs_one = not {"label", "time", "cutoff"} & columns.keys() and not has_covariates
+    if len(spare) <= needs_one:
         return None
     column = max(spare, key=variety) if is_joined else spare[0]
-    return None if "group" in columns and 2 * variety(column) <= variety(columns["group"]) else column
-
-
-def _holds_ticks(table: TextTable, column: int) -> bool:
-    return all(cell.lower() in UNKNOWN or tick_of(cell) is not None for cell in set(table.column(column)))
+    if group is None:
+        return column
+    is_measured = variety(group) == len(table.column(group)) and all(map(is_number, table.column(column)[:20]))
+    is_first = not role_of(table.names[group]) and group < column and variety(group) == len(table.column(group))
+    return None if 2 * variety(column) <= variety(group) or (is_measured and group < column) or is_first else column
 
 
 def _starts_with_data(table: TextTable) -> bool:

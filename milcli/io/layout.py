@@ -1,11 +1,13 @@
 """What the user can say about a file's layout, and everything else that one read needs."""
 
+import re
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any, ClassVar, Literal
 
 from milcli.data.encoding import Encoding
 from milcli.data.labels import LabelKind
-from milcli.options import option
+from milcli.options import declared, option
 from milcli.preprocessing.matching import name_key
 
 
@@ -30,6 +32,16 @@ def _decimal(value: Any) -> str:
     if mark not in (".", ","):
         raise ValueError("'.' or ','")
     return mark
+
+
+def _date_format(value: Any) -> str:
+    try:
+        datetime.strptime(datetime(2000, 1, 1, tzinfo=UTC).strftime(value), value)
+    except (ValueError, TypeError, re.error):
+        value = ""
+    if "%" not in value:
+        raise ValueError("in strptime's codes, such as %d/%m/%Y")
+    return str(value)
 
 
 def _pair(value: Any) -> str:
@@ -62,6 +74,12 @@ class Layout:
     )
     instance_column: str | None = _column("instance ids")
     group_column: str | None = _column("groups, such as patients")
+    time_column: str | None = _column("follow-up times, for survival")
+    event_column: str | None = _column("events, for survival")
+    cutoff_column: str | None = _column("the dates after which a bag's rows are not used")
+    covariates: tuple[str, ...] = option(
+        (), "Columns of --labels that describe a whole bag, such as age,sex.", metavar="COLUMNS", repeatable=True
+    )
     ignore_column: tuple[str, ...] = option(
         (), "Columns that are not features: one, a list such as a,b, or a pattern.", metavar="COLUMN", repeatable=True
     )
@@ -74,23 +92,27 @@ class Layout:
         "Whether a CSV file names its columns. If not, the bag is first and the label last.",
         flag="--header/--no-header",
     )
-    encoding: str | None = option(None, "The text encoding, if it is not UTF-8.", _encoding, "NAME")
+    encoding: str | None = option(None, "The text encoding, where that is unclear.", _encoding, "NAME")
     delimiter: str | None = option(None, "What separates CSV cells, where that is unclear.", _delimiter, "MARK")
     decimal: str | None = option(None, "The decimal mark, where that is unclear.", _decimal, ".|,")
+    date_format: str | None = option(
+        None, "How dates are written, where that is unclear, such as %d/%m/%Y.", _date_format, "FORMAT"
+    )
     row_labels: bool = option(False, "Labels belong to rows, and a bag is positive if any of its rows is.")
     merge_groups: bool = option(False, "Make one bag of each group's bags, such as a patient's slides.")
     labelled_only: bool = option(False, "Use only the bags that have a label in --labels.")
     skip_empty: bool = option(False, "Skip a bag's file if it has no instances, with a warning.")
+    skip_broken: bool = option(False, "Skip the bag files that cannot be read, and name them.")
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "label_column", _several(self.label_column))
-        object.__setattr__(self, "ignore_column", _several(self.ignore_column))
-        object.__setattr__(self, "keep_column", _several(self.keep_column))
+        for name, each in declared(self).items():
+            if each.default == ():
+                object.__setattr__(self, name, _several(getattr(self, name)))
 
     def keeps(self, name: str) -> bool:
         """Whether --keep-column names this column."""
         items = (item for value in self.keep_column for item in (value, *value.split(",")))
-        return name_key(name) in map(name_key, items)
+        return bool(self.keep_column) and name_key(name) in map(name_key, items)
 
     def column(self, role: str) -> str | None:
         """What the flags call the one column that has this role."""
@@ -119,6 +141,7 @@ class Reading:
     label_kind: LabelKind = "class"
     memory: float = 2**29  # bytes of dense values that may be held; the rest stay in files, or go to one
     details: bool = True  # whether instances keep their ids, labels, coordinates and parts
+    once: bool = False  # whether the values will be read only once, and so are neither held nor checked before that
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "labels", _several(self.labels))
@@ -132,12 +155,42 @@ class Reading:
         return self.wanted.names if self.wanted else ()
 
     @property
+    def covariate_names(self) -> tuple[str, ...]:
+        return self.wanted.covariates.names if self.wanted and self.wanted.covariates else ()
+
+    @property
     def multi_label(self) -> bool:
         return self.label_kind == "list"
 
     @property
-    def task(self) -> str:
-        return {"class": "classification", "number": "regression"}.get(self.label_kind, "multi-label")
+    def outcomes(self) -> tuple[str, ...]:
+        """The roles that say what became of a bag."""
+        return ("time", "event") if self.label_kind == "follow-up" else ("label",)
+
+    @property
+    def gap_advice(self) -> str | None:
+        """What to do about a missing value, or None if it is allowed."""
+        flag = "fill such gaps with predict --impute" if self.wanted and self.use_labels == "ignored" else "train with --impute"
+        return None if self.allow_missing else f"Fill it in, or {flag}."
+
+    @property
+    def date_format(self) -> str | None:
+        return self.layout.date_format or self.hints.date_format
+
+    def keeps(self, name: str) -> bool:
+        return self.layout.keeps(name) or self.hints.keeps(name)
+
+    def needs(self, role: str) -> bool:
+        """Whether the column that has this role is to be read."""
+        if role in ("label", "time", "event"):
+            return self.use_labels != "ignored" and (role in self.outcomes or (role != "label" and bool(self.layout.column(role))))
+        if role == "cutoff":
+            return self.wanted is None or self.wanted.cutoffs or bool(self.layout.cutoff_column)
+        if role == "group":
+            return self.use_labels != "ignored" or self.merge_groups
+        if role == "instance_label":
+            return self.use_labels != "ignored" and self.details
+        return role not in ("x", "y") or self.details
 
     @property
     def row_labels(self) -> bool:

@@ -17,9 +17,18 @@ ALIASES = {
     "x": ("instancex",),
     "y": ("instancey",),
 }
+_LIKELY = {  # names that have a role only where their cells, and the task, suit it
+    "group": r"(patient|pat|pt|subject|subj|usubj|case|participant|person|donor)(s|id|no|nr|num|number|name|code|barcode)?"
+    r"|mrn|casesubmitterid|bcrpatientbarcode",
+    "time": "time",
+    "event": "event",
+    "cutoff": "cutoff(time|date)?",
+}
+ROLES = tuple(ALIASES | _LIKELY)
 _ROLE_OF = {alias: role for role, aliases in ALIASES.items() for alias in aliases}
+_ANY_LIKELY = re.compile("|".join(f"(?P<{role}>{names})" for role, names in _LIKELY.items()))
 _PUNCTUATION = str.maketrans("", "", " \t\n\xa0_.#-")
-_INDEX = re.compile(r"|index|unnamed: ?\d+(\.\d+)?|\.\.\.\d+|__index_level_\d+__", re.IGNORECASE)
+_INDEX = re.compile(r"|index|unnamed: ?\d+(\.\d+)?|\.\.\.\d+|__index_level_\d+__|__null_dask_index__", re.IGNORECASE)
 
 
 def bare(name: str) -> str:
@@ -35,6 +44,11 @@ def plain_id(text: str) -> str:
 def role_of(name: str) -> str | None:
     """The role that a column of this name usually has."""
     return _ROLE_OF.get(bare(name))
+
+
+def likely_role_of(name: str) -> str | None:
+    match = _ANY_LIKELY.fullmatch(bare(name))
+    return match and match.lastgroup
 
 
 def flag_for(role: str) -> str:

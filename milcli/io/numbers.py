@@ -1,55 +1,59 @@
-"""Cells -> numbers: decimal marks, missing values, and the words that are neither."""
+"""Text -> numbers: decimal marks, missing values, amounts of money, and the words that are none of these."""
 
 import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from itertools import islice
+from unicodedata import category
 
 import numpy as np
 
 from milcli.data.arrays import Array
 from milcli.errors import InputError, listed, quoted
+from milcli.io.cells import Arrow, Texts, sort_of, texts_in, values_of
 from milcli.io.layout import Reading
 from milcli.io.limits import MAX_MAGNITUDE
-from milcli.io.rows import Texts
 
-# From a row and a column, to the row's place and the column's title.
-Locate = Callable[[int, int], tuple[str, str]]
+Locate = Callable[[int, int], tuple[str, str]]  # from a row and a column, to the row's place and the column's title
 
-UNKNOWN = {"", "?", "na", "n/a", "#n/a", "<na>", "nan", "null"}
 # These have a value among numbers, and are categories among other words.
 NUMBER_WORDS = {"none": math.nan, "missing": math.nan, "true": 1.0, "false": 0.0}
-_BLANKS = {*UNKNOWN, ".", "\\n"}
+LITERAL = "\ufeff"  # stands before a word that its file declares to be a value, and that would pass for a blank
+
+_UNKNOWN = {"", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n", "--", "'--"}
+_TCGA_UNKNOWN = re.compile(r"\[(not [a-z]+|unknown|discrepancy|pending)\]")
 _OTHER = {".": ",", ",": "."}
 _SPACES = " \xa0\u202f'\u2019"
 _GROUPED = {
-    mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}([{other}{_SPACES}])\d{{3}}(?:\1\d{{3}})*+(?:[{mark}]\d*)?")
+    mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}([{other}{_SPACES}])(?:\d\d\1)*\d{{3}}(?:\1\d{{3}})*+(?:[{mark}]\d*)?")
     for mark, other in _OTHER.items()
 }
 _AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_AMOUNT = re.compile(rf"(\D{{0,8}}?)([.,]?\d(?:[\d.,{_SPACES}]*\d)?|-)(\D{{0,8}})")
+
+
+def is_unknown(cell: str) -> bool:
+    """Whether the cell is empty, or is what some program writes for a value that it lacks."""
+    word = cell.lower()
+    return word in _UNKNOWN or (word[0] == "[" and bool(_TCGA_UNKNOWN.fullmatch(word)))
 
 
 def _number(text: str, mark: str) -> float | None:
     """The value of the text if `mark` is its decimal mark."""
+    text = text.strip().replace("\u2212", "-")
     if grouped := _GROUPED[mark].fullmatch(text):
         text = text.replace(grouped[1], "")
-    if "_" in text or _OTHER[mark] in text:
-        return None
-    try:
-        return float(text.replace(mark, "."))
-    except ValueError:
-        return None
+    with suppress(ValueError):
+        return None if "_" in text or _OTHER[mark] in text else float(text.replace(mark, "."))
+    return None
 
 
-def _tidy(cell: str) -> str:
-    return cell.strip().replace("\u2212", "-")
-
-
-def _marks(cell: str) -> tuple[str, ...]:
+def _marks(cell: str) -> list[str]:
     """The decimal marks under which the cell is a number."""
-    return tuple(mark for mark in _OTHER if _number(_tidy(cell), mark) is not None)
+    return [mark for mark in _OTHER if _number(cell, mark) is not None]
 
 
 def is_number(cell: str) -> bool:
@@ -57,15 +61,107 @@ def is_number(cell: str) -> bool:
 
 
 def is_text(cell: str) -> bool:
-    word = cell.strip().lower()
-    return word not in _BLANKS and word not in NUMBER_WORDS and not is_number(cell)
+    word = cell.strip()
+    return not (is_unknown(word) or word == "." or word.lower() in NUMBER_WORDS or is_number(word))
 
 
 def usual_mark(cells: Iterable[str]) -> str | None:
     """The decimal mark that most of the cells which can tell have."""
-    marked = (cell for cell in cells if "." in cell or "," in cell)
+    marked = islice((cell for cell in cells if "." in cell or "," in cell), 2000)
     votes = Counter(islice((marks[0] for marks in map(_marks, marked) if len(marks) == 1), 100))
     return max(votes, key=votes.__getitem__, default=None)
+
+
+@dataclass
+class Notation:
+    """How a file writes its numbers. It has one decimal mark."""
+
+    mark: str | None = "."
+    is_settled: bool = True  # by the user or by the file's own numbers, so that 1,234 can mean only one thing
+    may_change: bool = False
+
+    @classmethod
+    def of(cls, reading: Reading, delimiter: str = "\t") -> "Notation":
+        """What is known before any cell is seen. What the model remembers yields to them."""
+        if reading.layout.decimal:
+            return cls(reading.layout.decimal)
+        if reading.hints.decimal and delimiter != ",":
+            return cls(reading.hints.decimal, may_change=True)
+        return cls(None if delimiter == ";" else ".", is_settled=False, may_change=True)
+
+    def learn(self, cells: Iterable[str]) -> None:
+        """Only the first cells can overturn a mark, since later ones follow numbers that were read with it."""
+        if self.may_change or not self.is_settled:
+            mark = usual_mark(cells)
+            if mark and (self.may_change or self.mark in (None, mark)):
+                self.mark, self.is_settled = mark, True
+        self.may_change = False
+
+    def value_of(self, cell: str) -> float | None:
+        """NaN for a blank and None for a word. Raises a ValueError with the cause if the number is unclear."""
+        if is_unknown(cell) or cell == ".":
+            return math.nan
+        if not self.is_settled and _AMBIGUOUS.fullmatch(cell) and cell[-4] != self.mark:
+            raise ValueError(
+                f"which may mean {cell.replace(',', '.')} or {cell[:-4] + cell[-3:]}. "
+                "Name the decimal mark with --decimal"
+            )
+        value = _number(cell, self.mark or ".")
+        if value is None and ("." in cell or "," in cell) and is_number(cell):
+            raise ValueError(f"but the decimal mark here is '{self.mark}'. Use only one, and name it with --decimal")
+        return value
+
+    def read(self, array: Arrow, locate: Callable[[int], tuple[str, str]]) -> tuple[Array, Texts | None]:
+        """A column's numbers (rows,), with NaN for other cells; and its words, if it has any."""
+        if sort_of(array) in ("number", "duration"):
+            return values_of(array), None
+        if self.mark == "." and sort_of(array) == "text":
+            with suppress(ValueError):
+                array[:9].cast("float64")  # Arrow is slow to give up on a long column
+                return values_of(array.cast("float64")), None
+        return self.read_texts(texts_in(array), locate)
+
+    def read_texts(self, cells: Texts, locate: Callable[[int], tuple[str, str]]) -> tuple[Array, Texts | None]:
+        self.learn(cells.distinct)
+        values = {}
+        for cell in cells.distinct:
+            try:
+                values[cell] = self.value_of(cell)
+            except ValueError as cause:
+                where, title = locate(cells.first_row(cell))
+                raise InputError(f"{where}: column {quoted(title)} holds {quoted(cell)}, {cause}.") from None
+        words = cells.mapped(lambda cell: cell if values[cell] is None else "") if None in values.values() else None
+        return np.array(list(values.values()), float)[cells.codes], words
+
+    def read_numbers(self, array: Arrow, locate: Callable[[int], tuple[str, str]]) -> Array:
+        """A column (rows,) that can hold no category or date."""
+        numbers, words = self.read(array, locate)
+        for word in filter(None, words.distinct if words else ()):
+            assert words
+            if word.lower() not in NUMBER_WORDS:
+                where, title = locate(words.first_row(word))
+                raise InputError(f"{where}: {quoted(title)} holds {quoted(word)}, which is not a number. Correct it.")
+            numbers[words.where(word.__eq__)] = NUMBER_WORDS[word.lower()]
+        return numbers
+
+
+def split_amount(word: str) -> tuple[str, str, int] | None:
+    """The digits, the unit and the sign of `$1,200`, `12 %`, `(3.50)` or `EUR 5-`. In accounts, `$ -` is 0."""
+    match = _AMOUNT.fullmatch(word.replace("\u2212", "-"))
+    if match is None or not (match[2] == "-" or is_number(match[2])):
+        return None
+    around = match[1] + match[3]
+    is_negative = "-" in around or ("(" in around and ")" in around)
+    return match[2].replace("-", "0"), re.sub(r"[-+()\s]", "", around), -1 if is_negative else 1
+
+
+def is_currency(unit: str, digits: Sequence[str]) -> bool:
+    """Letters such as `R` or `TOP` also start codes, so they count only beside what look like prices."""
+    from price_parser import Price
+
+    has_sign = any(category(letter) == "Sc" for letter in unit)
+    like_prices = any(re.search(r"[.,]\d\d\Z", each) for each in digits) or (len(unit) == 3 and len(digits) > 10)
+    return (has_sign and len(unit) <= 3) or (like_prices and Price.fromstring(f"{unit} 1").currency == unit)
 
 
 def is_clean(values: Array) -> bool:
@@ -77,123 +173,25 @@ def is_clean(values: Array) -> bool:
     return float(values.min()) >= -MAX_MAGNITUDE and float(values.max()) <= MAX_MAGNITUDE
 
 
-def check(values: Array, locate: Locate, allow_missing: bool = True) -> None:
-    """Refuse infinite and huge values in a matrix, and perhaps missing ones."""
+def check(values: Array, locate: Locate, gap_advice: str | None = None) -> None:
+    """Refuse infinite and huge values in a matrix; and missing ones too, if there is advice for them."""
     if is_clean(values):
         return
     bad = np.abs(values) > MAX_MAGNITUDE if values.itemsize > 4 else np.isinf(values)
-    if not allow_missing:
+    if gap_advice:
         bad |= np.isnan(values)
     if not bad.any():
         return
     row, column = divmod(int(bad.argmax()), values.shape[1])
     where, title = locate(row, column)
-    if math.isnan(values[row, column]):
-        raise InputError(missing_message(where, [title]))
+    if gap_advice and math.isnan(values[row, column]):
+        raise InputError(missing_message(where, [title], gap_advice))
     raise InputError(
         f"{where}: {quoted(title)} is {values[row, column]:g}, and a value must be finite and within "
         f"{MAX_MAGNITUDE:g}. Correct or rescale it."
     )
 
 
-def missing_message(where: str, titles: Sequence[str]) -> str:
-    first, *others = titles
-    more = f", as are values of {listed(others, 20)}" if others else ""
-    return (
-        f"{where}: the value of {quoted(first)} is missing (empty, NA or NaN){more}. "
-        "Fill it in, or train with --impute."
-    )
-
-
-class Numbers:
-    """Reads one file's numbers. A file has one decimal mark, and only a table's can be a comma."""
-
-    def __init__(self, reading: Reading, delimiter: str | None = None, sample: Iterable[str] = ()) -> None:
-        self._reading, self._delimiter = reading, delimiter
-        self.mark = reading.layout.decimal if delimiter else "."
-        self._learn(sample)
-        if not self.mark and delimiter != ",":
-            self.mark = reading.hints.decimal
-        if not self.mark and delimiter != ";":
-            self.mark = "."
-
-    def read(self, cells: Sequence[str], width: int, locate: Locate) -> tuple[Array, dict[int, Texts]]:
-        """Cells, row by row -> a matrix (rows, width) with NaN for what is no number, and each column's words."""
-        self._learn(cells)
-        plain = self._read_plain(cells)
-        if plain is not None:
-            return plain.reshape(-1, width), {}
-        values = np.empty((len(cells) // width, width))
-        words = {}
-        for column in range(width):
-            plain = self._read_plain(cells[column::width])
-            if plain is not None:
-                values[:, column] = plain
-                continue
-            values[:, column], found = self.read_column(Texts.of(cells[column::width]), column, locate)
-            if found is not None:
-                words[column] = found
-        return values, words
-
-    def read_column(self, cells: Texts, column: int, locate: Locate) -> tuple[Array, Texts | None]:
-        """The numbers (rows,), and the words if there are any."""
-        self._learn(cells.distinct)
-        plain = self._read_plain(cells.distinct)
-        if plain is not None:
-            return plain[cells.codes], None
-        numbers = np.full(len(cells.distinct), np.nan)
-        words = [""] * len(numbers)
-        for code, cell in enumerate(cells.distinct):
-            try:
-                number = self.value_of(cell)
-            except ValueError as cause:
-                where, title = locate(cells.first_row(code), column)
-                raise InputError(f"{where}: column {quoted(title)} holds {quoted(cell)}, {cause}") from None
-            if number is None:
-                words[code] = " ".join(cell.split())
-            else:
-                numbers[code] = number
-        return numbers[cells.codes], cells.respelled(words) if any(words) else None
-
-    def read_numbers(self, cells: Texts, column: int, locate: Locate) -> Array:
-        """A column (rows,) that can hold no category or date."""
-        numbers, words = self.read_column(cells, column, locate)
-        if words is None:
-            return numbers
-        for code, word in enumerate(words.distinct):
-            if word.lower() in NUMBER_WORDS:
-                numbers[words.codes == code] = NUMBER_WORDS[word.lower()]
-            elif word:
-                where, title = locate(words.first_row(code), column)
-                raise InputError(f"{where}: {quoted(title)} holds {quoted(word)}, which is not a number. Correct it.")
-        return numbers
-
-    def value_of(self, cell: str) -> float | None:
-        """NaN for a blank and None for a word. Raises a ValueError with the cause if the number is unclear."""
-        if cell[4:5] == "-" and cell[:4].isdigit():
-            return None  # a date, of which a column may have millions
-        text = _tidy(cell)
-        if text.lower() in _BLANKS:
-            return math.nan
-        mark = self.mark or "."
-        stated = self.mark and self.mark in (self._reading.layout.decimal, self._reading.hints.decimal)
-        if _AMBIGUOUS.fullmatch(text) and not (self.mark and mark in text) and not stated:
-            advice = "Name the decimal mark with --decimal" if self._delimiter else "Write it without quotes"
-            raise ValueError(f"which may mean {text.replace(',', '.')} or {text[:-4] + text[-3:]}. {advice}.")
-        value = _number(text, mark)
-        if value is None and _number(text, _OTHER[mark]) is not None:
-            advice = "Use only one, and name it with --decimal" if self._delimiter else "Write it with a point"
-            raise ValueError(f"but the decimal mark here is '{mark}'. {advice}.")
-        return value
-
-    def _learn(self, cells: Iterable[str]) -> None:
-        self.mark = self.mark or usual_mark(cells)
-
-    def _read_plain(self, cells: Sequence[str]) -> Array | None:
-        joined = "".join(cells)
-        if any(odd in joined for odd in "_" + _OTHER.get(self.mark or "", ".,")):
-            return None
-        with suppress(ValueError):
-            pointed = (cell.replace(",", ".") for cell in cells) if self.mark == "," else cells
-            return np.fromiter(map(float, pointed), float, len(cells))
-        return None
+def missing_message(where: str, titles: Sequence[str], advice: str) -> str:
+    more = f", as are values of {listed(titles[1:], 20)}" if titles[1:] else ""
+    return f"{where}: the value of {quoted(titles[0])} is missing (empty, NA or NaN){more}. {advice}"

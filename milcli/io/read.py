@@ -1,45 +1,49 @@
-"""Sources -> one stream of rows, whatever the format of each, and from there to bags."""
+"""Files, folders, pipes and frames -> one stream of rows, whatever the format of each, and from there to a dataset."""
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import PurePath
 from typing import Any
 
-from milcli.data.bags import Bags
-from milcli.errors import InputError
-from milcli.io.alignment import like_the_first, projected
-from milcli.io.empty_bags import EmptyBags
+from milcli.data.dataset import Dataset
+from milcli.errors import InputError, listed, warn
+from milcli.io.arrays import ArrayFile, StoredArray
+from milcli.io.cells import FRAME, counted
 from milcli.io.files import EmptyFileError, InputFile
 from milcli.io.folder import Folder
-from milcli.io.formats import PARQUET, binary_format, parquet, read_file
-from milcli.io.frames import frame_rows
+from milcli.io.formats import PARQUET, Content, binary_format, opened
+from milcli.io.formats.frames import is_frame, sheet_of
 from milcli.io.gather import gather
 from milcli.io.label_table import LabelTable
 from milcli.io.layout import Reading
-from milcli.io.overrides import with_last_label_column
-from milcli.io.rows import FRAME, Rows
-from milcli.preprocessing.matching import matched
+from milcli.io.roles import Features, Header, Selection, select
+from milcli.io.tables import Rows, rows_of
+from milcli.preprocessing.matching import positions_of
 from milcli.progress import track
 
 
-def read_bags(sources: Sequence[str], reading: Reading = Reading()) -> Bags:  # noqa: B008 (it is frozen)
-    """All the bags of these files, folders and pipes, in order of first appearance. `-` is standard input."""
-    reading = with_last_label_column(reading)
-    files = checked(sources, reading)
-    bags = gather(read_rows(files, reading), reading, title(files))
-    return matched(bags, reading.wanted) if reading.wanted else bags
+def read_dataset(sources: Sequence[str] | Any, reading: Reading = Reading()) -> Dataset:  # noqa: B008 (it is frozen)
+    """The bags of these files, folders and pipes, or of one frame, in order of first appearance. `-` is standard input."""
+    if len(set(reading.layout.label_column)) > 1 and not reading.multi_label:
+        raise InputError(f"--label-column is given for {listed(reading.layout.label_column)}. Name one, or use --task multi-label.")
+    if is_frame(sources):
+        table = _label_table(reading, data_has_columns=True)
+        batches = RowReader(table.for_data() if table else reading).rows(InputFile(FRAME), [sheet_of(sources, FRAME)])
+        return gather(_wanted(batches, table), reading, FRAME, table)
+    given = _checked(sources, reading)
+    source = ", ".join(file.name for file in given[:3]) + (f" and {len(given) - 3} more" if len(given) > 3 else "")
+    folders = {file.path: Folder(file.path, reading.labels) for file in given if file.is_folder}
+    has_columns = any(folders[file.path].is_table if file.path in folders else not _is_one_bag(file) for file in given)
+    table, files = _label_table(reading, has_columns), []
+    for file in given:
+        found = folders[file.path].files(table.lists if table else lambda _: False) if file.path in folders else [file]
+        files += [each for each in found if not (table and each.bag) or PARQUET.names(each.path) or table.is_wanted(each.bag)]
+    batches = RowReader(table.for_data() if table else reading).of_files(files, source)
+    return gather(_wanted(like_the_first(batches), table), reading, source, table, from_files=bool(folders) and not has_columns)
 
 
-def read_frame(frame: Any, reading: Reading = Reading()) -> Bags:  # noqa: B008 (it is frozen)
-    """The bags of a pandas or polars frame with one row an instance, by the same rules as those of a file."""
-    reading = with_last_label_column(reading)
-    table = _label_table(reading, data_has_columns=True)
-    batches = frame_rows(frame, table.for_data() if table else reading)
-    bags = gather(_labelled(batches, table, FRAME), reading, FRAME)
-    return matched(bags, reading.wanted) if reading.wanted else bags
-
-
-def checked(paths: Sequence[str], reading: Reading) -> list[InputFile]:
+def _checked(paths: Sequence[str], reading: Reading) -> list[InputFile]:
     if not paths:
         raise InputError("There is no data. Name a file, a folder, or - for standard input.")
     met = set()
@@ -51,68 +55,105 @@ def checked(paths: Sequence[str], reading: Reading) -> list[InputFile]:
     return [InputFile(os.fspath(path)) for path in paths]
 
 
-def title(files: Sequence[InputFile]) -> str:
-    more = f" and {len(files) - 3} more" if len(files) > 3 else ""
-    return ", ".join(file.name for file in files[:3]) + more
-
-
-def read_rows(sources: Sequence[InputFile], reading: Reading) -> Iterator[Rows]:
-    """Batches that all have the same features, unless they are sparse and none are wanted."""
-    folders = {source.path: Folder(source.path, reading.labels) for source in sources if source.is_folder}
-    table = None
-    if reading.labels or reading.labelled_only:
-        loose = [source for source in sources if source.path not in folders]
-        has_columns = not all(map(_is_one_bag, loose)) or any(folder.is_table for folder in folders.values())
-        table = _label_table(reading, has_columns)
-    files = []
-    for source in sources:
-        files += _bag_files(folders[source.path], table) if source.path in folders else [source]
-    batches = _read_files(files, table.for_data() if table else reading, title(sources))
-    return _labelled(batches if reading.wanted else like_the_first(batches), table, title(sources))
+def _is_one_bag(file: InputFile) -> bool:
+    format = binary_format(file)
+    return format is not None and format.is_one_bag
 
 
 def _label_table(reading: Reading, data_has_columns: bool) -> LabelTable | None:
-    if not reading.labels:
-        if reading.layout.labelled_only:
-            raise InputError("--labelled-only picks the bags that have a label in a table. Give one with --labels.")
-        return None
-    is_needed = reading.use_labels != "ignored" or reading.merge_groups or reading.labelled_only
-    return LabelTable(reading, data_has_columns) if is_needed else None
+    if reading.labels:
+        is_needed = reading.needs("group") or reading.labelled_only or reading.needs("cutoff") or reading.covariate_names
+        return LabelTable(reading, data_has_columns) if is_needed else None
+    if reading.layout.labelled_only:
+        raise InputError("--labelled-only picks the bags that have a label in a table. Give one with --labels.")
+    if reading.layout.covariates and reading.wanted is None:
+        raise InputError("--covariates names columns of a table with one row a bag. Give it with --labels.")
+    return None
 
 
-def _is_one_bag(file: InputFile) -> bool:
-    format = binary_format(file)
-    return format is not None and format.one_bag
+def _wanted(batches: Iterable[Rows], table: LabelTable | None) -> Iterator[Rows]:
+    """Without the bags that --labelled-only leaves out."""
+    for rows in batches:
+        if table is None or all(map(table.is_wanted, rows.text["bag"].distinct)):
+            yield rows
+        elif (kept := rows.text["bag"].where(table.is_wanted)).any():
+            yield rows[kept]
 
 
-def _bag_files(folder: Folder, table: LabelTable | None) -> list[InputFile]:
-    """Arrays that --labelled-only leaves out are never opened."""
-    if table is None:
-        return folder.files(None)
-    return [file for file in folder.files(table.lists) if PARQUET.names(file.path) or table.is_wanted(file.bag or "")]
+class RowReader:
+    """Files with the same header get the same columns."""
+
+    def __init__(self, reading: Reading) -> None:
+        self._reading = reading
+        self._last: tuple[Header, bool, Selection] | None = None
+        self._empty: list[str] = []  # the bags that were skipped
+
+    def of_files(self, files: Sequence[InputFile], source: str) -> Iterator[Rows]:
+        """A bag's file that cannot be read does not stop the others, so that one refusal can name them all."""
+        broken: dict[str, InputError] = {}
+        may_skip = self._reading.layout.skip_broken or self._reading.hints.skip_broken
+        for file in track(files, "Reading", len(files)):
+            is_one_bag = _is_one_bag(file) or (file.bag is not None and not PARQUET.names(file.path))
+            try:
+                batches = self.rows(*opened(file, self._reading))
+                yield from [self._verified(rows) if may_skip else rows for rows in batches] if is_one_bag else batches
+            except InputError as error:
+                if not is_one_bag and file.folder is None:
+                    raise
+                if isinstance(error, EmptyFileError) and self._reading.skip_empty:
+                    self._empty.append(PurePath(file.name).name)
+                else:
+                    broken[PurePath(file.name).name] = error
+        if self._empty:
+            warn(f"{source}: skipped {counted(len(self._empty), 'bag')} with no instances: {listed(self._empty, 3)}.")
+        if broken and may_skip and len(broken) < len(files):
+            warn(f"{source}: skipped {counted(len(broken), 'file')} that cannot be read: {listed(list(broken), 100)}.")
+        elif broken:
+            (_, first), *others = broken.items()
+            more = f" Nor can {listed([name for name, _ in others], 100)} be read." if others else ""
+            flag = "--skip-empty" if all(isinstance(each, EmptyFileError) for each in broken.values()) else "--skip-broken"
+            is_general = len(broken) == len(files) and flag == "--skip-broken"
+            raise InputError(str(first) if is_general else f"{first}{more} Or skip such bags with {flag}.")
+
+    def rows(self, file: InputFile, contents: Iterable[Content]) -> Iterator[Rows]:
+        reading = self._reading
+        for content in contents:
+            if isinstance(content, EmptyFileError):
+                if not reading.skip_empty:
+                    raise InputError(f"{content} Or skip such bags with --skip-empty.")
+                self._empty.append(str(content).rpartition(": ")[0].removeprefix(f"{file.name}, "))
+            elif isinstance(content, ArrayFile):
+                yield content.rows(file, self._selection(content.header(file.name), False), reading)
+            else:
+                needs_bag = file.bag is None if content.needs_bag is None else content.needs_bag
+                batches = rows_of(content, self._selection(content.header, needs_bag), reading, file.bag)
+                yield from (replace(rows, folder=file.folder) for rows in batches)
+
+    def _selection(self, header: Header, needs_bag: bool) -> Selection:
+        if self._last is None or self._last[:2] != (header, needs_bag):
+            self._last = header, needs_bag, select(header, self._reading, needs_bag)
+        return self._last[2]
+
+    def _verified(self, rows: Rows) -> Rows:
+        return replace(rows, values=rows.values.verified()) if isinstance(rows.values, StoredArray) else rows
 
 
-def _read_files(files: Sequence[InputFile], reading: Reading, name: str) -> Iterator[Rows]:
-    empty_bags = EmptyBags(reading)
-    for file in track(files, "Reading", len(files)):
-        try:
-            batches = read_file(file, reading)
-            yield from projected(batches, reading.wanted_names) if reading.wanted else batches
-        except EmptyFileError as error:
-            if parquet.is_partition(file):
-                continue
-            if file.folder is None and not _is_one_bag(file):
-                raise
-            empty_bags.skip(PurePath(file.name).name, str(error))
-    empty_bags.warn(name)
-
-
-def _labelled(batches: Iterable[Rows], table: LabelTable | None, name: str) -> Iterator[Rows]:
-    """With the table's labels, and never with no rows at all."""
-    empty = True
-    for rows in table.applied(batches) if table else batches:
-        empty = False
-        yield rows
-    if empty:
-        cause = f"no bag has both instances and a label in {table.source}" if table else "every bag is empty"
-        raise InputError(f"{name}: {cause}. Check the {'ids' if table else 'step that wrote them'}.")
+def like_the_first(batches: Iterable[Rows]) -> Iterator[Rows]:
+    """Give all dense rows the features of the first, in its order."""
+    names: tuple[str, ...] = ()
+    for rows in batches:
+        own = rows.features
+        if hasattr(rows.values, "tocsr"):
+            yield rows
+            continue
+        if not names:
+            names, owner = own.names_or_numbers, rows.place()
+        if own.names == names or (own.names is None and len(own.titles) == len(names)):
+            yield rows
+            continue
+        columns = positions_of(names, own.names, len(own.titles), rows.place(), owner)
+        if extra := sorted(set(range(len(own.titles))) - set(columns)):
+            lacking = listed([own.names_or_numbers[column] for column in extra])
+            raise InputError(f"{rows.place()}: {owner} lacks {lacking}. Give both the same features.")
+        others = {position: rows.others[column] for position, column in enumerate(columns) if column in rows.others}
+        yield replace(rows, values=rows.values[:, columns], features=Features(names, names), others=others)

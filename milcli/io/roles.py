@@ -1,215 +1,371 @@
-"""Which columns hold the bag id, the labels, the group, and an instance's id, label and coordinates."""
+"""Which columns of a table hold the bag id, the labels and the other roles, and which are its features."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
-from milcli.data.encoding import Kind
+from milcli.data.encoding import Kind, numbered_features
 from milcli.errors import InputError, listed, quoted, warn
-from milcli.io.layout import Reading
+from milcli.io.cells import counted
+from milcli.io.layout import Layout, Reading
+from milcli.io.limits import check_count
 from milcli.io.names import (
-    ALIASES,
+    ROLES,
     flag_for,
     is_index,
     is_pattern,
     items_of,
+    likely_role_of,
     matching,
     named,
     position_of,
     role_of,
     typed_columns,
 )
-from milcli.io.rows import counted
-from milcli.preprocessing.matching import name_key
+from milcli.io.numbers import is_number
+from milcli.preprocessing.encoders import ENCODERS
+from milcli.preprocessing.matching import name_key, positions_of, refuse_twins
 
 
 @dataclass(frozen=True)
 class Header:
     """The names of a table's columns, and whatever else its format declares of them."""
 
-    names: Sequence[str]  # all empty where there are none
-    where: str
+    names: tuple[str, ...]  # all empty where there are none
+    where: str = field(compare=False)
+    head: Callable[[int], Sequence[str]] = field(default=lambda column: (), compare=False)  # a column's first cells
     defaults: Mapping[str, int] = field(default_factory=dict)  # for roles that no flag or name gives out
     usual: Mapping[int, str | None] = field(default_factory=dict)  # a column's role or none, whatever its name
     kinds: Mapping[int, Kind] = field(default_factory=dict)
     widths: Mapping[int, int] = field(default_factory=dict)  # of columns in which each cell is a vector
     indicators: Sequence[int] = ()  # the columns that are a label each, unless a flag names others
-    targets: Sequence[int] = ()  # these may be labels, so they are never features
+    no_features: Collection[int] = ()  # these may have a role, but are never features
+    only_features: range = range(0)  # these are those of an array, which can at most be coordinates
+    is_named: bool = True  # whether the features' names are the file's own
+    is_sparse: bool = False  # whether the features come apart from the columns
+
+
+@dataclass(frozen=True)
+class Features:
+    """What is known of a file's features before their values are seen."""
+
+    titles: Sequence[str]  # what messages and flags call each
+    names: tuple[str, ...] | None  # None if the file does not name them
+    kinds: Mapping[int, Kind] = field(default_factory=dict)  # by position, where the file or a flag declares them
+
+    @property
+    def names_or_numbers(self) -> tuple[str, ...]:
+        return numbered_features(len(self.titles)) if self.names is None else self.names
+
+
+@dataclass(frozen=True)
+class Selection:
+    """What to take from each column."""
+
+    titles: Sequence[str]  # what messages call each column
+    roles: Mapping[str, Sequence[int]]  # one column each, or for several labels one a label
+    features: Features = field(default_factory=lambda: Features((), ()))
+    columns: Mapping[int, list[int]] = field(default_factory=dict)  # the features that each gives: one, or a vector's
+    has_indicators: bool = False
+    blank: Sequence[int] = ()  # these have no name, so they must have no values
+
+    @property
+    def needed(self) -> list[int]:
+        return sorted({*self.columns, *self.blank, *(column for each in self.roles.values() for column in each)})
 
 
 class Roles:
     """Gives out the roles: as typed, then as remembered, then by the usual names, then by the header's defaults."""
 
     def __init__(self, header: Header, reading: Reading) -> None:
-        self._header, self._reading = header, reading
-        self._names, self._where = header.names, header.where
+        self._header, self._reading, self._names = header, reading, header.names
         self._features = set(map(name_key, reading.wanted_names))
-        self._usual_roles = [header.usual.get(column, role_of(name)) for column, name in enumerate(header.names)]
-        if not {"x", "y"} <= set(self._usual_roles):  # one coordinate alone is a feature
-            self._usual_roles = [None if role in ("x", "y") else role for role in self._usual_roles]
-        self._by_role: defaultdict[str | None, list[int]] = defaultdict(list)
-        for column, role in enumerate(self._usual_roles):
-            self._by_role[role].append(column)
+        self._usual = {
+            column: role
+            for column, name in enumerate(header.names)
+            if column not in header.only_features and not reading.keeps(name)
+            if (role := header.usual.get(column, role_of(name)))
+        }
+        if not {"x", "y"} <= set(self._usual.values()):  # one coordinate alone is a feature
+            self._usual = {column: role for column, role in self._usual.items() if role not in ("x", "y")}
         self.columns: dict[str, int] = {}  # by role
         self.indicators: list[int] = []  # where each label has a column of 0 and 1; "label" is then the first
         self._ignored: set[int] = set()
-        self._take_typed()
-        self._take_remembered()
+        self._take_typed(reading.layout)
+        if reading.hints.header or not any(header.names) or header.only_features:
+            self._take_remembered(reading.hints)
         self._take_usual()
-        self._take_defaults()
-        self._ignore_patterns()
+        for role, column in header.defaults.items():
+            if role not in self.columns and self._is_open(column):
+                self.columns[role] = column
+        self._take_likely()
+        for wanted in items_of(reading.layout.ignore_column, self._names):  # last, so that `*_id` spares the bag's id
+            self._ignored.update(self._typed("--ignore-column", wanted, patterns=True))
+        for wanted in items_of(reading.hints.ignore_column, self._names):
+            self._ignored.update(filter(self._is_open, matching(wanted, self._names)))
 
     def spare(self) -> list[int]:
         """The columns that have no role and are not ignored."""
         taken = self._ignored | {*self.columns.values(), *self.indicators}
-        taken.update(filter(self._is_open, self._header.targets))
+        taken.update(filter(self._is_open, self._header.no_features))
         return [column for column in range(len(self._names)) if column not in taken]
 
     def require(self, role: str, advice: str = "") -> None:
         if role not in self.columns:
             among = listed(self._names) if any(self._names) else counted(len(self._names), "column")
-            raise InputError(f"{self._where}: no {role} column among {among}. Name it with --{role}-column{advice}.")
+            raise InputError(f"{self._header.where}: no {role} column among {among}. Name it with --{role}-column{advice}.")
 
     def take_indicators(self, columns: Sequence[int]) -> None:
         if columns:
-            self.indicators = list(columns)
-            self.columns["label"] = columns[0]
+            self.indicators, self.columns["label"] = list(columns), columns[0]
 
     def _is_free(self, column: int) -> bool:
         return column not in self._ignored and column not in self.columns.values() and column not in self.indicators
 
     def _is_open(self, column: int) -> bool:
-        return self._is_free(column) and name_key(self._names[column]) not in self._features
+        is_wanted = self._header.is_named and name_key(self._names[column]) in self._features
+        return self._is_free(column) and (not is_wanted or column in self._header.no_features and self._is_apart)
 
-    def _single_roles(self) -> list[str]:
-        """The roles whose flag names one column."""
-        return [role for role in ALIASES if role != "label" or not self._reading.multi_label]
+    @property
+    def _is_apart(self) -> bool:
+        """Whether the roles stand apart from the features, so that one name may serve for both."""
+        return bool(self._header.only_features) or self._header.is_sparse
 
-    def _take_typed(self) -> None:
-        layout = self._reading.layout
+    def _may_take(self, role: str, column: int) -> bool:
+        """Only coordinates can be among an array's columns, and its roles are never taken by a remembered position."""
+        return self._is_open(column) and (role in ("x", "y") or column not in self._header.only_features)
+
+    def _named_like(self, role: str | None) -> list[int]:
+        return [column for column, each in self._usual.items() if each == role and self._is_open(column)]
+
+    def _typed(self, flag: str, wanted: str, patterns: bool = False) -> list[int]:
+        return typed_columns(flag, wanted, self._names, self._header.where, patterns)
+
+    def _take_typed(self, layout: Layout) -> None:
         for wanted in items_of(layout.ignore_column, self._names):
             if not is_pattern(wanted, self._names):
-                self._ignored.update(typed_columns("--ignore-column", wanted, self._names, self._where))
-        for role in self._single_roles():
-            wanted_column = layout.column(role)
-            if wanted_column is None:
+                self._ignored.update(self._typed("--ignore-column", wanted))
+        for role in ROLES:
+            name = layout.column(role)
+            if role == "label" and self._reading.multi_label:
                 continue
-            if wanted_column == role and role in ("x", "y") and self._by_role[role] and not named(role, self._names):
-                continue  # `mil convert` writes them under their usual names
-            self._assign(role, typed_columns(flag_for(role), wanted_column, self._names, self._where))
+            if name and not (role in ("x", "y") and self._named_like(role) and not named(name, self._names)):
+                self._assign(role, self._typed(flag_for(role), name))  # `mil convert` renames coordinates
         if self._reading.multi_label:
-            self._take_labels(self._typed_labels())
+            items = items_of(layout.label_column, self._names)
+            self._take_labels([self._labels(item, self._typed("--label-column", item, True)) for item in items])
 
-    def _typed_labels(self) -> list[int]:
-        columns: list[int] = []
-        for wanted in items_of(self._reading.layout.label_column, self._names):
-            found = typed_columns("--label-column", wanted, self._names, self._where, patterns=True)
-            columns += filter(self._may_be_a_label, found) if is_pattern(wanted, self._names) else found
-        return columns
+    def _labels(self, wanted: str, found: list[int]) -> list[int]:
+        """A pattern passes over the columns that have another role."""
+        if not is_pattern(wanted, self._names):
+            return found
+        return [each for each in found if self._may_take("label", each) and self._usual.get(each, "label") == "label"]
 
-    def _may_be_a_label(self, column: int) -> bool:
-        return self._is_open(column) and self._usual_roles[column] in (None, "label")
-
-    def _take_labels(self, found: list[int]) -> None:
+    def _take_labels(self, found: list[list[int]]) -> None:
         """One column holds lists of labels, and several hold one each."""
-        columns = sorted(set(found))
-        for column in columns:
-            self._check_free("label", column)
+        columns = sorted({column for each in found for column in each})
         if len(columns) > 1 or set(columns) <= set(self._header.indicators):
+            for column in columns:
+                self._check_free("label", column)
             self.take_indicators(columns)
         else:
             self._assign("label", columns)
 
-    def _take_remembered(self) -> None:
-        hints = self._reading.hints
-        if any(self._names) and not hints.header:
-            return  # its positions are those of another kind of file
-        for role in self._single_roles():
-            if role not in self.columns and (wanted := hints.column(role)):
-                self._assign(role, self._remembered(role, wanted))
+    def _take_remembered(self, hints: Layout) -> None:
+        for role in ROLES:
+            name = hints.column(role)
+            if name and role not in self.columns and not (role == "label" and self._reading.multi_label):
+                self._assign(role, self._remembered(role, name))
         if self._reading.multi_label and "label" not in self.columns:
-            self._take_labels(self._remembered_labels())
+            found = [
+                self._labels(item, list(filter(self._is_open, matching(item, self._names)))) or self._remembered("label", item)
+                for item in items_of(hints.label_column, self._names)
+            ]
+            if all(found):  # a label whose column is absent would pass for one that no bag has
+                self._take_labels(found)
         for wanted in items_of(hints.ignore_column, self._names):
             self._ignored.update(filter(self._is_open, named(wanted, self._names)))
-            column = self._open_at(wanted)
-            if column is not None and not self._is_needed(column):
-                self._ignored.add(column)
+            column = position_of(wanted)
+            if column is not None and column < len(self._names) and self._is_open(column):
+                role = self._usual.get(column)
+                if role not in ("bag", "label") or role in self.columns or self._named_like(role) != [column]:
+                    self._ignored.add(column)
 
     def _remembered(self, role: str, wanted: str) -> list[int]:
-        found = list(filter(self._is_open, named(wanted, self._names)))
-        column = self._open_at(wanted)
-        if found or column is None:
-            return found
-        if self._usual_roles[column] == role:
-            return [column]
-        usual = self._usual(role)
-        if self._usual_roles[column] is None and not (usual and is_index(self._names[column])):
-            return [column, *usual]  # a mere position must not silently beat a name
-        return []
-
-    def _remembered_labels(self) -> list[int]:
-        """All of them or none, since a label whose column is absent would pass for one that no bag has."""
-        columns: list[int] = []
-        for wanted in items_of(self._reading.hints.label_column, self._names):
-            found = list(filter(self._may_be_a_label, matching(wanted, self._names)))
-            found = found or self._remembered("label", wanted)
-            if not found:
-                return []
-            columns += found
-        return columns
-
-    def _open_at(self, wanted: str) -> int | None:
+        found = [column for column in named(wanted, self._names) if self._may_take(role, column)]
         column = position_of(wanted)
-        return column if column is not None and column < len(self._names) and self._is_open(column) else None
-
-    def _is_needed(self, column: int) -> bool:
-        role = self._usual_roles[column]
-        return role in ("bag", "label") and role not in self.columns and self._usual(role) == [column]
-
-    def _usual(self, role: str | None) -> list[int]:
-        return [column for column in self._by_role[role] if self._is_open(column)]
+        if found or column is None or column >= len(self._names) or not self._may_take(role, column):
+            return found
+        if self._is_apart and role not in ("x", "y"):
+            return []
+        if column in self._usual:
+            return [column] if self._usual[column] == role else []
+        rivals = self._named_like(role)  # a mere position must not silently beat a name
+        return [] if rivals and is_index(self._names[column]) else [column, *rivals]
 
     def _take_usual(self) -> None:
         reading = self._reading
         if reading.multi_label and "label" not in self.columns:
             self.take_indicators(list(filter(self._is_open, self._header.indicators)))
-        needed = set(ALIASES)
-        if reading.use_labels == "ignored":
-            needed -= {"label", "instance_label"} if reading.merge_groups else {"label", "instance_label", "group"}
-        for role in ALIASES:
-            found = self._usual(role)
-            if role in needed and role not in self.columns:
+        for role in ROLES:
+            found = self._named_like(role)
+            if reading.needs(role) and role not in self.columns:
                 self._assign(role, found)
                 continue
             self._ignored.update(found)  # as a feature, a second label would give the answer away
-            found = [column for column in found if column not in self._header.usual]
-            if found and role in self.columns and reading.wanted is None:
-                names = listed([self._names[column] for column in found])
-                warn(f"{self._where}: {names} is named like a {role} column, so it is not a feature.")
+            names = [self._names[column] for column in found if column not in self._header.usual]
+            if names and role in self.columns and reading.wanted is None:
+                warn(
+                    f"{self._header.where}: {listed(names)} is named like a {role} column, so it is not a feature. "
+                    "To use it as one, give --keep-column."
+                )
 
-    def _take_defaults(self) -> None:
-        for role, column in self._header.defaults.items():
-            if role not in self.columns and self._is_open(column):
-                self.columns[role] = column
-
-    def _ignore_patterns(self) -> None:
-        """Last, so that `*_id` leaves the bag's id its role."""
-        for wanted in items_of(self._reading.layout.ignore_column, self._names):
-            if is_pattern(wanted, self._names):
-                self._ignored.update(typed_columns("--ignore-column", wanted, self._names, self._where, patterns=True))
-        for wanted in items_of(self._reading.hints.ignore_column, self._names):
-            if is_pattern(wanted, self._names):
-                self._ignored.update(filter(self._is_open, matching(wanted, self._names)))
+    def _take_likely(self) -> None:
+        """Names such as `subject` and `cutoff` may be a feature's too, so their cells must suit the role."""
+        header = self._header
+        for column, name in enumerate(self._names):
+            role = None if column in header.usual or column in header.only_features else likely_role_of(name)
+            if not role or not self._reading.needs(role) or not self._is_open(column) or self._reading.keeps(name):
+                continue
+            cells = header.head(column)
+            if role == "group" and "bag" in self.columns:
+                pairs = {pair for pair in zip(header.head(self.columns["bag"]), cells, strict=True) if pair[1]}
+                if len(pairs) > len(dict(pairs)):
+                    continue
+            if any(cells) and not (role == "cutoff" and any(is_number(cell) and len(cell) < 8 for cell in cells)):
+                self._ignored.update([column] if self.columns.setdefault(role, column) != column else [])
 
     def _assign(self, role: str, columns: list[int]) -> None:
         if len(columns) > 1:
             rivals = " and ".join(f"{quoted(self._names[column])} (column {column + 1})" for column in columns[:3])
             advice = f"Choose with {flag_for(role)}" if role != "instance_label" else "Use --ignore-column"
-            raise InputError(f"{self._where}: {rivals} could each be the {role} column. {advice}.")
+            raise InputError(f"{self._header.where}: {rivals} could each be the {role} column. {advice}.")
         for column in columns:
             self._check_free(role, column)
             self.columns[role] = column
 
     def _check_free(self, role: str, column: int) -> None:
         if not self._is_free(column):
-            raise InputError(f"{self._where}: {flag_for(role)} and another flag name the same column. Change one.")
+            raise InputError(f"{self._header.where}: {flag_for(role)} and another flag name the same column. Change one.")
+
+
+def select(header: Header, reading: Reading, needs_bag: bool) -> Selection:
+    """Without `needs_bag` the file is one bag, or numbers its bags itself."""
+    names, where = header.names, header.where
+    check_count(len(names), where)
+    if needs_bag and not any(names) and reading.layout.header and reading.hints.header:
+        raise InputError(
+            f"{where}: this line is not a header with a bag column. Use --no-header if it is data "
+            "(bag first, label last), or name the column with --bag-column."
+        )
+    roles = Roles(header, reading) if header.is_named else _roles_without_names(header, reading, needs_bag)
+    if needs_bag:
+        roles.require("bag", ", or use --no-header if this line is data" if ", line " in where else "")
+        for role in reading.outcomes if reading.use_labels == "required" and not reading.labels else ():
+            roles.require(role, ", or give a table of labels with --labels")
+    used = {role: [column] for role, column in roles.columns.items() if reading.needs(role)}
+    used |= {"label": roles.indicators} if roles.indicators and "label" in used else {}
+    titles = [name or str(column + 1) for column, name in enumerate(names)]
+    if header.is_sparse:
+        return Selection(titles, used, has_indicators=bool(roles.indicators))
+    spare = roles.spare()
+    first_named = next((column for column, name in enumerate(names) if name), len(names))
+    blank = [column for column in spare if column > first_named and not names[column]]
+    if header.is_named:
+        spare = [column for column in spare if not _is_row_numbers(header, column, reading)]
+    return Selection(titles, used, *_features(header, titles, spare, reading), bool(roles.indicators), blank)
+
+
+def _is_row_numbers(header: Header, column: int, reading: Reading) -> bool:
+    """A column that is called `index` may also hold a measurement, whose values have decimals or repeat."""
+    name = header.names[column]
+    if not is_index(name) or column in header.usual or column in header.only_features:
+        return False
+    if name and (name in reading.wanted_names or reading.keeps(name)):
+        return False
+    cells = [cell for cell in header.head(column) if is_number(cell)] if name.lower() == "index" else []
+    if not all(map(str.isdecimal, cells)):
+        return False
+    steps = [int(after) - int(before) for before, after in zip(cells, cells[1:], strict=False)]
+    return len(set(cells)) == len(cells) or 2 * steps.count(1) >= len(steps)
+
+
+def _features(
+    header: Header, titles: Sequence[str], spare: Sequence[int], reading: Reading
+) -> tuple[Features, dict[int, list[int]]]:
+    """The wanted features, or else all. A column whose cells are vectors gives a feature for each item."""
+    where, widths = header.where, header.widths
+    check_count(sum(widths.get(column, 1) for column in spare), where)
+    slots = [(column, item) for column in spare for item in range(widths.get(column, 1))]
+    names = tuple(header.names[column] + (f"_{item + 1}" if column in widths else "") for column, item in slots)
+    if reading.wanted:
+        positions = positions_of(reading.wanted_names, names if header.is_named else None, len(slots), where)
+        slots, names = [slots[position] for position in positions], reading.wanted_names
+    elif not slots:
+        raise InputError(f"{where}: there are no features. Add at least one column of numbers.")
+    elif header.is_named:
+        refuse_twins(names, where)
+    columns: dict[int, list[int]] = {}
+    for feature in sorted(range(len(slots)), key=slots.__getitem__):
+        columns.setdefault(slots[feature][0], []).append(feature)
+    for column in widths.keys() & columns.keys():
+        if len(columns[column]) < widths[column]:  # a longer embedding comes from another network
+            raise InputError(
+                f"{where}: the lists in {quoted(titles[column])} have {widths[column]:,} numbers, but the model "
+                f"has {len(columns[column]):,}. Give the column as it was in training."
+            )
+    declared = dict(header.kinds)
+    for kind in ENCODERS:
+        for wanted in items_of(getattr(reading.layout, f"{kind}_column", ()), header.names):
+            declared |= dict.fromkeys(typed_columns(f"--{kind}-column", wanted, header.names, where), kind)
+    kinds = {feature: declared[column] for feature, (column, _) in enumerate(slots) if column in declared}
+    if reading.wanted:
+        kinds = dict(enumerate(feature.kind for feature in reading.wanted.features))
+    own_names = names if header.is_named or reading.wanted else None
+    return Features([titles[column] for column, _ in slots], own_names, kinds), columns
+
+
+def _roles_without_names(header: Header, reading: Reading, needs_bag: bool) -> Roles:
+    """For a model, the first way of applying what it remembers that leaves as many features as it has."""
+    hints = reading.hints
+    if not header.only_features and hints.header and needs_bag:
+        hints = Layout()  # its positions are those of another kind of file
+    if not needs_bag:
+        hints = Layout(instance_column=hints.instance_column, ignore_column=hints.ignore_column, coordinates=hints.coordinates)
+    unlabelled = replace(header, defaults={role: at for role, at in header.defaults.items() if role != "label"})
+    ways = [(header, hints), (unlabelled, _without_label(hints))]
+    if header.only_features:
+        ways = [(header, replace(hints, ignore_column=(), coordinates=None)), (header, hints)]
+    tried = []
+    for each, remembered in ways if reading.wanted else ways[:1]:
+        tried.append(Roles(each, replace(reading, remembered=remembered)))
+        if len(tried[-1].spare()) == len(reading.wanted_names):
+            return tried[-1]
+    return tried[0]
+
+
+def _without_label(layout: Layout) -> Layout:
+    """The layout of the same file with its label columns cut out."""
+    labels = [position for wanted in items_of(layout.label_column, ()) if (position := position_of(wanted)) is not None]
+
+    def moved(wanted: str) -> str:
+        position = position_of(wanted)
+        return wanted if position is None else str(position + 1 - sum(label < position for label in labels))
+
+    roles = {role: moved(wanted) for role in ROLES if (wanted := layout.column(role))}
+    return Layout(
+        bag_column=roles.get("bag"),
+        instance_column=roles.get("instance"),
+        group_column=roles.get("group"),
+        ignore_column=tuple(map(moved, items_of(layout.ignore_column, ()))),
+        coordinates=layout.coordinates and f"{roles['x']},{roles['y']}",
+    )
+
+
+def role_names(reading: Reading) -> Callable[[str], bool]:
+    """Whether a cell names a column with a role, by its usual name or by a flag."""
+    layouts = reading.layout, reading.hints
+    typed = [layout.column(role) for layout in layouts for role in ROLES]
+    typed += [name for layout in layouts for name in items_of(layout.label_column + layout.covariates, ())]
+    known = {name_key(name) for name in typed if name and position_of(name) is None}
+    roles = ROLES if reading.hints.header else ["bag"]  # in a file without a header, "target" is more likely a label
+    return lambda cell: role_of(cell) in roles or name_key(cell) in known

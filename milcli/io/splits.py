@@ -10,19 +10,16 @@ from string import ascii_lowercase
 import numpy as np
 
 from milcli.data.arrays import Array
-from milcli.data.bags import Bags
+from milcli.data.dataset import Grouped
 from milcli.data.labels import label_key, sorted_labels
 from milcli.errors import InputError, listed, quoted, warn
-from milcli.io.files import InputFile
-from milcli.io.formats import table_reader
-from milcli.io.id_index import IdIndex, file_column
-from milcli.io.label_cells import tick_of
+from milcli.io.cells import counted
+from milcli.io.ids import IdIndex, file_column
+from milcli.io.labels import tick_of
 from milcli.io.layout import Reading
-from milcli.io.names import bare, is_index, role_of
-from milcli.io.numbers import UNKNOWN
-from milcli.io.provenance import TracedBags
-from milcli.io.rows import counted
-from milcli.io.text_table import TextRow, TextTable
+from milcli.io.names import bare, is_index, likely_role_of, role_of
+from milcli.io.numbers import is_unknown
+from milcli.io.text_table import Field, TextTable
 
 _SIDES = {
     **dict.fromkeys(["train", "training"], "train"),
@@ -40,17 +37,18 @@ class _Fold:
     ids: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))  # by side
 
 
-def read_splits(paths: Sequence[str], bags: Bags) -> list[tuple[Array, Array]]:
-    """For each fold of these files, two masks (bags,): those to train on, and those to test on."""
+def read_splits(paths: Sequence[str], bags: Grouped) -> list[tuple[Array, Array]]:
+    """For each fold of these files, two masks (bags,): those to train on, and those to test on.
+
+    A fold with no bags to test on is tested on those for validation.
+    """
     masks = []
-    for file in map(InputFile, map(os.fspath, paths)):
-        table = table_reader(file)(file, Reading(), _is_known)
+    for path in paths:
+        table = TextTable.read(os.fspath(path), Reading(), _is_known)
         folds = _folds(table, bags)
-        owners = _owners({each for fold in folds for ids in fold.ids.values() for each in ids}, bags, file.name)
-        sides = [_masks(fold, owners, bags) for fold in folds]
-        _warn_of_strays(folds, owners, bags, file.name)
-        _warn_of_shared_groups(folds, sides, bags)
-        masks += sides
+        owners = _owners({each for fold in folds for ids in fold.ids.values() for each in ids}, bags, table.source)
+        masks += [_masks(fold, owners, bags) for fold in folds]
+        _warn_of_strays(folds, owners, bags, table.source)
     return masks
 
 
@@ -63,7 +61,7 @@ def _names_a_column(cell: str) -> bool:
     return role_of(cell) in ("bag", "group") or name in (*_FOLD_NAMES, *_SIDE_NAMES) or bool(_FOLD.fullmatch(name))
 
 
-def _folds(table: TextTable, bags: Bags) -> list[_Fold]:
+def _folds(table: TextTable, bags: Grouped) -> list[_Fold]:
     table = _with_first_row(table)
     names = list(map(bare, table.names))
     sides = {column: _SIDES[name] for column, name in enumerate(names) if name in _SIDES}
@@ -71,11 +69,11 @@ def _folds(table: TextTable, bags: Bags) -> list[_Fold]:
     numbered.sort(key=lambda column: int(names[column].lstrip(ascii_lowercase)))
     fold = next((column for column, name in enumerate(names) if name in _FOLD_NAMES), None)
     side = next((column for column, name in enumerate(names) if name in _SIDE_NAMES), None)
-    if {"train", "test"} <= set(sides.values()):
+    if "train" in sides.values() and len(set(sides.values())) > 1:
         return [_column_a_side(table, sides, bags)]
     if numbered:
         ids = _ids(table, numbered, bags)
-        return [_of_sides(f"{table.source}, {table.names[column]}", ids, table.rows, column) for column in numbered]
+        return [_of_sides(f"{table.source}, {table.names[column]}", ids, table.fields[column]) for column in numbered]
     if fold is not None and side is not None:
         return _row_a_fold(table, _ids(table, [fold, side], bags), fold, side)
     column = side if fold is None else fold
@@ -87,40 +85,41 @@ def _folds(table: TextTable, bags: Bags) -> list[_Fold]:
     column = 1 if column is None else column
     ids = _ids(table, [column], bags)
     if any(map(_side_named, table.column(column))):
-        return [_of_sides(table.source, ids, table.rows, column)]
+        return [_of_sides(table.source, ids, table.fields[column])]
     return _test_folds(table, ids, column)
 
 
 def _with_first_row(table: TextTable) -> TextTable:
     """`train` is a name in CLAM's header and a value elsewhere, so a row of data may have passed for the header."""
     sides = set(map(_side_named, table.names))
-    if sides <= {None} or sides >= {"train", "test"} or any(map(_names_a_column, table.names)):
+    if sides <= {None} or len(sides - {None}) > 1 or any(map(_names_a_column, table.names)):
         return table
-    first = TextRow(list(table.names), [table.where] * len(table.names))
-    return replace(table, names=[""] * len(table.names), rows=[first, *table.rows])
+    where = np.array([table.where], object)
+    firsts = (Field("", np.array([each.name], object), where, each.notation) for each in table.fields)
+    return replace(table, fields=list(map(Field.followed_by, firsts, table.fields)))
 
 
 def _side_named(cell: str) -> str | None:
     return _SIDES.get(cell.lower())
 
 
-def _ids(table: TextTable, taken: Sequence[int], bags: Bags) -> list[str]:
+def _ids(table: TextTable, taken: Sequence[int], bags: Grouped) -> list[str]:
     """Each row's id: that of its slide if there is one, unless the bags are the table's patients."""
     free = [column for column in range(len(table.names)) if column not in taken]
     if not free:
         raise InputError(f"{table.where}: no column of bag ids. Add one, named bag.")
-    by_role = {role_of(table.names[column]): column for column in reversed(free)}
+    by_role = {role_of(table.names[column]) or likely_role_of(table.names[column]): column for column in reversed(free)}
     unnumbered = [column for column in free if not is_index(table.names[column])]
     candidates = [by_role.get("bag"), file_column(table.names, free), by_role.get("group"), *unnumbered[:1], free[0]]
     columns = [table.column(column) for column in candidates if column is not None]
-    own = {*bags.ids, *(member for members in _members(bags).values() for member in members)}
+    own = {name for names in _names(bags) for name in names}
     for ids in columns:
         if any(map(IdIndex(ids).find, own)):
             return ids
     return table.column(by_role["group"]) if "group" in by_role else columns[0]
 
 
-def _column_a_side(table: TextTable, sides: dict[int, str], bags: Bags) -> _Fold:
+def _column_a_side(table: TextTable, sides: dict[int, str], bags: Grouped) -> _Fold:
     """CLAM's: ragged columns of ids; or, in its `_bool` files, True and False beside each id."""
     fold = _Fold(table.source)
     are_ticks = all(cell.lower() in ("true", "false", "1", "0") for column in sides for cell in table.column(column))
@@ -128,18 +127,17 @@ def _column_a_side(table: TextTable, sides: dict[int, str], bags: Bags) -> _Fold
         cells = table.column(column)
         if are_ticks and len(sides) < len(table.names):
             cells = [bag for bag, cell in zip(_ids(table, list(sides), bags), cells, strict=True) if tick_of(cell)]
-        fold.ids[side] += [cell for cell in cells if cell.lower() not in UNKNOWN]
+        fold.ids[side] += [cell for cell in cells if not is_unknown(cell)]
     return fold
 
 
-def _of_sides(name: str, ids: Sequence[str], rows: Sequence[TextRow], column: int) -> _Fold:
+def _of_sides(name: str, ids: Sequence[str], sides: Field) -> _Fold:
     fold = _Fold(name)
-    for bag, row in zip(ids, rows, strict=True):
-        cell = row.cells[column]
+    for bag, cell, where in zip(ids, sides.cells, sides.places, strict=True):
         if side := _side_named(cell):
             fold.ids[side].append(bag)
-        elif cell.lower() not in UNKNOWN:
-            raise InputError(f"{row.places[column]}: {quoted(cell)} is no side of a fold. Write train, val or test.")
+        elif not is_unknown(cell):
+            raise InputError(f"{where}: {quoted(cell)} is no side of a fold. Write train, val or test.")
     return fold
 
 
@@ -152,7 +150,7 @@ def _row_a_fold(table: TextTable, ids: Sequence[str], fold: int, side: int) -> l
     for name in sorted_labels(names):
         rows = [number for number, each in enumerate(names) if each == name]
         title = f"{table.source}, fold {name}"
-        folds.append(_of_sides(title, [ids[row] for row in rows], [table.rows[row] for row in rows], side))
+        folds.append(_of_sides(title, [ids[row] for row in rows], table.fields[side].take(np.array(rows))))
     return folds
 
 
@@ -160,7 +158,7 @@ def _test_folds(table: TextTable, ids: Sequence[str], column: int) -> list[_Fold
     """Each bag is tested in its own fold. One in fold -1 is always trained on, as in scikit-learn."""
     source, names = table.source, table.column(column)
     _refuse_stray_words(table, column)
-    given = [(bag, name) for bag, name in zip(ids, names, strict=True) if name.lower() not in UNKNOWN]
+    given = [(bag, name) for bag, name in zip(ids, names, strict=True) if not is_unknown(name)]
     keys = [label_key(name) for _, name in given]
     spellings = {key: name for key, (_, name) in zip(keys, given, strict=True) if key != -1}
     if not spellings:
@@ -176,24 +174,23 @@ def _test_folds(table: TextTable, ids: Sequence[str], column: int) -> list[_Fold
 
 def _refuse_stray_words(table: TextTable, column: int) -> None:
     """Among numbered folds, a word would become a fold of its own."""
-    filled = [row for row in table.rows if row.cells[column].lower() not in UNKNOWN]
-    words = [row for row in filled if isinstance(label_key(row.cells[column]), str)]
+    cells, places = table.column(column), table.fields[column].places
+    filled = [row for row, cell in enumerate(cells) if not is_unknown(cell)]
+    words = [row for row in filled if isinstance(label_key(cells[row]), str)]
     if 0 < 2 * len(words) < len(filled):
-        cell, where = words[0].cells[column], words[0].places[column]
-        raise InputError(f"{where}: the fold {quoted(cell)} is not a number, as the others are. Correct it.")
+        raise InputError(f"{places[words[0]]}: the fold {quoted(cells[words[0]])} is not a number, as the others are. Correct it.")
 
 
-def _members(bags: Bags) -> Mapping[str, Sequence[str]]:
-    return bags.merged if isinstance(bags, TracedBags) else {}
+def _names(bags: Grouped) -> list[set[str]]:
+    """Each bag's id, and those of the bags that were merged into it."""
+    return [{bag, *(() if bags.members is None else bags.members[at])} for at, bag in enumerate(bags.ids)]
 
 
-def _owners(ids: set[str], bags: Bags, source: str) -> dict[str, list[int]]:
+def _owners(ids: set[str], bags: Grouped, source: str) -> dict[str, list[int]]:
     """The bags that each id means: the one of that id, the one that it was merged into, or those of that group."""
-    index, members = IdIndex(sorted(ids)), _members(bags)
-    owners = defaultdict(list)
-    for position, bag in enumerate(bags.ids):
-        found = [each for name in dict.fromkeys([bag, *members.get(bag, ())]) for each in index.find(name)]
-        for each in found:
+    index, owners = IdIndex(sorted(ids)), defaultdict(list)
+    for position, names in enumerate(_names(bags)):
+        for each in (each for name in names for each in index.find(name)):
             owners[each].append(position)
     if not owners and bags.groups is not None:
         for position, group in enumerate(bags.groups):
@@ -209,10 +206,11 @@ def _owners(ids: set[str], bags: Bags, source: str) -> dict[str, list[int]]:
     return dict(owners)
 
 
-def _masks(fold: _Fold, owners: dict[str, list[int]], bags: Bags) -> tuple[Array, Array]:
+def _masks(fold: _Fold, owners: dict[str, list[int]], bags: Grouped) -> tuple[Array, Array]:
     train, test = np.zeros((2, len(bags)), bool)
     for side, mask in (("train", train), ("test", test)):
-        mask[[position for each in fold.ids[side] for position in owners.get(each, ())]] = True
+        ids = fold.ids[side] if side == "train" else fold.ids["test"] or fold.ids["val"]
+        mask[[position for each in ids for position in owners.get(each, ())]] = True
         if not mask.any():
             raise InputError(f"{fold.name}: there is no bag to {side} on. Give each fold bags on both sides.")
     if both := list(bags.ids[train & test]):
@@ -220,22 +218,10 @@ def _masks(fold: _Fold, owners: dict[str, list[int]], bags: Bags) -> tuple[Array
     return train, test
 
 
-def _warn_of_strays(folds: list[_Fold], owners: dict[str, list[int]], bags: Bags, source: str) -> None:
+def _warn_of_strays(folds: list[_Fold], owners: dict[str, list[int]], bags: Grouped, source: str) -> None:
     mentioned = [position for positions in owners.values() for position in positions]
     if omitted := list(np.delete(bags.ids, mentioned)):
         warn(f"{source}: it leaves out {counted(len(omitted), 'bag')} of the data: {listed(omitted, 3)}.")
     ids = dict.fromkeys(each for fold in folds for ids in fold.ids.values() for each in ids)
     if absent := [each for each in ids if each and each not in owners]:
         warn(f"{source}: it names {counted(len(absent), 'bag')} that the data lacks: {listed(absent, 3)}.")
-
-
-def _warn_of_shared_groups(folds: list[_Fold], masks: list[tuple[Array, Array]], bags: Bags) -> None:
-    if bags.groups is None:
-        return
-    for fold, (train, test) in zip(folds, masks, strict=True):
-        if shared := sorted(set(bags.groups[train]) & set(bags.groups[test])):
-            warn(
-                f"{fold.name}: training and test bags share {counted(len(shared), 'group')} ({listed(shared, 3)}), "
-                "so the scores will be too good. Keep each group on one side."
-            )
-            return

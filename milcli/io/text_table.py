@@ -1,62 +1,85 @@
 """Small tables of labels or splits, which are held whole and as text."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import reduce
-from typing import NamedTuple
 
+import numpy as np
+
+from milcli.data.arrays import Array
 from milcli.errors import InputError, listed, quoted
+from milcli.io.cells import place, sort_of, texts, texts_in
 from milcli.io.files import InputFile
+from milcli.io.formats import opened
 from milcli.io.layout import Reading
-from milcli.io.names import ALIASES, is_index, items_of, plain_id, position_of, role_of
-from milcli.io.numbers import UNKNOWN
-from milcli.io.rows import place
+from milcli.io.names import is_index, plain_id, role_of
+from milcli.io.numbers import Notation, is_number, is_unknown
+from milcli.io.roles import Selection
+from milcli.io.tables import Sheet
 from milcli.preprocessing.matching import name_key
 
 
-class TextRow(NamedTuple):
-    cells: list[str]
-    places: list[str]  # of each cell, since a row may be joined from several files
+@dataclass(frozen=True)
+class Field:
+    """A column of such a table."""
+
+    name: str  # empty without a header
+    cells: Array  # (rows,)
+    places: Array  # (rows,), since a table may be joined from several files
+    notation: Notation
+    kind: str | None = None  # if its file declares one
+
+    def take(self, rows: Array) -> "Field":
+        """Row -1 is an empty cell, which no line of the file has."""
+        source = texts([self.places[0].rpartition(", ")[0]])
+        return replace(self, cells=np.append(self.cells, "")[rows], places=np.append(self.places, source)[rows])
+
+    def followed_by(self, other: "Field") -> "Field":
+        marks = other.notation.mark or ".", self.notation.mark or "."
+        swap = str.maketrans(".,", ",.") if marks[0] != marks[1] else {}
+        cells = texts(cell.translate(swap) if swap and is_number(cell) else cell for cell in other.cells)
+        return replace(self, cells=np.append(self.cells, cells), places=np.append(self.places, other.places))
 
 
 @dataclass(frozen=True)
 class TextTable:
     source: str
-    names: Sequence[str]  # all empty without a header
     where: str  # of the header
-    rows: list[TextRow]
-    delimiter: str  # which says what the decimal mark can be
+    fields: Sequence[Field]
 
     @classmethod
-    def of(
-        cls, source: str, names: Sequence[str], where: str, records: Iterable[tuple[int, list[str]]], delimiter: str
-    ) -> "TextTable":
-        rows = [TextRow(cells, [place(source, line)] * len(cells)) for line, cells in records]
-        if not rows:
-            raise InputError(f"{where}: a header, but no rows. Check the step that wrote the file.")
-        return cls(source, names, where, rows, delimiter)
+    def read(cls, path: str, reading: Reading, is_known: Callable[[str], bool]) -> "TextTable":
+        file, contents = opened(InputFile(path, is_known=is_known), reading)
+        tables = []
+        for sheet in contents:
+            if not isinstance(sheet, Sheet) or sheet.is_whole:
+                raise InputError(f"{file.name}: labels and splits are not read from this format. Give CSV, xlsx or Parquet.")
+            tables.append(cls.of(sheet, file.name, reading.multi_label))
+        return replace(combined(tables), source=file.name)
+
+    @classmethod
+    def of(cls, sheet: Sheet, source: str, join_lists: bool = False) -> "TextTable":
+        header = sheet.header
+        batches = list(sheet.batches(Selection(header.names, {"all": range(len(header.names))})))
+        if not batches:
+            raise InputError(f"{header.where}: a header, but no rows. Check the step that wrote the file.")
+        places = texts(place(batch.source, line) for batch in batches for line in batch.lines.tolist())
+        fields = []
+        for column, name in enumerate(header.names):
+            cells = np.concatenate([texts_in(batch.columns[column], join_lists).array() for batch in batches])
+            notation = sheet.notation if sort_of(batches[0].columns[column]) == "text" else Notation()
+            fields.append(Field(name, cells, places, notation, header.kinds.get(column)))
+        sheet.notation.learn(cell for field in fields if field.notation is sheet.notation for cell in field.cells)
+        return cls(source, header.where, fields)
 
     @property
-    def has_header(self) -> bool:
-        return any(self.names)
+    def names(self) -> tuple[str, ...]:
+        return tuple(field.name for field in self.fields)
 
     def column(self, column: int) -> list[str]:
-        return [row.cells[column] for row in self.rows]
-
-
-# The last argument says whether a cell is the name of a column that is looked for.
-TableReader = Callable[[InputFile, Reading, Callable[[str], bool]], TextTable]
-
-
-def role_names(reading: Reading) -> Callable[[str], bool]:
-    """Whether a cell names a column with a role, by its usual name or by a flag."""
-    layouts = reading.layout, reading.hints
-    typed = [layout.column(role) for layout in layouts for role in ALIASES]
-    typed += [name for layout in layouts for name in items_of(layout.label_column, ())]
-    known = {name_key(name) for name in typed if name and position_of(name) is None}
-    roles = ALIASES if reading.hints.header else ["bag"]  # in a file without a header, "target" is more likely a label
-    return lambda cell: role_of(cell) in roles or name_key(cell) in known
+        cells: list[str] = self.fields[column].cells.tolist()
+        return cells
 
 
 def combined(tables: Sequence[TextTable]) -> TextTable:
@@ -70,33 +93,31 @@ def combined(tables: Sequence[TextTable]) -> TextTable:
 def _stacked(first: TextTable, second: TextTable) -> TextTable:
     keys, others = list(map(name_key, first.names)), list(map(name_key, second.names))
     order = range(len(keys)) if keys == others else [others.index(key) for key in keys]
-    rows = [TextRow([row.cells[column] for column in order], row.places) for row in second.rows]
-    return TextTable(f"{first.source} or {second.source}", first.names, first.where, first.rows + rows, first.delimiter)
+    fields = [field.followed_by(second.fields[column]) for field, column in zip(first.fields, order, strict=True)]
+    return TextTable(f"{first.source} or {second.source}", first.where, fields)
 
 
 def _joined(left: TextTable, right: TextTable) -> TextTable:
     """An outer join. A column that both have becomes one, and the first table's cell counts unless it is empty."""
     shared = _shared_columns(left, right)
-    left_key = min(shared, key=lambda column: _key_rank(left, column))
-    right_key = shared[left_key]
-    added = [column for column in range(len(right.names)) if column not in shared.values()]
+    key = min(shared, key=lambda column: _key_rank(left, column))
     partners = defaultdict(list)
-    for row in right.rows:
-        if row.cells[right_key].lower() not in UNKNOWN:
-            partners[plain_id(row.cells[right_key])].append(row)
-    keys = list(map(plain_id, left.column(left_key)))
-    if sum(len(partners.get(key, ())) for key in keys) > 10 * (len(left.rows) + len(right.rows)):
+    for row, cell in enumerate(right.column(shared[key])):
+        partners[None if is_unknown(cell) else plain_id(cell)].append(row)
+    keys = list(map(plain_id, left.column(key)))
+    if sum(len(partners.get(each, ())) for each in keys) > 10 * (len(keys) + len(right.fields[0].cells)):
         raise InputError(
-            f"{right.source}: it would be joined to {left.source} on {quoted(left.names[left_key])}, which is no id "
+            f"{right.source}: it would be joined to {left.source} on {quoted(left.names[key])}, which is no id "
             "in either. Give both a column of patients or slides, under one name."
         )
-    no_left, no_right = (TextRow([""] * len(each.names), [each.source] * len(each.names)) for each in (left, right))
-    pairs = [(row, other) for row, key in zip(left.rows, keys, strict=True) for other in partners.get(key, [no_right])]
-    met = set(keys) & partners.keys()
-    pairs += [(no_left, row) for row in right.rows if plain_id(row.cells[right_key]) not in met]
-    rows = [_joined_row(row, other, shared, added) for row, other in pairs]
+    pairs = [(row, other) for row, each in enumerate(keys) for other in partners.get(each, [-1])]
+    pairs += [(-1, row) for row in sorted(set(range(len(right.fields[0].cells))) - {other for _, other in pairs})]
+    lefts, rights = ([field.take(rows) for field in table.fields] for table, rows in zip((left, right), np.array(pairs).T, strict=True))
+    for column, other in shared.items():
+        is_empty = (lefts[column].cells == "") & (rights[other].cells != "")
+        lefts[column].cells[is_empty], lefts[column].places[is_empty] = rights[other].cells[is_empty], rights[other].places[is_empty]
     source = f"{left.source} and {right.source}"
-    return TextTable(source, [*left.names, *(right.names[column] for column in added)], source, rows, left.delimiter)
+    return TextTable(source, source, lefts + [field for at, field in enumerate(rights) if at not in shared.values()])
 
 
 def _shared_columns(left: TextTable, right: TextTable) -> dict[int, int]:
@@ -119,13 +140,3 @@ def _shared_columns(left: TextTable, right: TextTable) -> dict[int, int]:
 def _key_rank(table: TextTable, column: int) -> tuple[bool, bool, int]:
     role = role_of(table.names[column])
     return role != "bag", role != "group", -len(set(table.column(column)))
-
-
-def _joined_row(left: TextRow, right: TextRow, shared: dict[int, int], added: list[int]) -> TextRow:
-    cells = left.cells + [right.cells[column] for column in added]
-    places = left.places + [right.places[column] for column in added]
-    for column, other in shared.items():
-        if right.cells[other] and not cells[column]:
-            cells[column] = right.cells[other]
-            places[column] = right.places[other]
-    return TextRow(cells, places)

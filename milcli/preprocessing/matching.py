@@ -1,4 +1,4 @@
-"""Matching the features of some bags to those of a model: by name or position, and category by category."""
+"""Matching the features of a dataset to those of a model, by name or by position."""
 
 import math
 from collections import Counter, defaultdict
@@ -18,124 +18,6 @@ from milcli.data.labels import LabelKey, label_key
 from milcli.errors import InputError, listed, quoted, warn
 
 _HOLDS = {"number": "numbers", "category": "text", "date": "dates"}
-
-
-def matched(bags: Bags, encoding: Encoding) -> Bags:
-    """The bags with exactly the columns of `encoding`. Values that lie in files stay there."""
-    matcher = Matcher(encoding)
-    result = matcher.match(bags)
-    matcher.warn_of_new_categories(bags.source)
-    return result
-
-
-class Matcher:
-    """Matches any number of chunks to one model, and warns once for them all."""
-
-    def __init__(self, encoding: Encoding) -> None:
-        self._encoding = encoding
-        self._new: defaultdict[str, set[str]] = defaultdict(set)  # categories that the model lacks, by feature
-
-    def match(self, bags: Bags) -> Bags:
-        own, wanted = bags.encoding, self._encoding
-        if own == wanted:
-            return bags
-        if self._is_encoded_already(own):
-            return replace(bags, encoding=wanted)
-        names = None if self._is_nameless(own) else own.names
-        if bags.instances.sparse and names and shares_a_name(names, wanted.columns):
-            matrix = spread(bags.instances.matrix(), names, wanted.columns)
-            return replace(bags.holding(matrix), encoding=wanted)
-        change = self._plan(bags, positions_of(wanted.names, names, len(own.names), bags.source))
-        if isinstance(bags.instances, InMemory):
-            return replace(bags.holding(change(bags.instances.matrix())), encoding=wanted)
-        return replace(bags, instances=bags.instances.mapped(change, change.width), encoding=wanted)
-
-    def warn_of_new_categories(self, source: str) -> None:
-        found = [f"{listed(sorted(new))} in {quoted(name)}" for name, new in self._new.items() if new]
-        if found:
-            warn(
-                f"{source}: categories that are new to the model count as none of those it knows: "
-                f"{'; '.join(found)}. Check their spelling, or train again."
-            )
-
-    def _is_nameless(self, own: Encoding) -> bool:
-        return own.names == numbered_features(len(own.names)) and not set(self._encoding.names) <= set(own.names)
-
-    def _is_encoded_already(self, own: Encoding) -> bool:
-        """Whether these are bare matrices as wide as the model's, such as the items of other `Bags`."""
-        plain = all(feature.kind == "number" for feature in own.features)
-        return plain and len(own.columns) == len(self._encoding.columns) and self._is_nameless(own)
-
-    def _plan(self, bags: Bags, positions: list[int]) -> "_Rearrangement":
-        own, wanted = bags.encoding, self._encoding
-        sources, targets = _first_columns(own), _first_columns(wanted)
-        change = _Rearrangement(len(wanted.columns))
-        for feature, position, target in zip(wanted.features, positions, targets, strict=True):
-            found, source = own.features[position], sources[position]
-            if found.kind == feature.kind == "category":
-                for offset, known in self._known(feature, found.categories).items():
-                    change.add(source + offset, target + known)
-            elif found.kind == feature.kind:
-                change.add(source, target)
-            elif found.kind == "number" and feature.kind == "category" and not bags.instances.sparse:
-                numbers = _distinct(bags, source)
-                for offset, known in self._known(feature, map(category_of, numbers)).items():
-                    change.tests.append((source, numbers[offset], target + known))
-            elif found.kind == "number" and not bags.instances.sparse and np.isnan(_distinct(bags, source)).all():
-                change.add(source, target)
-            else:
-                raise InputError(
-                    f"{bags.source}: {quoted(found.name)} holds {_HOLDS[found.kind]}, but the model was trained on "
-                    f"{_HOLDS[feature.kind]} there. Give the column as it was in training."
-                )
-        return change
-
-    def _known(self, feature: Feature, categories: Iterable[str]) -> dict[int, int]:
-        """The position among the model's of each category that it knows."""
-        exact = {category: position for position, category in enumerate(feature.categories)}
-        loose = {category_key(category): position for category, position in exact.items()}
-        known = {}
-        for offset, category in enumerate(categories):
-            position = exact.get(category, loose.get(category_key(category)))
-            if position is None:
-                self._new[feature.name].add(category)
-            else:
-                known[offset] = position
-        return known
-
-
-@dataclass
-class _Rearrangement:
-    """Makes a model's columns of other ones."""
-
-    width: int
-    copies: dict[int, int] = field(default_factory=dict)  # target: source
-    extras: list[tuple[int, int]] = field(default_factory=list)  # source, target: a category's other spellings
-    tests: list[tuple[int, float, int]] = field(default_factory=list)  # source, the number of a category, target
-
-    def add(self, source: int, target: int) -> None:
-        if self.copies.setdefault(target, source) != source:
-            self.extras.append((source, target))
-
-    def __call__(self, values: Matrix) -> Matrix:
-        if len(self.copies) == self.width and not self.extras:
-            return values[:, [self.copies[target] for target in range(self.width)]]
-        result = np.zeros((len(values), self.width), values.dtype)
-        result[:, list(self.copies)] = values[:, list(self.copies.values())]
-        for source, target in self.extras:
-            result[:, target] += values[:, source]
-        for source, number, target in self.tests:
-            result[:, target] = np.isnan(values[:, source]) if math.isnan(number) else values[:, source] == number
-        return result
-
-
-def _first_columns(encoding: Encoding) -> list[int]:
-    firsts: list[int] = offsets_of([len(feature.columns) for feature in encoding.features])[:-1].tolist()
-    return firsts
-
-
-def _distinct(bags: Bags, column: int) -> Array:
-    return np.unique(np.concatenate([np.unique(values[:, column]) for _, values in bags.instances.blocks()]))
 
 
 def is_encoded(dataset: Dataset, encoding: Encoding) -> bool:
@@ -201,11 +83,6 @@ def _as_kind(dataset: Dataset, name: str, feature: Feature) -> Column:
 def name_key(name: str) -> str:
     """Equal for names that differ only in letter case, spacing and the way that accents are stored."""
     return "".join(normalize("NFC", name).split()).casefold()
-
-
-def category_key(category: str) -> LabelKey:
-    """Equal for spellings of one category."""
-    return label_key(" ".join(normalize("NFKC", category).split()))
 
 
 def category_of(number: float) -> str:

@@ -1,4 +1,4 @@
-"""The registry of formats. A new one is a module here, and a line in `BINARY` or `TEXT`."""
+"""The registry of formats. A new one is a module here, and an item in `FORMATS`."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -6,22 +6,25 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import PurePath
 
-from milcli.errors import InputError
+from milcli.io.arrays import ArrayFile
 from milcli.io.file_kinds import kind_of_text
-from milcli.io.files import COMPRESSED, InputFile
-from milcli.io.formats import arff, delimited, hdf5, jsonl, npy, npz, parquet, pytorch, xlsx
+from milcli.io.files import COMPRESSED, EmptyFileError, InputFile
+from milcli.io.formats import arff, delimited, hdf5, jsonl, parquet, tensors, xlsx
 from milcli.io.layout import Reading
-from milcli.io.rows import Rows
-from milcli.io.text_table import TableReader
+from milcli.io.tables import Sheet
+
+# A format yields an `EmptyFileError` for a bag with no instances that stands among others, so that it can be skipped.
+Content = Sheet | ArrayFile | EmptyFileError
 
 
 @dataclass(frozen=True)
 class Format:
-    read: Callable[[InputFile, Reading], Iterator[Rows]]  # yields no empty batch
+    read: Callable[[InputFile, Reading], Iterator[Content]]
     ending: str  # of a file's name, as a regular expression
     start: str | None = None  # of its bytes or its first line, which tells the format whatever the name
-    one_bag: bool = False  # a file is a bag, whose id is the file's name
-    read_table: TableReader | None = None  # if it can hold labels or splits
+    is_binary: bool = True
+    is_one_bag: bool = False  # whether a file is a bag, whose id is the file's name
+    rank: int | None = None  # in a folder, the files of the lowest rank are the data; None if it is never
 
     def names(self, path: str) -> bool:
         return re.search(rf"\.(?:{self.ending})\Z", path, re.IGNORECASE) is not None
@@ -30,57 +33,48 @@ class Format:
         return self.start is not None and re.match(self.start, head, re.DOTALL) is not None
 
 
-NPY = Format(npy.read, "npy", one_bag=True)
-HDF5 = Format(hdf5.read, "h5|hdf5", r"\x89HDF\r\n\x1a\n", one_bag=True)
-PYTORCH = Format(pytorch.read, "pth?", one_bag=True)
-PARQUET = Format(parquet.read, "parquet|pq", r"PAR1[\x15\0]", read_table=parquet.read_table)
-CSV = Format(delimited.read, f"[ct]sv{COMPRESSED}", read_table=delimited.read_table)
-
-BINARY = (
-    NPY,
+HDF5 = Format(hdf5.read, "h5|hdf5", r"\x89HDF\r\n\x1a\n", is_one_bag=True, rank=0)
+PYTORCH = Format(tensors.read_pt, "pth?", is_one_bag=True, rank=0)
+PARQUET = Format(parquet.read, "parquet|pq", r"PAR1[\x15\0]", rank=1)
+CSV = Format(delimited.read, f"[ct]sv{COMPRESSED}", is_binary=False, rank=2)
+FORMATS = (
     HDF5,
     PYTORCH,
+    Format(tensors.read_npy, "npy", is_one_bag=True, rank=0),
+    Format(tensors.read_npz, "npz", is_one_bag=True, rank=0),
     PARQUET,
-    Format(npz.read, "npz", one_bag=True),
-    Format(xlsx.read, "xls[xm]", r"PK\x03\x04.{26}xl/", read_table=xlsx.read_table),
+    Format(xlsx.read, "xls[xm]", r"PK\x03\x04.{26}xl/"),
+    Format(arff.read, f"arff{COMPRESSED}", r"(?i)@(relation|attribute)", is_binary=False),
+    Format(jsonl.read, f"(?:jsonl?|ndjson){COMPRESSED}", r'\{\s*("|\}|$)|\[\s*([{\[\]]|$)', is_binary=False),
+    CSV,
 )
-TEXT = (
-    Format(arff.read, f"arff{COMPRESSED}", r"(?i)@(relation|attribute)"),
-    Format(jsonl.read, f"(?:jsonl?|ndjson){COMPRESSED}", r'\{\s*("|\}|$)|\[\s*([{\[\]]|$)'),
-)
-IN_FOLDERS = (*(each for each in BINARY if each.one_bag), PARQUET, CSV)
-
-BAG_FILE = re.compile(rf"\.(?:{'|'.join(each.ending for each in IN_FOLDERS)})\Z", re.IGNORECASE)
+BAG_FILE = re.compile(rf"\.(?:{'|'.join(each.ending for each in FORMATS if each.rank is not None)})\Z", re.IGNORECASE)
 
 
 def binary_format(file: InputFile) -> Format | None:
     """Only a plain file can have one, since their readers seek."""
-    if not file.is_plain:
+    if not file.is_plain or kind_of_text(head := file.head()):
         return None
-    head = file.head()
-    if kind_of_text(head):
-        return None
-    by_start = [each for each in BINARY if each.opens(head.decode("latin-1"))]
-    by_name = [each for each in BINARY if each.names(file.path) and (each.one_bag or b"\0" in head)]
+    binary = [each for each in FORMATS if each.is_binary]
+    by_start = [each for each in binary if each.opens(head.decode("latin-1"))]
+    by_name = [each for each in binary if each.names(file.path) and (each.is_one_bag or b"\0" in head)]
     return next(iter(by_start + by_name), None)
 
 
-def read_file(file: InputFile, reading: Reading) -> Iterator[Rows]:
-    if binary := binary_format(file):
-        return binary.read(replace(file, bag=id_of(file.path)) if binary.one_bag else file, reading)
-    blocks = file.blocks(reading)
-    first = next(blocks)
-    opening = next((text for _, text in first.numbered() if not text.startswith("%")), "")
-    possible = () if file.folder else TEXT
-    format = next((each for each in possible if each.names(file.path) or each.opens(opening)), CSV)
-    return format.read(replace(file, text=chain([first], blocks)), reading)
-
-
-def table_reader(file: InputFile) -> TableReader:
-    format = binary_format(file) or next((each for each in TEXT if each.names(file.path)), CSV)
-    if format.read_table is None:
-        raise InputError(f"{file.name}: labels and splits are not read from this format. Give CSV, xlsx or Parquet.")
-    return format.read_table
+def opened(file: InputFile, reading: Reading) -> tuple[InputFile, Iterator[Content]]:
+    """The file, with its bag's id if it is one bag, and what it holds."""
+    format = binary_format(file)
+    if format is None:
+        blocks = file.blocks(reading)
+        first = next(blocks)
+        opening = next((text for _, text in first.numbered() if not text.startswith("%")), "")
+        textual = [each for each in FORMATS if not each.is_binary]
+        format = next((each for each in textual if each.names(file.path) or each.opens(opening)), CSV)
+        file = replace(file, text=chain([first], blocks))
+    elif not file.size:
+        raise EmptyFileError(f"{file.name}: the file is empty. Check the step that wrote it.")
+    file = replace(file, bag=file.bag or id_of(file.path)) if format.is_one_bag else file
+    return file, format.read(file, reading)
 
 
 def id_of(path: str) -> str:

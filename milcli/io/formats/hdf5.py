@@ -14,19 +14,15 @@ from milcli.data.arrays import Array
 from milcli.data.instances import Part
 from milcli.data.spool import BinaryPart
 from milcli.errors import InputError, quoted
-from milcli.io.extras import library
-from milcli.io.files import EmptyFileError, InputFile, as_damage
+from milcli.io.arrays import ArrayFile, are_coordinates, coordinate_array, feature_array, matrix_shape
+from milcli.io.files import InputFile, as_damage, library
 from milcli.io.layout import Reading
 from milcli.io.limits import check_claim
-from milcli.io.rows import Rows
-from milcli.io.stored import check_coordinates, coordinate_array, feature_array, matrix_shape, stored_rows
 
 _DAMAGED = "the HDF5 file is cut short or damaged, or is packed in a way that h5py cannot read. Write it again."
 
 
-def read(file: InputFile, reading: Reading) -> Iterator[Rows]:
-    if not file.size:
-        raise EmptyFileError(f"{file.name}: the file is empty. Check the step that wrote it.")
+def read(file: InputFile, reading: Reading) -> Iterator[ArrayFile]:
     with _opened(file.path) as hdf5:
         names = list(hdf5)
         name = feature_array(file.name, names)
@@ -35,11 +31,11 @@ def read(file: InputFile, reading: Reading) -> Iterator[Rows]:
         count, width = matrix_shape(file.name, dataset.shape or (), dtype)
         part = _part(dataset, name, (count, width), file)
         coordinates = None
-        if found := coordinate_array(names, reading):
+        if reading.details and (found := coordinate_array(names)):
             places = _dataset(hdf5, found, file)
-            check_coordinates(file.name, places.shape or (), places.dtype, count)
-            coordinates = places[()]
-    yield stored_rows(file, part, width, dtype, reading, coordinates)
+            if are_coordinates(file.name, places.shape or (), places.dtype, count):
+                coordinates = places[()].reshape(-1, 2)
+    yield ArrayFile(part, width, dtype, coordinates)
 
 
 @contextmanager

@@ -1,61 +1,116 @@
-"""Excel workbooks. A sheet is written out as lines of text, and so gets all the care that a CSV file does."""
+"""Excel workbooks. A sheet gets all the care that a CSV file does."""
 
-import csv
-import io
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 from milcli.errors import InputError, listed, quoted, warn
-from milcli.io.extras import library
-from milcli.io.files import Block, EmptyFileError, InputFile, as_damage
-from milcli.io.formats import delimited
-from milcli.io.formats.delimited.sniffing import SAMPLE_ROWS
-from milcli.io.formats.zipped import check_archive
+from milcli.io.cells import spelled
+from milcli.io.files import EmptyFileError, InputFile, as_damage, library
 from milcli.io.layout import Reading
 from milcli.io.limits import FREE_CLAIM
-from milcli.io.numbers import usual_mark
-from milcli.io.rows import Rows
-from milcli.io.text_table import TextTable, role_names
-from milcli.io.typed import spelled
+from milcli.io.numbers import Notation, usual_mark
+from milcli.io.records import Record, Records
+from milcli.io.roles import Selection, role_names
+from milcli.io.tables import HEAD_ROWS, Batch, Sheet
 
-BLOCK_CELLS = 1 << 17
-
+_BATCH_CELLS = 1 << 18
 _DAMAGED = "the Excel workbook is damaged or has a password. Save it again as .xlsx, or as CSV."
 _FILLED_CELL = re.compile(rb"""c\s(?:[^<>]*?\s)?r\s*=\s*["']([A-Za-z]{1,7})(\d{1,12})["'][^<>]*(?<!/)>""")
+_FORMULA = re.compile(rb"""<c r="([A-Z]+)(\d+)"([^<>]*)>(<f[^<>]*/>|<f[^<>]*>[^<>]*</f>)?(?:<v>([^<>]*)</v>)?""")
 
 
-def read(file: InputFile, reading: Reading) -> Iterator[Rows]:
-    return delimited.read(*_as_text(file, reading, role_names(reading)))
-
-
-def read_table(file: InputFile, reading: Reading, is_known: Callable[[str], bool]) -> TextTable:
-    return delimited.read_table(*_as_text(file, reading, is_known), is_known)
-
-
-def _as_text(file: InputFile, reading: Reading, is_known: Callable[[str], bool]) -> tuple[InputFile, Reading]:
+def read(file: InputFile, reading: Reading) -> Iterator[Sheet]:
+    """The sheet that has the table, and any others with the same columns."""
     calamine = library("python_calamine", f"{file.name}: reading an Excel workbook")
     with as_damage(file.name, _DAMAGED), Path(file.path).open("rb") as stream:
-        check_archive(file)
+        file.check_archive()
         _check_extent(file)
         workbook = calamine.CalamineWorkbook.from_filelike(stream)
-        visible = [
-            sheet.name
-            for sheet in workbook.sheets_metadata
-            if sheet.visible == calamine.SheetVisibleEnum.Visible and sheet.typ == calamine.SheetTypeEnum.WorkSheet
-        ]
-        sheet = _choose_sheet(file, map(workbook.get_sheet_by_name, visible), is_known)
-        cells = sheet.to_python()
-        _fill_merged(cells, sheet)
-    texts = (cell for cell in chain.from_iterable(cells[:SAMPLE_ROWS]) if isinstance(cell, str))
-    has_commas = (reading.layout.decimal or usual_mark(texts)) == ","
-    layout = replace(reading.layout, delimiter="\t", decimal="," if has_commas else reading.layout.decimal)
-    hints = replace(reading.hints, decimal=None)  # it must not turn the sheet's true numbers into others
-    blocks = _blocks(cells, sheet.start[0] + 1, "," if has_commas else ".")
-    return replace(file, text=blocks), replace(reading, layout=layout, remembered=hints)
+        shown = calamine.SheetVisibleEnum.Visible, calamine.SheetTypeEnum.WorkSheet
+        names = [sheet.name for sheet in workbook.sheets_metadata if (sheet.visible, sheet.typ) == shown]
+        sheets = [sheet for sheet in map(workbook.get_sheet_by_name, names) if sheet.start is not None]
+        if not sheets:
+            raise EmptyFileError(f"{file.name}: the workbook is empty. Check the step that wrote it.")
+        is_known = file.is_known or role_names(reading)
+        headings = {sheet.name: _heading(sheet, is_known) for sheet in sheets}
+        best = max(headings.values(), key=lambda heading: sum(map(is_known, heading)))
+        chosen = [sheet for sheet in sheets if headings[sheet.name] == best]
+        tables = [(sheet.name, sheet.start[0] + 1, _cells(file, sheet)) for sheet in chosen]
+    if rivals := [name for name, heading in headings.items() if heading != best and sum(map(is_known, heading)) > 1]:
+        warn(f"{file.name}: only the sheet {quoted(tables[0][0])} is read, and not {listed(rivals, 3)}.")
+    for name, start, cells in tables:
+        texts = (cell for cell in chain.from_iterable(cells[:HEAD_ROWS]) if isinstance(cell, str))
+        mark = reading.layout.decimal or usual_mark(texts)
+        text = _with_point if mark == "," else spelled
+        rows = ((line, [text(cell).strip() for cell in row]) for line, row in enumerate(cells, start))
+        filled = [(line, row) for line, row in rows if any(row)]
+        if filled:
+            records = Records(replace(file, path=f"{file.path} ({name})") if tables[1:] else file, filled[:HEAD_ROWS], reading)
+            yield Sheet(records.header, partial(_batches, records, filled), Notation(is_settled=bool(mark)))
+
+
+def _batches(records: Records, rows: list[Record], selection: Selection) -> Iterator[Batch]:
+    rows = [row for row in rows if row[0] >= records.first_line]
+    step = 1 + _BATCH_CELLS // len(records.header.names)
+    for start in range(0, len(rows), step):
+        yield from records.batches(rows[start : start + step], selection)
+
+
+def _with_point(cell: Any) -> str:
+    """A number that is stored as text with a decimal comma, as a true number would be written."""
+    with suppress(ValueError):
+        if isinstance(cell, str) and re.search(r"\d[.,]\d", cell):
+            return spelled(Notation(",").value_of(cell.strip())) or cell
+    return spelled(cell)
+
+
+def _heading(sheet: Any, is_known: Callable[[str], bool]) -> frozenset[str]:
+    """The cells of the row that names the most columns we look for. A codebook names one in each of its rows."""
+    rows = [frozenset(filter(None, map(spelled, row))) for row in sheet.to_python(nrows=HEAD_ROWS // 5)]
+    return max(rows, key=lambda row: (sum(map(is_known, row)), len(row)))
+
+
+def _cells(file: InputFile, sheet: Any) -> list[list[Any]]:
+    """A cell that is merged down a column, such as a bag's id, stands for each of its rows."""
+    cells: list[list[Any]] = sheet.to_python()
+    top, left = sheet.start
+    for (row, column), text in _unsound_cells(file, sheet.name).items():
+        with suppress(IndexError):
+            cells[row - top][column - left] = text
+    for (first, column), (last, last_column) in sheet.merged_cell_ranges or ():
+        if column == last_column and first >= top and 0 <= column - left < len(cells[0]):
+            for cells_of_row in islice(cells, first - top + 1, last - top + 1):
+                cells_of_row[column - left] = cells[first - top][column - left]
+    return cells
+
+
+def _unsound_cells(file: InputFile, name: str) -> dict[tuple[int, int], str]:
+    """The errors, such as #N/A, which the library reads as blanks. Formulas that were never computed are refused."""
+    from xml.etree.ElementTree import fromstring
+    from zipfile import ZipFile
+
+    with ZipFile(file.path) as archive:
+        book = fromstring(archive.read("xl/workbook.xml"))
+        [sheet] = [each for each in book.iterfind(".//{*}sheet") if each.get("name") == name]
+        link = next(value for key, value in sheet.items() if key.endswith("}id"))
+        targets = {each.get("Id"): each.get("Target", "") for each in fromstring(archive.read("xl/_rels/workbook.xml.rels"))}
+        xml = archive.read("xl/" + targets[link].removeprefix("/xl/"))
+    cells = _FORMULA.findall(xml) if b"<f" in xml or b't="e"' in xml else []
+    formulas = {(column + row).decode(): value or b"str" in kind for column, row, kind, formula, value in cells if formula}
+    is_pending = any(each.get("fullCalcOnLoad") in ("1", "true") for each in book.iterfind("{*}calcPr"))
+    if formulas and (not any(formulas.values()) or (is_pending and set(formulas.values()) == {b"0"})):
+        raise InputError(
+            f"{file.name}: the formulas in {listed(list(formulas), 3)} were never computed. "
+            "Open the workbook in a spreadsheet program and save it, or write values instead."
+        )
+    errors = (cell for cell in cells if b't="e"' in cell[2])
+    return {(int(row) - 1, _column_number(column) - 1): value.decode() for column, row, _, _, value in errors}
 
 
 def _check_extent(file: InputFile) -> None:
@@ -64,64 +119,15 @@ def _check_extent(file: InputFile) -> None:
 
     with ZipFile(file.path) as archive:
         for member in archive.namelist():
-            letters: set[bytes] = set()
-            last_row = filled = 0
-            with archive.open(member) as stream:
-                rest = b""
-                while piece := stream.read(1 << 20):
-                    text, _, rest = (rest + piece).rpartition(b"<")
-                    found = _FILLED_CELL.findall(text)
-                    letters.update(column for column, _ in found)
-                    last_row = max([last_row, *(int(row) for _, row in found)])
-                    filled += len(found)
-            width = max(map(_column_number, letters), default=0)
-            if width * last_row > FREE_CLAIM // 8 + 20 * filled:
+            found = _FILLED_CELL.findall(archive.read(member))
+            width = max(map(_column_number, {column for column, _ in found}), default=0)
+            last_row = max((int(row) for _, row in found), default=0)
+            if width * last_row > FREE_CLAIM // 8 + 20 * len(found):
                 raise InputError(
-                    f"{file.name}: a sheet has only {filled:,} cells, but they span {last_row:,} rows and "
+                    f"{file.name}: a sheet has only {len(found):,} cells, but they span {last_row:,} rows and "
                     f"{width:,} columns. Clear the cells that lie far outside the table."
                 )
 
 
 def _column_number(letters: bytes) -> int:
     return int(sum((letter - 64) * 26**power for power, letter in enumerate(reversed(letters.upper()))))
-
-
-def _choose_sheet(file: InputFile, sheets: Iterator[Any], is_known: Callable[[str], bool]) -> Any:
-    """The first that names a column we look for, or else the first that is not empty."""
-    filled = [sheet for sheet in sheets if sheet.start is not None]
-    if not filled:
-        raise EmptyFileError(f"{file.name}: the workbook is empty. Check the step that wrote it.")
-
-    def has_names(sheet: Any) -> bool:
-        top = chain.from_iterable(sheet.to_python(nrows=SAMPLE_ROWS // 5))
-        return any(isinstance(cell, str) and is_known(cell) for cell in top)
-
-    chosen = max(filled, key=has_names)
-    if others := [sheet.name for sheet in filled if sheet is not chosen]:
-        warn(f"{file.name}: only the sheet {quoted(chosen.name)} is read, and not {listed(others, 3)}.")
-    return chosen
-
-
-def _fill_merged(cells: list[list[Any]], sheet: Any) -> None:
-    """A cell that is merged down a column, such as a bag's id, stands for each of its rows."""
-    top, left = sheet.start
-    for (first, column), (last, last_column) in sheet.merged_cell_ranges or ():
-        if column == last_column and first >= top and 0 <= column - left < len(cells[0]):
-            for row in islice(cells, first - top + 1, last - top + 1):
-                row[column - left] = cells[first - top][column - left]
-
-
-def _blocks(cells: list[list[Any]], first_row: int, mark: str) -> Iterator[Block]:
-    """One line a row, so that messages give the sheet's own row numbers."""
-
-    def text(cell: Any) -> str:
-        if isinstance(cell, str):
-            return " ".join(cell.splitlines())
-        return spelled(cell).replace(".", mark) if isinstance(cell, float) else spelled(cell)
-
-    step = max(SAMPLE_ROWS, BLOCK_CELLS // len(cells[0]))
-    for start in range(0, len(cells), step):
-        stream = io.StringIO()
-        writer = csv.writer(stream, delimiter="\t", lineterminator="\n")
-        writer.writerows(map(text, row) for row in cells[start : start + step])
-        yield Block(first_row + start, stream.getvalue().removesuffix("\n").split("\n"))

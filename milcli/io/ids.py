@@ -1,4 +1,4 @@
-"""Finding a bag among the ids of a table, which may carry a folder and an extension."""
+"""Finding a bag among the ids of a table, which may carry a folder and an extension, or list several files."""
 
 import re
 from collections import defaultdict
@@ -10,8 +10,11 @@ from milcli.io.formats import BAG_FILE
 from milcli.io.names import bare, plain_id
 
 _PATH = re.compile(r"^.*[/\\]")
-_IMAGE = re.compile(r"\.(svs|(ome\.)?tiff?|ndpi|mrxs|czi|scn|png|jpe?g)\Z", re.IGNORECASE)
+_IMAGE = re.compile(
+    r"\.(svs(lide)?|(ome\.)?(qp|b)?tiff?|ndpi|mrxs|czi|scn|bif|vsi|dcm|vm[su]|isyntax|sdpc|kfb|png|jpe?g)\Z", re.IGNORECASE
+)
 _FILE_COLUMNS = ("filename", "file", "filepath", "path", "wsi", "slidename", "slidefile", "slidepath")
+_TCGA = re.compile(r"TCGA-\w\w-\w{4}(?=-)", re.IGNORECASE)
 
 
 class IdIndex:
@@ -19,11 +22,17 @@ class IdIndex:
         self._ids = dict.fromkeys(ids)
         self._by_stem = defaultdict(list)
         for each in self._ids:
-            self._by_stem[_stem(each)].append(each)
+            for stem in {_stem(name.strip()) for name in (each, *re.split(r"[;|]|(?<=\.\w\w),|(?<=\.\w\w\w),", each))}:
+                self._by_stem[stem].append(each)
 
     def find(self, bag: str) -> list[str]:
         """The ids that may mean this bag."""
         return [bag] if bag in self._ids else self._by_stem.get(normalize("NFC", bag), [])
+
+    def owner(self, bag: str) -> str | None:
+        """The longest id with which the bag's starts, as a patient's starts that of each of their slides."""
+        starts = (bag[: match.start()] for match in reversed(list(re.finditer(r"[-_. ]", bag))))
+        return next((start for start in starts if start in self._ids), None)
 
     def near(self, bag: str) -> str | None:
         """An id that differs only in letter case, punctuation or leading zeros. It may well be another bag's."""
@@ -46,3 +55,9 @@ def _stem(text: str) -> str:
 def file_column(names: Sequence[str], among: Iterable[int]) -> int | None:
     """The column that is named like one of files, such as STAMP's FILENAME."""
     return next((column for column in among if bare(names[column]) in _FILE_COLUMNS), None)
+
+
+def tcga_patient(bag: str) -> str | None:
+    """The first 12 characters of a TCGA barcode name its patient."""
+    match = _TCGA.match(bag)
+    return match and match[0].upper()

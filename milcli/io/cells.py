@@ -1,0 +1,202 @@
+"""Columns of cells: Python's values -> Arrow's arrays -> text.
+
+pyarrow imports pandas, where that is installed, as soon as it is handed a Python value. So arrays are made of buffers.
+"""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date, time, timedelta
+from itertools import chain, count
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from milcli.data.arrays import Array, offsets_of
+from milcli.io.formulas import unguarded
+
+Arrow: TypeAlias = Any  # a `pyarrow.Array`. The library is imported only once there is a table to read.
+
+FRAME = "the DataFrame"  # what messages call one
+LIST_CELL, OBJECT_CELL = "[...]", "{...}"  # the text of cells that hold more than one value
+
+_HAS_ROWS = re.compile(rf"\.(xls[xm]|parquet|pq)( \(.*\))?\Z|\A{FRAME}", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Texts:
+    """A column of text, in which each distinct cell is held once. "" is an empty cell."""
+
+    distinct: Sequence[str]
+    codes: Array  # (rows,): positions in `distinct`
+
+    @classmethod
+    def of(cls, cells: Iterable[str]) -> "Texts":
+        numbers: defaultdict[str, int] = defaultdict(count().__next__)
+        codes = np.fromiter(map(numbers.__getitem__, cells), np.int32)
+        return cls(list(numbers), codes)
+
+    @classmethod
+    def repeated(cls, cell: str, rows: int) -> "Texts":
+        return cls([cell], np.broadcast_to(np.int32(0), rows))
+
+    @classmethod
+    def joined(cls, pieces: Sequence[tuple[int, "Texts"]], rows: int) -> "Texts":
+        """One column of pieces, each with its first row. The rows between them are empty."""
+        every = cls.of(chain([""], *(piece.distinct for _, piece in pieces)))
+        codes, offset = np.zeros(rows, np.int32), 1
+        for start, piece in pieces:
+            codes[start : start + len(piece)] = every.codes[offset + piece.codes]
+            offset += len(piece.distinct)
+        return cls(every.distinct, codes)
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: slice | Array) -> "Texts":
+        return Texts(self.distinct, self.codes[rows])
+
+    def cell(self, row: int) -> str:
+        return self.distinct[int(self.codes[row])]
+
+    def array(self) -> Array:
+        cells: Array = texts(self.distinct)[self.codes]
+        return cells
+
+    def first_row(self, cell: str) -> int:
+        return int(np.argmax(self.codes == self.distinct.index(cell)))
+
+    def mapped(self, change: Callable[[str], str]) -> "Texts":
+        """Cells that become equal become one."""
+        return Texts.of(map(change, self.distinct))[self.codes]
+
+    def compacted(self) -> "Texts":
+        """With only the cells that occur, numbered in order of first appearance."""
+        present, firsts, inverse = np.unique(self.codes, return_index=True, return_inverse=True)
+        order = np.argsort(firsts)
+        return Texts([self.distinct[code] for code in present[order]], np.argsort(order).astype(np.int32)[inverse])
+
+    def where(self, test: Callable[[str], object]) -> Array:
+        """Which rows pass the test."""
+        passes: Array = np.array([bool(test(cell)) for cell in self.distinct], bool)[self.codes]
+        return passes
+
+
+def texts(cells: Iterable[Any]) -> Array:
+    return np.fromiter(cells, object)
+
+
+def place(source: str, line: int) -> str:
+    return f"{source}, {'row' if _HAS_ROWS.search(source) else 'line'} {line}" if line else source
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + ("" if number == 1 else "s")
+
+
+def spelled(value: Any) -> str:
+    """One value as text: 7 for 7.0, a date in ISO form, and "" for what is missing."""
+    if isinstance(value, str) or value is None:
+        return value or ""
+    if isinstance(value, bool | np.bool_):
+        return "true" if value else "false"
+    if isinstance(value, float | np.floating):
+        return "" if math.isnan(value) else str(value).removesuffix(".0")
+    if isinstance(value, date | time):
+        return value.isoformat().removesuffix("T00:00:00")
+    if isinstance(value, timedelta):
+        return spelled(value / timedelta(days=1))
+    return LIST_CELL if _is_list(value) else OBJECT_CELL if isinstance(value, dict | bytes) else str(value)
+
+
+def arrow_of(values: Sequence[Any], nested: bool = True) -> Arrow:
+    """Any values as text, in which an empty one is null; or as lists of text, if there are lists among them."""
+    import pyarrow as pa
+
+    if not set(map(type, values)) <= {str}:
+        if nested and any(map(_is_list, values)):
+            lists = [list(value) if _is_list(value) else [value] * (value is not None) for value in values]
+            buffers = _buffers([value is not None for value in values], list(map(len, lists)))
+            items = arrow_of(list(chain.from_iterable(lists)), nested=False)
+            return pa.Array.from_buffers(pa.large_list(items.type), len(values), buffers, children=[items])
+        values = list(map(spelled, values))
+    text = "".join(values)
+    lengths = np.fromiter(map(len, values if text.isascii() else map(str.encode, values)), np.int64, len(values))
+    buffers = [*_buffers(lengths > 0, lengths), pa.py_buffer(text.encode())]
+    return pa.Array.from_buffers(pa.large_string(), len(values), buffers)
+
+
+def _is_list(value: Any) -> bool:
+    return isinstance(value, list | tuple | set | np.ndarray)
+
+
+def _buffers(valid: Any, lengths: Any) -> list[Any]:
+    import pyarrow as pa
+
+    return [pa.py_buffer(np.packbits(valid, bitorder="little")), pa.py_buffer(offsets_of(lengths))]
+
+
+def sort_of(array: Arrow) -> str:
+    """One of text, number, date, duration, list and other."""
+    name = str(getattr(array.type, "storage_type", array.type)).removeprefix("dictionary<values=")
+    return next((sort for sort, start in _SORTS.items() if name.startswith(start)), "other")
+
+
+_SORTS = {
+    "number": ("double", "float", "halffloat", "int", "uint", "decimal", "bool"),
+    "text": ("string", "large_string", "null"),
+    "date": ("timestamp", "date"),
+    "duration": ("duration",),
+    "list": ("list", "large_list", "fixed_size_list"),
+}
+
+
+def values_of(array: Arrow) -> Array:
+    """Typed numbers at their own precision, dates as datetime64, and durations in days."""
+    if hasattr(array, "dictionary"):
+        array = array.dictionary_decode()
+    if str(array.type).startswith("decimal"):
+        array = array.cast("string").cast("float64")  # which rounds correctly
+    values: Array = (array.cast("int8") if str(array.type) == "bool" else array).to_numpy(zero_copy_only=False)
+    if values.dtype.kind == "M":
+        return values.astype("M8[us]")
+    return values / np.timedelta64(1, "D") if values.dtype.kind == "m" else values
+
+
+def vectors_of(array: Arrow) -> tuple[Array, Array] | None:
+    """For a column of lists of numbers: the length of each, 0 where there is none, and all their items."""
+    if sort_of(array) != "list":
+        return None
+    array = getattr(array, "storage", array)
+    items = array.flatten()
+    with suppress(ValueError, NotImplementedError):
+        numbers = values_of(items if sort_of(items) == "number" else items.cast("float64"))
+        return np.nan_to_num(values_of(array.value_lengths())).astype(int), numbers
+    return None
+
+
+def texts_in(array: Arrow, join_lists: bool = False) -> Texts:
+    """The cells as a CSV file would have them. With `join_lists`, ";" ends each item of a list."""
+    sort, name = sort_of(array), str(array.type)
+    if sort == "list" and join_lists:
+        return Texts.of("" if row is None else ";".join(map(spelled, row)) + ";" for row in array.to_pylist())
+    if sort == "list" or name.startswith(("struct", "map")):
+        return Texts.of(map(spelled, array.to_pylist()))
+    if "uuid" in name:
+        return Texts.of(str(value or "") for value in array.to_pylist())
+    if sort in ("date", "duration") or name.startswith(("double", "float", "halffloat")):
+        distinct, codes = np.unique(values_of(array), return_inverse=True)
+        return Texts.of(map(spelled, distinct.tolist() if sort == "date" else distinct))[codes]
+    try:
+        encoded = array if hasattr(array, "dictionary") else array.cast("large_string").dictionary_encode()
+        cells = [unguarded(spelled(cell).strip()) for cell in encoded.dictionary.to_pylist()]
+    except (ValueError, NotImplementedError):  # bytes that are not text
+        return Texts.repeated(OBJECT_CELL, len(array))
+    if name.startswith("decimal"):
+        cells = [cell.rstrip("0").rstrip(".") if "." in cell else cell for cell in cells]
+    codes = np.nan_to_num(encoded.indices.to_numpy(zero_copy_only=False), nan=len(cells)).astype(np.int32)
+    found = Texts.of(cells + [""] * bool(encoded.null_count))[codes]
+    return found.compacted() if encoded is array else found

@@ -1,0 +1,200 @@
+"""CSV and TSV. Arrow parses a block whose lines are each one row, and `csv` first tidies any other."""
+
+import csv
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import chain, islice, takewhile
+from statistics import median_high
+from typing import Any
+
+import numpy as np
+
+from milcli.errors import InputError
+from milcli.io.cells import place, texts_in
+from milcli.io.files import Block, InputFile
+from milcli.io.layout import Reading
+from milcli.io.limits import MAX_FEATURES, check_count
+from milcli.io.numbers import Notation, is_number
+from milcli.io.records import Record, Records, announced
+from milcli.io.roles import Selection, role_names
+from milcli.io.tables import HEAD_ROWS, Batch, Sheet
+from milcli.preprocessing.matching import name_key
+
+WIDE_ROWS = 400  # a wide table's blocks are joined until they have this many, since each column of a block has a cost
+_MOST_JOINED = 1 << 23  # characters
+_BLANKS = ["", "NA", "N/A", "#N/A", "NaN", "nan", "null", "NULL", "?", "\\N"]
+
+
+def read(file: InputFile, reading: Reading) -> Iterator[Sheet]:
+    blocks, is_known = file.blocks(reading), file.is_known or role_names(reading)
+    block = next(blocks)
+    number, first_line = next(block.numbered())
+    if stated := announced(block.from_line(number).text.partition("\n")[0]):
+        block = block.from_line(number + 1)
+    stated = reading.layout.delimiter or stated
+    block = _without_comments(block, stated, reading.layout.header, is_known)
+    delimiter = stated or _find_delimiter(block, reading.hints.delimiter, is_known)
+    sample = [(line, cells) for line, cells in islice(_split(file.name, block, delimiter), HEAD_ROWS) if cells]
+    if not sample:
+        cause = "a quote is never closed" if '"' in first_line else "there are no rows of data"
+        raise InputError(f"{place(file.name, number)}: {cause}. Check the step that wrote the file.")
+    records = Records(file, sample, reading, lambda line: block.from_line(line).text.startswith('"'))
+    notation = Notation.of(reading, delimiter)
+    parser = _Parser(records, chain([block.from_line(records.first_line)], blocks), delimiter, notation)
+    yield Sheet(records.header, parser.batches, notation)
+
+
+class _Parser:
+    def __init__(self, records: Records, blocks: Iterator[Block], delimiter: str, notation: Notation) -> None:
+        self._records, self._blocks, self._delimiter, self._notation = records, blocks, delimiter, notation
+
+    def batches(self, selection: Selection) -> Iterator[Batch]:
+        first_row, kinds = self._records.first_row, selection.features.kinds
+        numeric = {  # the columns that have held nothing but plain numbers so far
+            column
+            for column, features in selection.columns.items()
+            if kinds.get(features[0], "number") == "number" and re.fullmatch(self._plain, first_row[column])
+        }
+        for block in self._blocks:
+            while len(block.text) < _MOST_JOINED and (count := block.text.count("\n")) < WIDE_ROWS:
+                if (following := next(self._blocks, None)) is None:
+                    break
+                block = Block(block.start, block.text + "\n" * (following.start - block.start - count) + following.text)
+            batch = self._parsed(block, selection.needed, numeric)
+            yield from [batch] if batch else self._records.batches(self._tidied(block), selection)
+
+    @property
+    def _plain(self) -> str:
+        """What Arrow takes for a number or a blank."""
+        mark = self._notation.mark or ".,"
+        return rf"^\s*([-+]?(\d+[{mark}]?\d*|[{mark}]\d+)([eE][-+]?\d+)?|{'|'.join(map(re.escape, _BLANKS))})\s*$"
+
+    def _parsed(self, block: Block, needed: list[int], numeric: set[int]) -> Batch | None:
+        """None unless each line is one row of data, with quotes that Arrow reads as `csv` does."""
+        text, names = block.text.rstrip("\n") + "\n", self._records.header.names
+        has_loose_quotes = '"' in text and (' "' in text and re.search(rf'(?m)(^|{re.escape(self._delimiter)}) +"', text))
+        if has_loose_quotes or text[text.rfind("\n", 0, -1) + 1 :].count('"') % 2 or not self._delimiter.isascii():
+            return None
+        if self._delimiter == " " and re.search(r"(?m)  |^ ", text):
+            return None
+        data = text.encode()
+        columns = self._columns(data, needed, numeric)
+        if columns is None and numeric and (columns := self._columns(data, needed, set())):
+            from pyarrow.compute import all as every
+            from pyarrow.compute import match_substring_regex
+
+            numeric -= {each for each in numeric if not every(match_substring_regex(columns[each], self._plain)).as_py()}
+        if not columns or len(columns[needed[0]]) != text.count("\n"):
+            return None
+        for column in sorted(needed, key=lambda column: (column in numeric, not names[column]))[:1]:
+            if column in numeric and not columns[column].null_count:
+                break
+            cells = texts_in(columns[column]).distinct  # an empty row, or a repeated header, shows in any column
+            if "" in cells or (names[column] and name_key(names[column]) in map(name_key, cells)):
+                return None
+        return Batch(self._records.part(block.start), block.start + np.arange(len(columns[needed[0]])), columns)
+
+    def _columns(self, data: bytes, needed: list[int], numeric: set[int]) -> dict[int, Any] | None:
+        import pyarrow as pa
+        from pyarrow import csv as arrow_csv
+
+        names, number, text = list(map(str, range(len(self._records.header.names)))), pa.float64(), pa.string()
+        types = {names[column]: number if column in numeric else text for column in needed}
+        with suppress(pa.ArrowInvalid):
+            table = arrow_csv.read_csv(
+                pa.BufferReader(data),
+                arrow_csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
+                arrow_csv.ParseOptions(self._delimiter, newlines_in_values=True),
+                arrow_csv.ConvertOptions(
+                    False,
+                    column_types=types,
+                    null_values=_BLANKS,
+                    decimal_point=self._notation.mark or "~",  # until the mark is known, only whole numbers are plain
+                    include_columns=list(types),
+                ),
+            )
+            if table.num_rows and len(batches := table.to_batches()) == 1:
+                return dict(zip(needed, batches[0].columns, strict=True))
+        return None
+
+    def _tidied(self, block: Block) -> list[Record]:
+        """The block's records. An open quote draws in the next block."""
+        source = self._records.source
+        found = list(_split(source, block, self._delimiter))
+        while found and found[-1][1] is None:
+            line, _ = found.pop()
+            if (following := next(self._blocks, None)) is None:
+                raise InputError(f"{place(source, line)}: a quote is never closed. Close or remove it.")
+            block = Block(line, block.from_line(line).text + following.text)
+            found += _split(source, block, self._delimiter)
+        return [(line, cells) for line, cells in found if cells]
+
+
+def _split(source: str, block: Block, delimiter: str) -> Iterator[tuple[int, list[str] | None]]:
+    """The records that are not blank, with their cells stripped. The last has none if it leaves a quote open."""
+    lines = [line + "\n" for line in block.text.split("\n")]
+    for number, line in enumerate(lines, block.start):
+        if len(line) > MAX_FEATURES:
+            check_count(line.count(delimiter), place(source, number))
+    reader, first = csv.reader(lines, delimiter=delimiter, skipinitialspace=True), 0
+    try:
+        for cells in reader:
+            if cells and reader.line_num == len(lines):
+                yield block.start + first, None
+            elif any(stripped := list(map(str.strip, cells))):
+                if reader.line_num > first + 1:  # stray quotes would swallow the rows between them
+                    next(csv.reader(lines[first : reader.line_num], delimiter=delimiter, skipinitialspace=True, strict=True))
+                yield block.start + first, stripped
+            first = reader.line_num
+    except csv.Error as error:
+        cause = f"a cell of over {csv.field_size_limit():,} characters" if "limit" in str(error) else "a cell runs on into later lines"
+        raise InputError(
+            f"{place(source, block.start + first)}: {cause}. "
+            "Look for a quote that is never closed, or name the separator with --delimiter."
+        ) from None
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    return next(csv.reader([line[:100_000]], delimiter=delimiter, skipinitialspace=True))
+
+
+def _without_comments(block: Block, delimiter: str | None, header: bool, is_known: Callable[[str], bool]) -> Block:
+    """Drop the first lines that start with # or %, but not such a header or row as `#bag,label` or `#12,1,0.5`."""
+    marked = list(takewhile(lambda line: line[1][0] in "#%", block.numbered()))
+    rest = block.from_line(marked[-1][0] + 1) if marked else block
+    following = next(rest.numbered(), None)
+    if not marked or following is None:
+        return block
+    mark = delimiter or _find_delimiter(rest, None, is_known)
+    first_row = _cells(following[1], mark)
+    may_be_header = header and not any(map(is_known, first_row))
+    for number, line in reversed(marked):
+        cells = _cells(line, mark)
+        is_header = may_be_header and number == marked[-1][0] and any(map(is_known, cells))
+        is_row = len(cells) == len(first_row) and (may_be_header or any(map(is_number, cells)))
+        if not is_header and not is_row:
+            return block.from_line(number + 1)
+    return block
+
+
+def _find_delimiter(block: Block, remembered: str | None, is_known: Callable[[str], bool]) -> str:
+    """The mark that cuts out the name of a role's column, and that cuts the rows into the most numbers.
+
+    Dialect sniffers judge by the shape of the rows alone, which titles and decimal commas mislead.
+    """
+    lines = [line[:20_000] for _, line in islice(block.numbered(), HEAD_ROWS)]
+
+    def merit(mark: str) -> tuple[bool, bool, float]:
+        if not any(mark in line for line in lines):
+            return False, False, 0
+        rows = [_cells(line, mark) for line in lines]
+        words = {cell for cells in rows if len(cells) > 1 for cell in set(cells) if not cell[-1:].isdigit()}
+        data = [cells[:40] for cells in rows[len(rows) // 2 :][:10]]
+        cuts = median_high(map(len, data)) > 1
+        numbers = sum(map(is_number, chain(*data))) / sum(map(len, data))
+        return any(map(is_known, words)), cuts, numbers if cuts else 0
+
+    merits = {mark: merit(mark) for mark in dict.fromkeys([remembered or ",", *",\t;|"])}
+    best = max(merits, key=merits.__getitem__)
+    return " " if not any(merits[best]) and merit(" ")[1] else best

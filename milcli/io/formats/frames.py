@@ -1,0 +1,51 @@
+"""pandas and polars frames. Neither library is imported here."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from milcli.data.arrays import blocks
+from milcli.errors import InputError
+from milcli.io.cells import Arrow, arrow_of
+from milcli.io.tables import Batch, Sheet
+
+
+def is_frame(data: Any) -> bool:
+    return hasattr(type(data), "columns") and hasattr(data, "to_numpy")
+
+
+def has_names(frame: Any) -> bool:
+    """Both libraries make names up for a frame of a bare matrix."""
+    names = list(frame.columns)
+    return names not in (list(range(len(names))), [f"column_{number}" for number in range(len(names))])
+
+
+def sheet_of(frame: Any, source: str, only_features: bool = False) -> Sheet:
+    """A pandas index counts as columns where it has names, unless all columns are to be features."""
+    if not len(frame):
+        raise InputError(f"{source}: it has no rows. Give it one row an instance, and at least one.")
+    if hasattr(type(frame), "iloc"):
+        levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
+        frame = frame.reset_index(levels) if levels and not only_features else frame
+        arrays = [_of_pandas(series) for _, series in frame.items()]
+    else:
+        arrays = [arrow_of(each.to_list()) if str(each.dtype) == "Object" else each.rechunk().to_arrow() for each in frame]
+    whole = Batch(source, np.arange(len(frame)) + 1, dict(enumerate(arrays)))
+    kinds = {column: "category" for column, array in enumerate(arrays) if hasattr(array, "dictionary")}
+    sheet = Sheet.of(list(map(str, frame.columns)), whole, kinds=kinds, only_features=range(len(arrays) * only_features))
+    batches = (
+        Batch(source, whole.lines[rows], {column: array[rows] for column, array in enumerate(arrays)})
+        for rows in blocks(len(frame), len(arrays) // 4 + 4)
+    )
+    return replace(sheet, batches=lambda selection: batches)
+
+
+def _of_pandas(series: Any) -> Arrow:
+    import pyarrow as pa
+
+    try:
+        array = pa.array(series, from_pandas=True)
+    except (pa.ArrowException, OverflowError):  # objects of several types
+        return arrow_of([None if missing else cell for cell, missing in zip(series, series.isna(), strict=True)])
+    return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array

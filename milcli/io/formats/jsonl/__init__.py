@@ -1,5 +1,0 @@
-"""JSON-lines."""
-
-from milcli.io.formats.jsonl.reader import read
-
-__all__ = ["read"]
