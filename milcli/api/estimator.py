@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, ClassVar, Self, cast
+from typing import Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -34,6 +34,7 @@ from milcli.store.atomic import Output
 from milcli.training.train import train
 
 Data = Bags | Sequence[Matrix]
+F = TypeVar("F")
 
 
 class NotFittedError(InputError, exceptions.NotFittedError):  # type: ignore[misc]
@@ -45,7 +46,7 @@ def _has_probabilities(estimator: "Estimator") -> bool:
     return calibrated and not target_kind(estimator.task).numeric
 
 
-def _if(condition: Callable[["Estimator"], bool]) -> Callable[[Callable[..., Array]], Callable[..., Array]]:
+def _if(condition: Callable[["Estimator"], bool]) -> Callable[[F], F]:
     return cast(Any, available_if(condition))  # type: ignore[no-any-return]
 
 

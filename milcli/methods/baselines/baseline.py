@@ -11,6 +11,7 @@ import numpy as np
 from milcli.data.arrays import Array, blocks, dense, offsets_of, segment_rows
 from milcli.data.bags import Bags
 from milcli.data.statistics import Statistics
+from milcli.data.dataset import Grouped
 from milcli.errors import InputError
 from milcli.methods.method import CLASSES_AND_LABELS, Fit, Learner, Plan, Prepared
 from milcli.methods.training_data import TrainingData
@@ -81,7 +82,7 @@ class Baseline(Learner):
             return self
         return replace(self, scale="none" if statistics.look_like_counts else "standard")
 
-    def target_of(self, bags: Bags) -> Target:
+    def target_of(self, bags: Grouped) -> Target:
         self._check_size(bags)  # before anything reads the values
         return super().target_of(bags)
 
@@ -94,7 +95,7 @@ class Baseline(Learner):
         values = data.kept(("baseline", self.scale), partial(_scaled_values, data, scaling))
         return _Prepared(self, data, scaling, values).fit
 
-    def _check_size(self, bags: Bags) -> None:
+    def _check_size(self, bags: Grouped) -> None:
         instances, width = bags.instances.shape
         too_large = f"{bags.source} is too large for {self.name}"
         limits = {
