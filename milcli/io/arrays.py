@@ -39,7 +39,9 @@ class ArrayFile(NamedTuple):
     def rows(self, file: InputFile, selection: Selection, reading: Reading) -> Rows:
         part, count, coordinates = self.part, len(self.part), self.coordinates
         if axes := [*selection.roles.get("x", ()), *selection.roles.get("y", ())]:
-            coordinates = np.concatenate([part.read(rows.start, rows.stop)[:, axes] for rows in _pieces(count, self.width)])
+            coordinates = np.concatenate(
+                [part.read(rows.start, rows.stop)[:, axes] for rows in _pieces(count, self.width)]
+            )
         columns = None if len(selection.columns) == self.width else list(selection.columns)
         shape = count, len(selection.columns)
         values: Any = StoredArray(part, file.name, shape, float_type(self.dtype), columns, reading.gap_advice)

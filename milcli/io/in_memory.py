@@ -29,7 +29,10 @@ from milcli.preprocessing.matching import positions_of
 
 
 def dataset_of(
-    data: Bags | Dataset | Sequence[Any], wanted: Encoding | None = None, covariates: Any = None, allow_missing: bool = True
+    data: Bags | Dataset | Sequence[Any],
+    wanted: Encoding | None = None,
+    covariates: Any = None,
+    allow_missing: bool = True,
 ) -> Dataset:
     """One matrix (instances, features) or one frame a bag. NaN is a missing value.
 
@@ -37,7 +40,9 @@ def dataset_of(
     with one row a bag, in which values may be missing only with `allow_missing`.
     """
     reading = Reading(wanted=wanted, use_labels="ignored", allow_missing=True, memory=math.inf)
-    dataset = data.as_dataset() if isinstance(data, Bags) else data if isinstance(data, Dataset) else _of_items(data, reading)
+    dataset = (
+        data.as_dataset() if isinstance(data, Bags) else data if isinstance(data, Dataset) else _of_items(data, reading)
+    )
     if covariates is None:
         return dataset
     return replace(dataset, covariates=_covariates(covariates, dataset, replace(reading, allow_missing=allow_missing)))
@@ -97,12 +102,18 @@ def _covariates(given: Any, bags: Dataset, reading: Reading) -> Dataset:
         matrix = np.asarray(given.toarray() if hasattr(given, "toarray") else given, object)
         columns = list(map(arrow_of, matrix.reshape(max(1, len(matrix)), -1).T.tolist()))
         whole = Batch(source, np.arange(len(matrix)) + 1, dict(enumerate(columns)))
-        sheet = replace(Sheet.of([f"c{number + 1}" for number in range(len(columns))], whole), notation=Notation()) if columns else None  # type: ignore[assignment]
+        sheet = (
+            replace(Sheet.of([f"c{number + 1}" for number in range(len(columns))], whole), notation=Notation())
+            if columns
+            else None
+        )  # type: ignore[assignment]
     if sheet is None or len(given if is_named else matrix) != len(bags):
         raise InputError(f"covariates needs one row for each of the {len(bags)} bags.")
     table = TextTable.of(sheet, source)
     if reading.wanted and not reading.covariate_names:
-        raise InputError(f"The model was trained without covariates, and so cannot use {listed(table.names)}. Leave them out.")
+        raise InputError(
+            f"The model was trained without covariates, and so cannot use {listed(table.names)}. Leave them out."
+        )
     names = table.names if is_named else None
     positions = positions_of(reading.covariate_names or table.names, names, len(table.names), source)
     return covariates_of([table.fields[position] for position in positions], bags, reading, source)

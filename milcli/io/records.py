@@ -40,7 +40,11 @@ class Records:
     """Finds the header among the first records, which are not blank. `is_quoted` tells a line that starts with a quote."""
 
     def __init__(
-        self, file: InputFile, sample: list[Record], reading: Reading, is_quoted: Callable[[int], bool] = lambda _: False
+        self,
+        file: InputFile,
+        sample: list[Record],
+        reading: Reading,
+        is_quoted: Callable[[int], bool] = lambda _: False,
     ) -> None:
         self.source = file.name
         self._restarts: list[int] = []  # the lines so far that repeat the header
@@ -53,7 +57,9 @@ class Records:
             names = [""] * max(_length(row) for _, row in sample if len(row) == len(cells))
             if file.bag is None:
                 defaults = {"bag": 0} if reading.labels else {"bag": 0, "label": len(names) - 1}
-                defaults |= {"instance": 1} if len(names) > 2 and all(is_text("".join(row[1:2])) for _, row in sample) else {}
+                defaults |= (
+                    {"instance": 1} if len(names) > 2 and all(is_text("".join(row[1:2])) for _, row in sample) else {}
+                )
         else:
             (self._line, cells), sample = sample[at], sample[at + 1 :]
             if not sample:

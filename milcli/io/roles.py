@@ -112,7 +112,9 @@ class Roles:
     def require(self, role: str, advice: str = "") -> None:
         if role not in self.columns:
             among = listed(self._names) if any(self._names) else counted(len(self._names), "column")
-            raise InputError(f"{self._header.where}: no {role} column among {among}. Name it with --{role}-column{advice}.")
+            raise InputError(
+                f"{self._header.where}: no {role} column among {among}. Name it with --{role}-column{advice}."
+            )
 
     def take_indicators(self, columns: Sequence[int]) -> None:
         if columns:
@@ -123,7 +125,7 @@ class Roles:
 
     def _is_open(self, column: int) -> bool:
         is_wanted = self._header.is_named and name_key(self._names[column]) in self._features
-        return self._is_free(column) and (not is_wanted or column in self._header.no_features and self._is_apart)
+        return self._is_free(column) and (not is_wanted or (column in self._header.no_features and self._is_apart))
 
     @property
     def _is_apart(self) -> bool:
@@ -177,7 +179,8 @@ class Roles:
                 self._assign(role, self._remembered(role, name))
         if self._reading.multi_label and "label" not in self.columns:
             found = [
-                self._labels(item, list(filter(self._is_open, matching(item, self._names)))) or self._remembered("label", item)
+                self._labels(item, list(filter(self._is_open, matching(item, self._names))))
+                or self._remembered("label", item)
                 for item in items_of(hints.label_column, self._names)
             ]
             if all(found):  # a label whose column is absent would pass for one that no bag has
@@ -245,7 +248,9 @@ class Roles:
 
     def _check_free(self, role: str, column: int) -> None:
         if not self._is_free(column):
-            raise InputError(f"{self._header.where}: {flag_for(role)} and another flag name the same column. Change one.")
+            raise InputError(
+                f"{self._header.where}: {flag_for(role)} and another flag name the same column. Change one."
+            )
 
 
 def select(header: Header, reading: Reading, needs_bag: bool) -> Selection:
@@ -330,7 +335,9 @@ def _roles_without_names(header: Header, reading: Reading, needs_bag: bool) -> R
     if not header.only_features and hints.header and needs_bag:
         hints = Layout()  # its positions are those of another kind of file
     if not needs_bag:
-        hints = Layout(instance_column=hints.instance_column, ignore_column=hints.ignore_column, coordinates=hints.coordinates)
+        hints = Layout(
+            instance_column=hints.instance_column, ignore_column=hints.ignore_column, coordinates=hints.coordinates
+        )
     unlabelled = replace(header, defaults={role: at for role, at in header.defaults.items() if role != "label"})
     ways = [(header, hints), (unlabelled, _without_label(hints))]
     if header.only_features:

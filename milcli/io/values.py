@@ -49,7 +49,10 @@ class DenseValues:
         if len(parts) == 1 and isinstance(parts[0], Instances):
             return parts[0]
         if verify and sum(map(len, parts)) * width * dtype.itemsize > self._memory:
-            parts = [part.verified() if isinstance(part, StoredArray) else part for part in track(parts, "Checking", len(parts))]
+            parts = [
+                part.verified() if isinstance(part, StoredArray) else part
+                for part in track(parts, "Checking", len(parts))
+            ]
         joined = InFiles(parts, width)
         return joined if len(set(self._dtypes)) == 1 else joined.mapped(partial(np.asarray, dtype=dtype))
 

@@ -9,9 +9,8 @@ from typing import ClassVar, NamedTuple, Self
 import numpy as np
 
 from milcli.data.arrays import Array, blocks, dense, offsets_of, segment_rows
-from milcli.data.bags import Bags
-from milcli.data.statistics import Statistics
 from milcli.data.dataset import Grouped
+from milcli.data.statistics import Statistics
 from milcli.errors import InputError
 from milcli.methods.method import CLASSES_AND_LABELS, Fit, Learner, Plan, Prepared
 from milcli.methods.training_data import TrainingData

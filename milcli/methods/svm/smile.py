@@ -6,7 +6,6 @@ from typing import Any, ClassVar
 import numpy as np
 
 from milcli.data.arrays import Array, blocks
-from milcli.data.bags import Bags
 from milcli.data.dataset import Grouped
 from milcli.errors import InputError
 from milcli.methods.grids import Grid
