@@ -2,24 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 from typing import Any
+from warnings import catch_warnings
 
 from milcli.api import inputs
 from milcli.api.inputs import Path, Source, Tables
 from milcli.api.outputs import Outputs
 from milcli.data.bags import Bags
-from milcli.data.survey import thinned
-from milcli.errors import InputError, quoted, recorded_warnings, warn
+from milcli.data.dataset import Dataset
+from milcli.errors import InputError, MilWarning, quoted, recorded_warnings, warn
 from milcli.evaluation.assessment import Assessment, assess_model
 from milcli.evaluation.cross_validation import Design, Protocol, cross_validate, with_shared_units
 from milcli.io import Layout, Reading, read_splits
 from milcli.methods import METHODS, make_methods
+from milcli.methods.linear import Linear
 from milcli.methods.method import Method
 from milcli.model.model import Model
-from milcli.model.reference import ROWS_A_BAG
 from milcli.monitoring import checks, drift
 from milcli.monitoring.confounders import confounders
-from milcli.options import built, check_names, declared, flag_of, given
+from milcli.options import built, check_names, declared, flag_of, given, values_of
 from milcli.report import files
 from milcli.report.facts import evaluation_facts
 from milcli.report.predictions import out_of_fold_tables
@@ -55,7 +57,7 @@ def evaluate(
         else:
             _refuse_training_options(names, options)
             saved = inputs.load(model, options.get("threshold"), options.get("impute"))
-            assessments = [_assess(saved, inputs.read(each, inputs.for_model(reading, saved))) for each in sets]
+            assessments = [_assess(saved, inputs.read_for(saved, each, reading)) for each in sets]
     facts = evaluation_facts(assessments) | {"warnings": warnings}
     if table and format:
         files.write_tables(out_of_fold_tables(assessments), table, format)
@@ -81,27 +83,41 @@ def _cross_validate(
     reading = inputs.for_method(reading, first, len(sets) + (protocol.holdout is not None))
     designs, targets = [], []
     for sources in sets:
-        bags = checks.without_valueless(inputs.read(sources, reading))
-        (target,) = {method.target_of(bags) for method in methods}
-        bags = checks.without_leaks(bags, target, reading.layout.keeps)
-        designs.append(Design.of(bags, checks.checked_training_set(bags, first)))
+        dataset = checks.without_valueless(inputs.read(sources, reading))
+        (target,) = {method.target_of(dataset) for method in methods}
+        designs.append(_design(checks.without_leaks(dataset, target), first, target, protocol, reading))
         targets.append(target)
-    pairs = zip(with_shared_units(designs), targets, strict=True)
-    split = [(_split(design, target, protocol, reading, first.seed), target) for design, target in pairs]
-    return [
-        _with_confounders(cross_validate(method, design, target, noise), method, design, protocol)
-        for design, target in split
-        for noise in protocol.noise_levels
-        for method in methods
-    ]
+    if not designs[0].given:
+        pairs = zip(with_shared_units(designs), targets, strict=True)
+        designs = [design.in_folds(target, protocol.folds, protocol.repeats, first.seed) for design, target in pairs]
+    assessments = []
+    for (design, target), noise in product(zip(designs, targets, strict=True), protocol.noise_levels):
+        own = [cross_validate(method, design, target, noise) for method in methods]
+        plain = _plain_model(own, methods, design)
+        tested = zip(own, methods, strict=True)
+        assessments += [_with_confounders(replace(each, reference=plain), by, design, protocol) for each, by in tested]
+    return assessments
 
 
-def _split(design: Design, target: Target, protocol: Protocol, reading: Reading, seed: int) -> Design:
+def _plain_model(assessments: list[Assessment], methods: list[Method], design: Design) -> Assessment:
+    """What a user would write without us: a linear model of each bag's summary and covariates, on the same folds."""
+    first = assessments[0]
+    plain = built(Linear, {name: getattr(methods[0], name) for name in declared(Method)})
+    for assessment, method in zip(assessments, methods, strict=True):
+        if (method.name, values_of(method)) == (plain.name, values_of(plain)):
+            return assessment
+    with catch_warnings(action="ignore", category=MilWarning):  # the user's own methods have said it all
+        return cross_validate(plain, design, first.target, first.label_noise)
+
+
+def _design(dataset: Dataset, method: Method, target: Target, protocol: Protocol, reading: Reading) -> Design:
+    """It has no folds yet, unless they are given."""
+    masks = read_splits(protocol.splits, dataset)
+    training_set = checks.checked_training_set(dataset, method)
+    design = Design.of(dataset, training_set)
     if protocol.holdout is not None:
-        return design.against(inputs.read_holdout(protocol.holdout, reading, design.bags, target))
-    if protocol.splits:
-        return design.in_splits(target, read_splits(protocol.splits, design.bags))
-    return design.in_folds(target, protocol.folds, protocol.repeats, seed)
+        return design.against(inputs.read_holdout(protocol.holdout, reading, training_set.preprocessor, target))
+    return design.in_splits(target, masks) if masks else design
 
 
 def _with_confounders(assessment: Assessment, method: Method, design: Design, protocol: Protocol) -> Assessment:
@@ -126,8 +142,7 @@ def _with_confounders(assessment: Assessment, method: Method, design: Design, pr
 
 
 def _assess(model: Model, bags: Bags) -> Assessment:
-    bags = checks.without_valueless(bags)
-    for fault in drift.column_faults(model, model.reference.tally(thinned(bags, ROWS_A_BAG)), bags.source):
+    for fault in drift.column_faults(model, model.reference.tally(bags), bags.source):
         warn(fault)
     assessment = assess_model(model, bags)
     for name, _ in confounders(bags, model.target):

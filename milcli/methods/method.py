@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, NamedTuple, Self
 
 from milcli.data.arrays import Array
-from milcli.data.bags import Bags
+from milcli.data.dataset import Grouped
 from milcli.data.labels import positive_of
 from milcli.data.statistics import Statistics
 from milcli.errors import InputError
@@ -149,7 +149,7 @@ class Method(Workers, ABC):
             kept = {name: value for name, value in kept.items() if name not in clashing}
         return kept
 
-    def target_of(self, bags: Bags) -> Target:
+    def target_of(self, bags: Grouped) -> Target:
         """What this method would learn from these labels, or an InputError if it cannot."""
         target = TASKS[self.task].of(bags, self.positive_label)
         if self.threshold is not None and not target.takes_threshold:

@@ -6,12 +6,10 @@ import numpy as np
 
 from milcli.data.arrays import Array
 from milcli.data.bags import Bags
-from milcli.data.survey import thinned
 from milcli.errors import quoted
 from milcli.evaluation.assessment import baseline
 from milcli.evaluation.bootstrap import standard_error
 from milcli.model.model import Model
-from milcli.model.reference import ROWS_A_BAG
 from milcli.model.scores import Scores
 from milcli.monitoring.drift import column_faults
 from milcli.targets.metrics import TITLES
@@ -28,7 +26,7 @@ def data_faults(previous: Model, new: Model, bags: Bags, originals: Array) -> It
     """`bags` are the new model's training bags, with the previous model's features. `originals` are as in Familiar."""
     yield from _repeats(previous, new)
     yield from _shrinkage(previous, new)
-    yield from column_faults(previous, previous.reference.tally(thinned(bags, ROWS_A_BAG)), bags.source)
+    yield from column_faults(previous, previous.reference.tally(bags), bags.source)
     yield from _relabelling(previous, bags, originals)
 
 

@@ -56,7 +56,17 @@ def evaluation_facts(assessments: list[Assessment]) -> Facts:
         for tested, numbers, _ in each.repeats[:1]
     ]
     comparisons = compare(results, folds, first.test_share or 0)
-    return {"results": results, **(plan if first.test_share else dict.fromkeys(plan)), **comparisons}
+    plan_facts = plan if first.test_share else dict.fromkeys(plan)
+    return {"results": results, **plan_facts, **comparisons, "reference": _reference(assessments)}
+
+
+def _reference(assessments: list[Assessment]) -> Facts | None:
+    """The plain model's metrics and the first result's gain over it, and then each result's."""
+    gains = [each.gain_over(each.reference) for each in assessments if each.reference]
+    if (plain := assessments[0].reference) is None:
+        return None
+    first = {name: gains[0][name] for name in ("metric", "difference", "interval")}
+    return {"method": plain.method, **plain.metrics(), **first, "results": gains}
 
 
 def explanation_facts(explanation: Explanation, shown: Array) -> Facts:

@@ -6,6 +6,7 @@ import numpy as np
 
 from milcli.data.arrays import Array
 from milcli.data.bags import Bags
+from milcli.data.dataset import Dataset
 from milcli.data.fingerprint import data_digest
 from milcli.errors import InputError
 from milcli.methods.auto import plan_of
@@ -13,7 +14,7 @@ from milcli.methods.method import Method
 from milcli.model.known_bags import KnownBags
 from milcli.model.model import Model
 from milcli.model.record import Origin, TrainingSummary
-from milcli.model.reference import Reference
+from milcli.model.reference import Reference, monitored
 from milcli.parallel.jobs import one_blas_thread
 from milcli.targets import Target
 from milcli.training.assembly import record_of, scorers_of
@@ -29,17 +30,17 @@ ENOUGH_BAGS = 1000  # held out, after which further inner folds add nothing but 
 
 def train(
     method: Method,
-    bags: Bags,
-    *,
-    training_set: TrainingSet | None = None,
+    data: TrainingSet | Dataset | Bags,
     target: Target | None = None,
+    *,
     weights: Array | None = None,
     origin: Origin | None = None,
 ) -> Model:
-    """`intake` and `target` are those of the bags, unless they are given. `weights` are (bags,), all above 0."""
+    """The target is that of the labels, unless it is given. `weights` are (bags,), all above 0."""
     method = method.checked()
+    training_set = data if isinstance(data, TrainingSet) else TrainingSet.of(data, method)
+    bags, preprocessor = training_set.bags, training_set.preprocessor
     target = target or method.target_of(bags)
-    training_set = training_set or TrainingSet.of(bags, method)
     y = target.encode(bags)[training_set.order]
     problem = Problem(
         training_set.data, target, y, np.ones(len(bags)) if weights is None else weights[training_set.order]
@@ -60,14 +61,16 @@ def train(
         return Model(
             method=method.name,
             target=target,
-            encoding=bags.encoding,
+            preprocessor=preprocessor,
             cleaning=training_set.cleaning,
             scorers=scorers,
             weights=scorer_weights,
             calibration=decision.calibration,
             threshold=decision.threshold,
             forecast=decision.forecast,
-            reference=Reference.of(training_set.data.sample, training_set.missing),
+            reference=Reference.of(
+                training_set.data.sample, training_set.missing, len(monitored(preprocessor).columns)
+            ),
             usual_scores=decision.usual_scores,
             known_bags=_with_labels(training_set.known_bags, target.truth(y), selection.unbiased, decision),
             record=record_of(
