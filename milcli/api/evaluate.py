@@ -62,7 +62,7 @@ def evaluate(
     if table and format:
         files.write_tables(out_of_fold_tables(assessments), table, format)
     if page and pages:
-        files.write_text(pages.evaluation_page(facts, assessments), page)
+        files.write_text(pages.evaluation_page(facts, assessments, protocol, model and str(model)), page)
     return facts
 
 

@@ -1,6 +1,8 @@
 """The workflow of `mil explain`."""
 
+import os
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,16 +12,17 @@ from milcli.api.inputs import Budget, Path, Source, Tables
 from milcli.api.outputs import Outputs
 from milcli.data.arrays import Array
 from milcli.data.bags import Bags
-from milcli.errors import InputError, listed, recorded_warnings
-from milcli.evaluation.explanation import Explanation, by_certainty
-from milcli.io import Layout
+from milcli.errors import InputError, listed, recorded_warnings, warn
+from milcli.evaluation.explanation import Explanation
+from milcli.io import Layout, Reading
+from milcli.model.model import Model
 from milcli.options import check_names
 from milcli.report import files
 from milcli.report.facts import explanation_facts
+from milcli.report.slides import Slides
 from milcli.report.summaries import Facts
 
-TOP_INSTANCES = 5
-SHOWN_BAGS = 12
+BAGS_A_SECTION = 6
 
 
 def explain(
@@ -27,28 +30,42 @@ def explain(
     model: Path,
     bag: str | Sequence[str] | None = None,
     report: Path | None = None,
+    images: Path | None = None,
     impute: bool = False,
     labels: Tables = None,
     **options: Any,
 ) -> Facts:
     """Rank the features that a model's scores depend on, and name each bag's top instances, as `--json` does."""
     check_names(options, Budget, Layout)
-    reading = inputs.reading_of(options, labels, use_labels="ignored")
-    page = Outputs(*data, *reading.labels, model).add(report)
+    if images is not None and report is None:
+        raise InputError("--images gives the pictures for a page. Add --report FILE.html.")
+    reading, slides = inputs.reading_of(options, labels, use_labels="ignored"), Slides(data, images)
+    page = Outputs(*data, *reading.labels, model, images).add(report)
     pages, saved = page and files.pages(page), inputs.load(model, impute=impute)
     with recorded_warnings() as warnings:
-        bags = inputs.read_for(saved, data, reading)
+        bags = _with_any_labels(saved, data, reading)
         named = _positions([bag] if isinstance(bag, str) else bag, bags) if bag else None
+        if images is not None:
+            slides.check_pictures(bags)
         explanation = Explanation.of(saved, bags)
-    if named is not None or len(bags) <= SHOWN_BAGS:
-        sections = {"Bags": np.arange(len(bags)) if named is None else named}
-    else:
-        sections = by_certainty(explanation.scores, SHOWN_BAGS // 2)
-    facts = explanation_facts(explanation, TOP_INSTANCES)
-    facts |= {"shown": bags.ids[np.concatenate(list(sections.values()))].tolist(), "warnings": warnings}
+        sections = explanation.worth_a_look(BAGS_A_SECTION) if named is None else {"Bags": named}
+        facts = explanation_facts(explanation, np.concatenate(list(sections.values()))) | {"warnings": warnings}
     if page and pages:
-        files.write_text(pages.explanation_page(facts, explanation, sections, TOP_INSTANCES), page)
+        files.write_text(pages.explanation_page(facts, explanation, sections, slides, os.fspath(model)), page)
     return facts if named is None else facts | {"bags": [facts["bags"][each] for each in named]}
+
+
+def _with_any_labels(model: Model, data: Sequence[Source], reading: Reading) -> Bags:
+    """Labels are only shown, so a fault in them keeps no bag from being explained, unless the data was piped."""
+    if not all(inputs.is_on_disk(each) for each in (*data, *reading.labels) if isinstance(each, str | os.PathLike)):
+        return inputs.read_for(model, data, reading)
+    every_bag = replace(model, record=replace(model.record, layout=model.record.layout | {"labelled_only": False}))
+    try:
+        return inputs.read_for(every_bag, data, replace(reading, use_labels="optional"))
+    except InputError as fault:
+        bags = inputs.read_for(model, data, reading)
+        warn(f"The true labels are not shown. {fault}")
+        return bags
 
 
 def _positions(typed: Sequence[str], bags: Bags) -> Array:

@@ -6,7 +6,9 @@ import pathlib
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial, reduce
+from itertools import chain
 from typing import Any
+from urllib.parse import quote
 
 import numpy as np
 
@@ -19,13 +21,14 @@ from milcli.errors import GateError, InputError, recorded_warnings, warn
 from milcli.io import Layout, Reading
 from milcli.model.model import Model
 from milcli.monitoring import checks, drift
-from milcli.options import Workers, built, check_names, given, option
+from milcli.options import Workers, built, check_names, given, option, positive
 from milcli.parallel.jobs import run_each
 from milcli.progress import track
-from milcli.report import files, predictions
+from milcli.report import files, geojson, predictions
 from milcli.report.predictions import Table
+from milcli.report.slides import Slides, tile_of
 from milcli.report.summaries import Facts
-from milcli.store.atomic import ReaderGoneError, is_standard_output
+from milcli.store.atomic import Output, ReaderGoneError, is_standard_output
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,9 @@ class Decisions:
     summary: str | None = option(None, "Write JSON on how these bags differ from training's.", metavar="FILE")
     fail_on_drift: bool = option(
         False, "Exit 3, after writing the scores, if they have drifted.", flag="--fail-on-drift"
+    )
+    microns_per_pixel: float | None = option(
+        None, "The slide's pixel size, for GeoJSON of tiles that are placed in micrometres.", positive, "NUMBER"
     )
 
 
@@ -64,6 +70,8 @@ def predict(
     if table and summary and is_standard_output(table.path) and is_standard_output(summary.path):
         raise InputError("Standard output cannot hold both the scores and --summary. Name a file for one.")
     chosen = files.format_of(format, table.path if table else "")
+    as_tiles = table is not None and format is None and table.path.lower().endswith(geojson.ENDINGS)
+    instances |= as_tiles
     saved = inputs.load(model, decisions.threshold, decisions.impute)
     if probabilities and (instances or saved.calibration is None or saved.target.numeric):
         raise InputError(
@@ -73,19 +81,37 @@ def predict(
         score = partial(_score, saved, instances, probabilities)
         batches = _score_all(data, inputs.for_model(reading, saved), score, workers)
         result = _check(saved, batches, batches[0].source if len(data) == 1 else "The new data", decisions)
+        tables = [each for batch in batches for each in batch.tables]
+        if table and as_tiles:
+            _write_tiles(tables, table, outputs, Slides(data, tile=tile_of(saved)), decisions.microns_per_pixel)
     result["warnings"] = warnings
-    tables = [each for batch in batches for each in batch.tables]
     if summary:
         with suppress(ReaderGoneError):
             files.write_text(json.dumps(result) + "\n", summary)
-    if table:
+    if table is None:
+        result["predictions"] = predictions.joined(tables)
+    elif not as_tiles:
         with suppress(ReaderGoneError):  # a reader that stops early must not hide the drift
             files.write_tables(tables, table, chosen)
-    else:
-        result["predictions"] = predictions.joined(tables)
     if decisions.fail_on_drift and result["drift"]:
         raise GateError(f"{' '.join(result['reasons'])} The scores were written all the same.", result)
     return result
+
+
+def _write_tiles(tables: list[Table], output: Output, outputs: Outputs, slides: Slides, pixel: float | None) -> None:
+    """As GeoJSON: in one file, or if its name asks for it, in one for each slide."""
+    found = {name: geojson.tiles(name, own, slides[name], pixel) for name, own in geojson.by_slide(tables).items()}
+    if geojson.EACH_BAG in output.path:
+        own_files = [outputs.required(output.path.replace(geojson.EACH_BAG, quote(name, " ,+()"))) for name in found]
+        for features, file in zip(found.values(), own_files, strict=True):
+            files.write_features(features, file)
+        return
+    files.write_features(chain(*found.values()), output)
+    if len(found) > 1:
+        warn(
+            f"{output.path} holds the tiles of {len(found)} slides, which QuPath would draw on one. "
+            f"For a file each, put {geojson.EACH_BAG} in the name."
+        )
 
 
 @dataclass(frozen=True, eq=False)

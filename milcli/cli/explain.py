@@ -18,22 +18,27 @@ def run(
     model: ModelPath,
     bag: Annotated[
         list[str] | None,
-        typer.Option("--bag", metavar="ID", help="Show this bag, not the most and least certain. Can be repeated."),
+        typer.Option("--bag", metavar="ID", help="Show these bags, as in a,b, not the mistakes and the extremes."),
     ] = None,
     report: Report = None,
+    images: Annotated[
+        str | None,
+        typer.Option("--images", metavar="FOLDER", help="Pictures of the slides, named as the bags are, for --report."),
+    ] = None,
     impute: Annotated[bool, typer.Option("--impute", help="Fill missing values with the training means.")] = False,
     labels: Labels = None,
     as_json: Json = False,
     quiet: Quiet = False,
     **options: Any,
 ) -> None:
-    """Rank the features that a model's scores depend on, and name each bag's top instances.
+    """Show the evidence in each bag, and rank the features that the model depends on.
 
     \b
     Examples:
-      mil explain new.csv -m model.joblib
-      mil explain slides/ -m model.joblib --report heatmaps.html --bag slide-17
+      mil explain new.csv -m model.joblib --report why.html
+      mil explain slides/ -m model.joblib --report heatmaps.html --images thumbnails/
     """
+    options |= {"impute": impute, "labels": labels}
     with working(quiet):
-        facts = explain(*data, model=model, bag=bag, report=report, impute=impute, labels=labels, **options)
+        facts = explain(*data, model=model, bag=bag, report=report, images=images, **options)
     print_result(facts, as_json, summaries.of_explanation)

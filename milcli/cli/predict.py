@@ -30,6 +30,7 @@ def run(
     Examples:
       mil predict new.csv -m model.joblib > scores.csv
       cat new.csv | mil predict - -m model.joblib --instances
+      mil predict slides/ -m model.joblib -o 'tiles/{bag}.geojson'
       mil predict new.csv -m model.joblib -o scores.csv --summary drift.json --fail-on-drift
     """
     options |= {"format": format, "instances": instances, "probabilities": probabilities, "labels": labels}

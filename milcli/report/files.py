@@ -2,11 +2,9 @@
 
 import codecs
 import gzip
-import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
-from importlib.util import find_spec
 from types import ModuleType
 from typing import Any, Literal, TextIO, cast
 
@@ -88,17 +86,17 @@ def write_bags(bags: Bags, output: Output, format: FileFormat) -> None:
             export.write_bags(bags, stream, format)
 
 
+def write_features(features: Iterable[str], output: Output) -> None:
+    """As GeoJSON."""
+    with _text(output) as stream:
+        stream.write('{"type": "FeatureCollection", "features": [')
+        for number, feature in enumerate(features):
+            stream.write(f"{',' if number else ''}\n{feature}")
+        stream.write("\n]}\n")
+
+
 def pages(report: Output) -> ModuleType:
-    """The module that writes reports. Ask before the work starts, since it needs an extra."""
+    """The module that writes reports, which no other run needs to import."""
     if report.path == "-":
         raise InputError("Standard output is for the results. Give --report a file.")
-    if find_spec("matplotlib") is None:
-        raise InputError("--report needs matplotlib. Install the extra: pip install '.[plot]' in milcli's folder.")
-    import logging
-
-    logging.getLogger("matplotlib").setLevel(logging.ERROR)  # it remarks on its font cache
-    backend = os.environ.pop("MPLBACKEND", None)  # it refuses to load if this names one that is not installed
-    try:
-        return import_module("milcli.report.pages")
-    finally:
-        os.environ.update({} if backend is None else {"MPLBACKEND": backend})
+    return import_module("milcli.report.pages")

@@ -2,15 +2,16 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TextIO
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from milcli.errors import InputError, quoted
 from milcli.report.predictions import Table, records
-from milcli.report.slides import MICROMETRES, Slide
+from milcli.report.slides import MICROMETRES, PIXELS, Slide
 
+ENDINGS = (".geojson", ".geojson.gz")
+EACH_BAG = "{bag}"  # in a file's name, it asks for one file a slide
 CORNERS = np.array([[0, 0], [1, 0], [1, 1], [0, 1], [0, 0]])
 
 
@@ -28,30 +29,19 @@ def by_slide(tables: Sequence[Table]) -> dict[str, Table]:
     return {name: dict(table) for name, table in slides.items()}
 
 
-def tiles(name: str, table: Table, slide: Slide, microns_per_pixel: float | None) -> Callable[[], Iterator[str]]:
-    """Checks that the slide's tiles can be given in its level-0 pixels, and gives what writes them."""
+def tiles(name: str, table: Table, slide: Slide, microns_per_pixel: float | None) -> Iterator[str]:
+    """A feature for each, in the slide's level-0 pixels."""
     if slide.unit == MICROMETRES and microns_per_pixel is None:
         raise InputError(
             f"The tiles of {quoted(name)} are placed in micrometres, and QuPath needs the slide's pixels. "
             "Give --microns-per-pixel, which QuPath shows as the image's pixel width."
         )
-    pixel = 1 if slide.unit == "px" else microns_per_pixel or 1
-
-    def features() -> Iterator[str]:
-        places = np.column_stack([table["x"], table["y"]]).astype(float)
-        outlines = ((places[:, None] + slide.side_among(places) * CORNERS) / pixel).round(2)
-        for record, outline in zip(records(table), outlines.tolist(), strict=True):
-            names = {key: record.pop(key) for key in ("bag", "part", "instance") if key in record}
-            measurements = {key: value for key, value in record.items() if key not in ("x", "y")}
-            properties = {"objectType": "tile", **names, "measurements": measurements}
-            geometry = {"type": "Polygon", "coordinates": [outline]}
-            yield json.dumps({"type": "Feature", "geometry": geometry, "properties": properties})
-
-    return features
-
-
-def write(features: Iterable[str], stream: TextIO) -> None:
-    stream.write('{"type": "FeatureCollection", "features": [')
-    for number, feature in enumerate(features):
-        stream.write(f"{',' if number else ''}\n{feature}")
-    stream.write("\n]}\n")
+    places = np.column_stack([table["x"], table["y"]]).astype(float)
+    outlines = places[:, None] + slide.side_among(places) * CORNERS
+    outlines /= 1 if slide.unit == PIXELS else microns_per_pixel or 1
+    for record, outline in zip(records(table), outlines.round(2).tolist(), strict=True):
+        names = {key: record.pop(key) for key in ("bag", "part", "instance") if key in record}
+        measurements = {key: value for key, value in record.items() if key not in ("x", "y")}
+        properties = {"objectType": "tile", **names, "measurements": measurements}
+        geometry = {"type": "Polygon", "coordinates": [outline]}
+        yield json.dumps({"type": "Feature", "geometry": geometry, "properties": properties})

@@ -10,7 +10,9 @@ from typing import Any
 import numpy as np
 
 from milcli.data.arrays import Array
-from milcli.errors import InputError
+from milcli.data.bags import Bags
+from milcli.errors import InputError, quoted
+from milcli.model.model import Model
 from milcli.options import number
 
 PIXELS, MICROMETRES = "px", "µm"
@@ -32,13 +34,28 @@ class Slide:
 
 
 class Slides:
-    """Finds a slide's files by its name: among the data, and for its picture first in the folder `images`."""
+    """Finds a slide's files by its name: among the data, and for its picture first in the folder `images`.
 
-    def __init__(self, sources: Iterable[object], images: str | os.PathLike[str] | None = None) -> None:
+    `tile` is the side, in pixels, of the tiles that the model itself cuts from pictures.
+    """
+
+    def __init__(self, sources: Iterable[object], images: str | os.PathLike[str] | None = None, tile: int | None = None) -> None:
         if images is not None and not Path(images).is_dir():
             raise InputError(f"{images}: there is no such folder. Give --images one with a picture of each slide.")
+        self._images, self.tile = images, tile
         self._sources = [Path(each) for each in sources if isinstance(each, str | os.PathLike)]
         self._pictures = _by_name([Path(images)] if images is not None else [], PICTURES)
+
+    def check_pictures(self, bags: Bags) -> None:
+        """Refuses a folder of pictures that would be of no use."""
+        if bags.coordinates is None:
+            raise InputError(f"{bags.source}: --images needs each instance's place. Name it with --coordinates X,Y.")
+        names = bags.ids if bags.parts is None else bags.parts
+        if self._pictures.keys().isdisjoint(names):
+            raise InputError(
+                f"{self._images}: no picture is named as a bag is, such as {quoted(names[0] + '.jpg')}. "
+                "Save a PNG, JPEG or TIFF thumbnail of each slide under its id."
+            )
 
     @cached_property
     def _features(self) -> dict[str, Path]:
@@ -46,12 +63,16 @@ class Slides:
 
     def __getitem__(self, name: str) -> Slide:
         if (path := self._features.get(name)) is None:
-            return Slide(picture=self._pictures.get(name))
+            return Slide(PIXELS if self.tile else None, self.tile, None, self._pictures.get(name))
         stated, beside = _attributes(path), path.with_suffix(".jpg")
         picture = self._pictures.get(name) or (beside if beside.is_file() else None)
         if stated.get("unit") in ("um", b"um"):  # STAMP
             return Slide(MICROMETRES, _length(stated.get("tile_size_um", stated.get("tile_size"))), None, picture)
         return Slide(PIXELS, _length(stated.get("patch_size_level0")), _length(stated.get("level0_width")), picture)
+
+
+def tile_of(model: Model) -> int | None:
+    return next((vars(each)["tile"] for each in model.preprocessor.encoders.values() if each.kind == "image"), None)
 
 
 def spacing(places: Array) -> float:

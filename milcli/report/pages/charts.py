@@ -43,14 +43,15 @@ def chart(
     across: str,
     up: str,
     guide: Points | None = None,
+    up_to: Sequence[float] = (),
     lines: bool = True,
     dots: bool = False,
     colours: Sequence[str] = COLOURS,
 ) -> Html:
-    """`guide` is a dashed line to compare with, such as chance."""
+    """`guide` is a dashed line to compare with, such as chance. The upright axis reaches at least `up_to`."""
     everything = [*series.values(), *([guide] if guide else [])]
     x = _Axis.over(np.concatenate([each[0] for each in everything]), LEFT, WIDTH - 2 * MARGIN)
-    y = _Axis.over(np.concatenate([each[1] for each in everything]), HEIGHT - BOTTOM, MARGIN)
+    y = _Axis.over(np.concatenate([up_to, *(each[1] for each in everything)]), HEIGHT - BOTTOM, MARGIN)
     parts = [_across(x, across, MARGIN, HEIGHT - BOTTOM)]
     for place, text in y.labels():
         parts.append(tag("path", d=f"M{x.start} {place}H{x.stop}", stroke=GRID))

@@ -10,7 +10,7 @@ from milcli.report.pages.html import SET_OPACITY, Content, Html, card, document,
 from milcli.report.pages.inspection import about_model
 from milcli.report.pages.shading import colour
 from milcli.report.pages.views import TINT, View, structure
-from milcli.report.slides import Slides
+from milcli.report.slides import Slides, tile_of
 from milcli.report.summaries import Facts
 from milcli.report.summaries.explanation import of_features, prediction_of
 from milcli.targets.calibration import sigmoid
@@ -61,9 +61,8 @@ def _drawing(explanation: Explanation, facts: Facts, slides: Slides, views: list
     bags, encoders = explanation.bags, explanation.model.preprocessor.encoders
     named = {encoder.kind: name for name, encoder in encoders.items()}
     if bags.coordinates is not None:
-        pictures = named.get("image")
-        tile = getattr(encoders.get(pictures or ""), "tile", None)
-        maps = {id(view): view.maps(slides, pictures if tile else None, tile) for view in views}
+        tile = tile_of(explanation.model)
+        maps = {id(view): view.maps(slides, named["image"] if tile else None, tile) for view in views}
         among = sum(map(len, maps.values()))
         return "maps", lambda view: [
             [note(part) if len(maps[id(view)]) > 1 else None, each.drawn(among)] for part, each in maps[id(view)].items()

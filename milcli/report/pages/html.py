@@ -59,8 +59,8 @@ def card(caption: Content, *content: Content) -> Html:
     return tag("figure", tag("figcaption", caption) if caption else None, content)
 
 
-def tables(sheets: Iterable[Sheet]) -> Html:
-    return tag("section.tables", (card(each.title, note(each.note), table(each)) for each in sheets))
+def tables(sheets: Iterable[Sheet], further_cards: Content = None) -> Html:
+    return tag("section.tables", (card(each.title, note(each.note), table(each)) for each in sheets), further_cards)
 
 
 def table(sheet: Sheet) -> Html:
@@ -72,7 +72,7 @@ def table(sheet: Sheet) -> Html:
     return tag("div.scroll", tag("table" if head else "table.pairs", head, (tag("tr", row) for row in rows)))
 
 
-def note(text: str) -> Html | None:
+def note(text: str | None) -> Html | None:
     return tag("p.note", text) if text else None
 
 

@@ -35,21 +35,23 @@ def name_of(result: Facts, among: list[Facts]) -> str:
 
 def did_the_bags_help(facts: Facts, results: list[Facts]) -> list[str]:
     """An answer for each of these results, which are of one data set, that was compared with the plain model."""
-    compared = (facts.get("reference") or {}).get("results", [])
-    pairs = [(result, each) for result, each in zip(facts["results"], compared, strict=False) if each]
-    least_noise = min(result["label_noise"] for result in results)
-    return [_answer(each) for result, each in pairs if result in results and result["label_noise"] == least_noise]
+    if (reference := facts["reference"]) is None:
+        return []
+    wanted = results[0]["data"], min(result["label_noise"] for result in results)
+    compared = [each for each in reference["results"] if (each["data"], each["label_noise"]) == wanted]
+    return [_answer(each) for each in compared if each["against"] != reference["method"]]
 
 
 def _answer(compared: Facts) -> str:
-    name, (low, high) = compared["metric"], compared["interval"] or (None, None)
+    name = compared["metric"]
     if compared["difference"] is None:
         return f"These folds give no {TITLES[name]} to compare."
-    verdict = "Too few bags to tell" if low is None else "Yes" if low > 0 else "No" if high <= 0 else "Not clearly"
-    interval = "" if low is None else f" (95% interval {figure(name, low, '+')} to {figure(name, high, '+')})"
+    low, high = compared["interval"]
+    verdict = "Yes" if low > 0 else "No" if high <= 0 else "Not clearly"
+    gain, low, high = (figure(name, each, "+") for each in (compared["difference"], low, high))
     return (
-        f"{verdict}: a linear model on bag summaries has {TITLES[name]} {figure(name, compared['score'])} on the same "
-        f"folds, and {compared['against']} differs from it by {figure(name, compared['difference'], '+')}{interval}."
+        f"{verdict}. A plain linear model of each bag's summary has {TITLES[name]} {figure(name, compared['score'])} in "
+        f"the same test, and {compared['against']} differs from it by {gain} (95% interval {low} to {high})."
     )
 
 

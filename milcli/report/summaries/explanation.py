@@ -53,8 +53,8 @@ def of_bags(title: str, bags: list[Facts]) -> Sheet:
     return Sheet(title, *without_empty_columns(head, rows))
 
 
-def prediction_of(bag: Facts) -> str:
-    return shown(bag["prediction"], "z.3g" if abs(bag["score"]) < 100 else ",.0f") or "no label"
+def prediction_of(bag: Facts, field: str = "prediction") -> str:
+    return shown(bag[field], "z.3g" if abs(bag["score"]) < 100 else ",.0f") or "no label"
 
 
 def probabilities_of(bag: Facts) -> str:
