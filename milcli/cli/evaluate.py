@@ -16,12 +16,17 @@ from milcli.report import summaries
 @with_flags(Protocol, *METHODS.values(), Layout)
 def run(
     data: Data,
-    model: Annotated[str | None, typer.Option("--model", "-m", metavar="MODEL", help="Test this saved model, with no cross-validation.")] = None,
+    model: Annotated[
+        str | None,
+        typer.Option("--model", "-m", metavar="MODEL", help="Test this saved model, with no cross-validation."),
+    ] = None,
     method: Annotated[
         list[str] | None,
         grouped(METHOD, metavar="NAME", help=f"{', '.join(METHODS)}. Repeat it to compare methods."),
     ] = None,
-    separately: Annotated[bool, typer.Option("--separately", help="Evaluate each file by itself, and compare them.")] = False,
+    separately: Annotated[
+        bool, typer.Option("--separately", help="Evaluate each file by itself, and compare them.")
+    ] = False,
     predictions: Annotated[
         str | None, typer.Option("--predictions", metavar="FILE", help="Write each bag's out-of-fold prediction.")
     ] = None,

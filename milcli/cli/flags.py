@@ -27,12 +27,11 @@ Data = Annotated[
 ]
 Labels = Annotated[
     list[str] | None,
-    grouped(
-        INPUT, "--labels", metavar="FILE", help="A table with each bag's id and label. Repeat it to join tables."
-    ),
+    grouped(INPUT, "--labels", metavar="FILE", help="A table with each bag's id and label. Repeat it to join tables."),
 ]
 RowPositive = Annotated[
-    str | None, grouped(INPUT, "--positive-label", metavar="LABEL", help="With --row-labels, which label is the positive one.")
+    str | None,
+    grouped(INPUT, "--positive-label", metavar="LABEL", help="With --row-labels, which label is the positive one."),
 ]
 Task = Annotated[
     str | None, grouped(INPUT, "--task", metavar="NAME", help="classification, regression, multi-label or survival.")
@@ -43,7 +42,10 @@ Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print only warnings 
 Report = Annotated[str | None, typer.Option("--report", metavar="FILE.html", help="Also write a web page to share.")]
 Output = Annotated[str, typer.Option("--output", "-o", metavar="FILE", help="Where to write; - is standard output.")]
 Format = Annotated[
-    str | None, typer.Option("--format", metavar="csv|jsonl|parquet", help="What to write.  [default: by the extension, or else csv]")
+    str | None,
+    typer.Option(
+        "--format", metavar="csv|jsonl|parquet", help="What to write.  [default: by the extension, or else csv]"
+    ),
 ]
 
 Command = Callable[..., None]

@@ -25,9 +25,12 @@ def run(
     method: Annotated[
         str | None, grouped(METHOD, metavar="NAME", help=f"{', '.join(METHODS)}.  [default: {DEFAULTS}]")
     ] = None,
-    like: Annotated[str | None, grouped(METHOD, metavar="MODEL", help="Train with the same method and options as this model.")] = None,
+    like: Annotated[
+        str | None, grouped(METHOD, metavar="MODEL", help="Train with the same method and options as this model.")
+    ] = None,
     skip_unchanged: Annotated[
-        bool, typer.Option("--skip-unchanged", help="Do nothing if the model was trained on this data, with these options.")
+        bool,
+        typer.Option("--skip-unchanged", help="Do nothing if the model was trained on this data, with these options."),
     ] = False,
     labels: Labels = None,
     as_json: Json = False,

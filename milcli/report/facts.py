@@ -93,7 +93,11 @@ def bag_facts(scored: Scored) -> list[Facts]:
     for bag, record in enumerate(described):
         table = predictions.instance_table(bags, scores, scored.top_rows(bag))
         del table["bag"]
-        named = () if chances is None or given is None else compress(zip(target.names, chances[bag].tolist(), strict=True), given[bag])
+        named = (
+            ()
+            if chances is None or given is None
+            else compress(zip(target.names, chances[bag].tolist(), strict=True), given[bag])
+        )
         record |= {"top_instances": predictions.records(table), "label": labels.get(bag), "probabilities": dict(named)}
         record |= {"has_evidence": bool(scored.has_evidence[bag]), "agreement": None}
     return described
@@ -104,4 +108,6 @@ def _labels(scored: Scored) -> dict[int, str]:
     if scored.scores.target.label_kind != "follow-up":
         return {} if scored.bags.labels is None else {bag: each for bag, each in enumerate(scored.bags.labels) if each}
     positions, y = scored.labelled or ((), ())
-    return {bag: f"{'event' if event else 'censored'} at {time:g}" for bag, (time, event) in zip(positions, y, strict=True)}
+    return {
+        bag: f"{'event' if event else 'censored'} at {time:g}" for bag, (time, event) in zip(positions, y, strict=True)
+    }

@@ -39,7 +39,9 @@ class Slides:
     `tile` is the side, in pixels, of the tiles that the model itself cuts from pictures.
     """
 
-    def __init__(self, sources: Iterable[object], images: str | os.PathLike[str] | None = None, tile: int | None = None) -> None:
+    def __init__(
+        self, sources: Iterable[object], images: str | os.PathLike[str] | None = None, tile: int | None = None
+    ) -> None:
         if images is not None and not Path(images).is_dir():
             raise InputError(f"{images}: there is no such folder. Give --images one with a picture of each slide.")
         self._images, self.tile = images, tile

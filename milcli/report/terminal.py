@@ -34,7 +34,9 @@ def show(sheets: list[Sheet]) -> None:
 def _table(sheet: Sheet, block: str) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_header=sheet.head is not None, show_edge=False, header_style="")
     for column, title in enumerate(sheet.head or ["", ""]):
-        table.add_column(Text(printable(title)), justify="right" if sheet.is_numeric(column) else "left", overflow="fold")
+        table.add_column(
+            Text(printable(title)), justify="right" if sheet.is_numeric(column) else "left", overflow="fold"
+        )
     for number, row in enumerate(sheet.rows):
         bar = [] if sheet.bars is None else [Text(block * round(BAR * sheet.bars[number]), "cyan")]
         table.add_row(*(Text(printable(cell)) for cell in row), *bar)

@@ -1,15 +1,22 @@
 import json
+import re
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import milcli
 from milcli.evaluation.explanation import Explanation
 from milcli.io import bags_of
 from milcli.model.model import Model
-from tests.helpers import changed, in_groups, labelled, pictures, rows_of, saved, toy
+from milcli.report.pages.html import joined
+from milcli.report.pages.maps import Map
+from milcli.report.slides import Slide
+from tests.helpers import changed, in_groups, labelled, rows_of, saved, toy
+from tests.report.reading import cards, headings, text_of
+from tests.report.slides import write_slides
 
 QUICK = "--method=set-kernel"
 
@@ -49,6 +56,87 @@ def test_a_category_counts_as_one_and_a_constant_as_nothing(mil):
     mil("train", "data.csv", "-o", "model", QUICK)
     features = explained(mil, "data.csv")["features"]
     assert [each["name"] for each in features] == ["colour", "size", "batch"] and features[2]["importance"] == 0
+    assert features[0]["points_to"]["1"] == ["red"] and features[2]["direction"] is None
+
+
+def test_a_feature_has_a_direction_only_if_it_has_one(mil):
+    values = np.random.default_rng(0).uniform(-1, 1, (150, 2, 3))
+    means = values.mean(axis=1)
+    labels = means[:, 0] - means[:, 1] + 2 * (values[:, :, 2] ** 2).mean(axis=1)
+    mil("train", saved(labelled(bags_of(list(values)), labels), "data.csv"), "-o", "model", QUICK, "--task=regression")
+    assert {each["name"]: each["direction"] for each in explained(mil, "data.csv")["features"]} == {
+        "f1": 1,
+        "f2": -1,
+        "f3": None,
+    }
+    assert re.search(r"f2 +a lower value", mil("explain", "data.csv", "-m", "model", "--report=page.html").stdout)
+    assert headings("page.html")[:3] == ["Worst mistakes", "Highest values", "Lowest values"]
+
+
+def test_a_covariate_counts_as_a_feature(mil):
+    saved(replace(toy(60, gap=0), labels=None), "data.csv")
+    ages = np.random.default_rng(0).integers(20, 80, 60)
+    Path("people.csv").write_text(
+        "bag,label,age\n" + "".join(f"{n},{int(age < 50)},{age}\n" for n, age in enumerate(ages))
+    )
+    mil("train", "data.csv", "--labels=people.csv", "--covariates=age", "-o", "model", "--method=linear")
+    best = explained(mil, "data.csv", "--labels=people.csv", "--bag=0", "--report=page.html")["features"][0]
+    assert (best["name"], best["covariate"], best["direction"]) == ("age", True, -1)
+    assert f"age {ages[0]}" in next(iter(cards("page.html").values()))
+
+
+@pytest.mark.parametrize("method", ["smile", "auto"])
+def test_an_instance_has_the_same_evidence_in_any_bag(mil, method):
+    mil("train", saved(toy(), "data.csv"), "-o", "model", "--method", method)
+    plain, witness = [0.3, 0.1, -0.5, 1], [0, 4, 0, 0]
+    saved(bags_of([np.array([plain, plain]), np.array([plain, witness])]), "new.csv")
+    rows = rows_of(mil("predict", "new.csv", "-m", "model", "--instances").stdout)
+    evidence, scores = ([float(row[name]) for row in rows] for name in ("evidence", "score"))
+    assert evidence[0] == evidence[1] == evidence[2] < evidence[3]
+    assert scores[3] - scores[2] == pytest.approx(evidence[3] - evidence[2])
+
+
+def test_each_class_scores_each_instance(mil):
+    mil("train", saved(toy(60, classes=3, gap=4), "data.csv"), "-o", "model", "--method=smile")
+    rows = rows_of(mil("predict", saved(bags_of([4 * np.eye(4)[:2]]), "new.csv"), "-m", "model", "--instances").stdout)
+    for name in ("score", "evidence"):
+        assert [max("012", key=lambda each: float(row[f"{name}_{each}"])) for row in rows] == ["0", "1"]
+
+
+def test_the_worst_mistakes_come_first_with_the_probability_of_the_class_that_is_named(mil):
+    bags = toy(40, gap=6)
+    mil("train", saved(bags, "data.csv"), "-o", "model", QUICK)
+    saved(labelled(bags, ["1", "0", *bags.labels[2:]]), "new.csv")
+    facts = explained(mil, "new.csv", "--report=page.html")
+    assert set(facts["shown"][:2]) == {"0", "1"} and headings("page.html")[0] == "Worst mistakes"
+    negative = text_of(cards("page.html")["0 ✗ true: 1"])
+    assert f"Predicted 0, with probability {1 - facts['bags'][0]['probability']:.3f}" in negative
+
+
+def test_labels_that_the_model_cannot_judge_keep_no_bag_from_being_explained(mil):
+    mil("train", saved(toy(20), "data.csv"), "-o", "model", QUICK)
+    for odd in ("other", ""):
+        assert len(explained(mil, saved(labelled(toy(20), [odd, *toy(20).labels[1:]]), "new.csv"))["bags"]) == 20
+
+
+def test_the_members_of_a_blend_agree_on_a_plain_witness(mil):
+    mil("train", saved(toy(gap=5), "data.csv"), "-o", "model")
+    saved(bags_of([np.array([[0, 0, 0, 0], [0, 5, 0, 0]]), np.array([[0, 0, 0, 0], [0, 0, 0, 0.5]])]), "new.csv")
+    positive, negative = explained(mil, "new.csv")["bags"]
+    assert positive["agreement"]["agreeing"] == positive["agreement"]["members"] > 1
+    assert (negative["has_evidence"], negative["agreement"]) == (False, None)
+
+
+def test_a_tables_top_rows_have_their_own_values(mil):
+    rows = [
+        (bag, kind, 900.5 if bag % 2 and kind == "card" else bag + 1) for bag in range(30) for kind in ("cash", "card")
+    ]
+    lines = (f"c{bag},{bag % 2},2024-03-{10 + len(kind)},<{kind}>,{amount}\n" for bag, kind, amount in rows)
+    Path("data.csv").write_text("bag,label,date,kind,amount\n" + "".join(lines))
+    mil("train", "data.csv", "-o", "model", "--method=smile", "--keep-column=amount")
+    mil("explain", "data.csv", "-m", "model", "--bag=c1", "--report=page.html")
+    shown = text_of(cards("page.html")["c1 ✓ true: 1"])
+    assert "row date kind amount 1 2024-03-14 <card> 900.5 0 2024-03-14 <cash> 2" in shown
 
 
 def test_the_top_instances_are_those_that_predict_scores_highest(mil):
@@ -78,18 +166,57 @@ def slides(count):
 
 
 def test_each_slide_gets_a_heatmap(mil):
-    mil("train", saved(slides(24), "data.csv"), "-o", "model")
+    mil("train", saved(slides(24), "data.csv"), "-o", "model", "--method=smile")
     facts = explained(mil, "data.csv", "--bag=4,0", "--report=page.html")
     best = facts["bags"][0]["top_instances"][0]
     assert (best["x"], best["y"]) == (512, 256)
-    positive, negative, _ = pictures("page.html").items()
-    assert positive[0].startswith("4: predicted 1") and negative[0].startswith("0: predicted 0")
-    assert positive[1] == negative[1] and "instance score" in positive[1]  # the same ticks and the same scale bar
+    positive, negative, *_ = cards("page.html").values()
+    assert 'class="map"' in negative and 'class="ring"' in positive and 'class="ring"' not in negative
 
 
 def test_the_slides_of_a_merged_patient_get_a_map_each(mil):
-    mil("train", saved(slides(32), "data.csv"), "-o", "model", "--merge-groups")
+    mil("train", saved(slides(32), "data.csv"), "-o", "model", "--merge-groups", "--method=smile")
     (patient,) = explained(mil, "data.csv", "--bag=p1", "--report=page.html")["bags"]
     assert {each["part"] for each in patient["top_instances"][:4]} == {"4", "5", "6", "7"}
-    assert [caption[:6] for caption in pictures("page.html")][:4] == ["p1 (4)", "p1 (5)", "p1 (6)", "p1 (7)"]
-    assert mil("predict", "data.csv", "-m", "model", "--instances").stdout.startswith("bag,instance,score,part,x,y\n")
+    assert re.findall(r'>(\d)</p><svg class="map"', cards("page.html")["p1 ✓ true: 1"]) == ["4", "5", "6", "7"]
+    header = mil("predict", "data.csv", "-m", "model", "--instances").stdout.splitlines()[0]
+    assert header == "bag,instance,score,part,x,y,evidence"
+
+
+@pytest.mark.parametrize(("tool", "scale"), [("trident", "2,000 px"), ("stamp", "800 µm")])
+def test_a_scale_has_its_unit(mil, tool, scale):
+    write_slides(tool)
+    mil("train", "slides", "--labels=labels.csv", "-o", "model", "--method=smile")
+    mil(
+        "explain",
+        "slides",
+        "-m",
+        "model",
+        "--bag=s1",
+        "--report=page.html",
+        *["--images=thumbnails"] * (tool != "stamp"),
+    )
+    assert scale in text_of(cards("page.html")["s1"]) and cards("page.html")["s1"].count("<img") >= 1
+
+
+def test_pictures_that_are_of_no_use_are_refused_or_set_apart(mil):
+    write_slides("clam")
+    mil("train", "slides", "--labels=labels.csv", "-o", "model", "--method=smile")
+    line = ["explain", "slides", "-m", "model", "--bag=s1"]
+    assert "Add --report" in mil(*line, "--images=thumbnails", code=2).stderr
+    line.append("--report=page.html")
+    assert "no such folder" in mil(*line, "--images=none", code=2).stderr
+    assert "such as 's0.jpg'" in mil(*line, "--images=slides", code=2).stderr
+    Image.effect_noise((300, 100), 50).save("thumbnails/s1.png")
+    mil(*line, "--images=thumbnails")
+    assert "do not fit this picture" in cards("page.html")["s1"] and "<image" not in cards("page.html")["s1"]
+    Path("thumbnails/s1.png").write_text("no picture")
+    assert "s1.png: it is damaged" in mil(*line, "--images=thumbnails", code=2).stderr
+
+
+def test_a_map_of_many_tiles_stays_small_and_keeps_its_strongest():
+    places = 256.0 * np.column_stack(np.divmod(np.arange(90_000), 300))
+    strengths = np.random.default_rng(0).uniform(-0.5, 0.5, len(places))
+    strengths[300 * 101 + 7] = 1
+    drawn = joined(Map(Slide(), places, strengths, {}).drawn(among=18))
+    assert len(drawn) < 5e6 / 18 and 'd="M100 4h4" stroke="#f2500aff"' in drawn

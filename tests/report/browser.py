@@ -29,7 +29,9 @@ class Browser:
             self.send(f"{domain}.enable")
 
     def send(self, method, **params):
-        self.process.stdin.write(json.dumps({"id": 1, "method": method, "params": params, **self.session}).encode() + b"\0")
+        self.process.stdin.write(
+            json.dumps({"id": 1, "method": method, "params": params, **self.session}).encode() + b"\0"
+        )
         self.process.stdin.flush()
         while "id" not in (message := self.receive()):
             pass
@@ -44,7 +46,9 @@ class Browser:
         return self.events[-1]
 
     def open(self, path, width=1366, height=800, scale=1):
-        self.send("Emulation.setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=scale, mobile=False)
+        self.send(
+            "Emulation.setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=scale, mobile=False
+        )
         self.events.clear()
         self.send("Page.navigate", url=Path(path).absolute().as_uri())
         while not self.reported("Page.loadEventFired"):
@@ -74,7 +78,9 @@ class Browser:
 def browser():
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as profile:
         line = ["sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1', "sh", CHROMIUM, *FLAGS]
-        with subprocess.Popen([*line, f"--user-data-dir={profile}"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        with subprocess.Popen(
+            [*line, f"--user-data-dir={profile}"], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+        ) as process:
             try:
                 yield Browser(process)
             finally:

@@ -63,7 +63,10 @@ def survival(groups: Facts, time: str) -> Html:
 
 
 def _pooled(scores: Scores, y: Array) -> tuple[Array, Array]:
-    values, known = scores.bags if scores.logits is None else scores.target.expected(scores.logits), scores.target.known(y)
+    values, known = (
+        scores.bags if scores.logits is None else scores.target.expected(scores.logits),
+        scores.target.known(y),
+    )
     return values[known], scores.target.truth(y)[known]
 
 

@@ -110,7 +110,9 @@ def _curves(cleanest: list[tuple[Assessment, Facts]]) -> Iterator[Html]:
         if "risk_groups" in result:
             test = "" if result["log_rank_p"] is None else f" Log-rank {p_value(result['log_rank_p'])}."
             drawn = curves.survival(result["risk_groups"], assessment.bags.roles["time"])
-            yield card(f"Kaplan-Meier curves{whose}", note(f"The tested bags, in thirds by predicted risk.{test}"), drawn)
+            yield card(
+                f"Kaplan-Meier curves{whose}", note(f"The tested bags, in thirds by predicted risk.{test}"), drawn
+            )
 
 
 def _confusion(result: Facts) -> Html:
@@ -145,8 +147,12 @@ def _details(assessment: Assessment) -> Content:
     bags = assessment.bags.take(tested)
     worst = Scored(bags, scores).mistakes[:SHOWN_BAGS]
     sheets = [of_bags("Worst mistakes", bag_facts(Scored(bags.take(worst), scores.take(worst))))] if len(worst) else []
-    shares = {" ".join(filter(None, (each["method"], each.get("sees")))): each["share"] for each in record["members"] or ()}
-    sheets += bars(f"The blend{which}", ["member", "share"], {name: each for name, each in shares.items() if each}, ".0%")
+    shares = {
+        " ".join(filter(None, (each["method"], each.get("sees")))): each["share"] for each in record["members"] or ()
+    }
+    sheets += bars(
+        f"The blend{which}", ["member", "share"], {name: each for name, each in shares.items() if each}, ".0%"
+    )
     weights = dict(zip(record["kernels"] or (), record["kernel_weights"] or (), strict=True))
     sheets += bars(f"Kernel weights{which}", ["kernel", "weight"], weights, ".3f")
     heading = tag("h2", f"A closer look at {assessment.method} on {assessment.bags.source}")

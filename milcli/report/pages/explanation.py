@@ -19,7 +19,9 @@ FAINT = 0.3  # of a bag's greatest strength; a top instance below it is not mark
 ON_FEATURES = "How far a bag's score moves when a feature takes the values of other instances. It shows no cause."
 
 
-def explanation_page(facts: Facts, explanation: Explanation, sections: dict[str, Array], slides: Slides, name: str) -> str:
+def explanation_page(
+    facts: Facts, explanation: Explanation, sections: dict[str, Array], slides: Slides, name: str
+) -> str:
     """`sections` has the bags to show under each heading, and `name` is the model's."""
     bags, model = explanation.bags, explanation.model
     views = {bag: _view(explanation, bag) for members in sections.values() for bag in members}
@@ -30,7 +32,11 @@ def explanation_page(facts: Facts, explanation: Explanation, sections: dict[str,
         parts += [tag("h2", title), tag(f"section.{layout}", cards)]
     sheets, values = of_features(facts), list(_telling_values(facts))
     if sheets or values:
-        parts += [tag("h2", "What the model depends on"), tag("p", ON_FEATURES) if sheets else None, tables(sheets, values)]
+        parts += [
+            tag("h2", "What the model depends on"),
+            tag("p", ON_FEATURES) if sheets else None,
+            tables(sheets, values),
+        ]
     cuts = ", ".join(f"{each:.3f}" for each in sigmoid(model.threshold))
     about = {
         "model": about_model(name, model.method, model.record),
@@ -45,7 +51,9 @@ def _lead(explanation: Explanation, shown: int) -> str:
     count, target = len(explanation.bags), explanation.scores.target
     sentences = [f"{count:,} bags were scored" + (f", and {shown} are shown." if shown < count else ".")]
     if explanation.labelled and not target.numeric:
-        sentences.append(f"Of the {len(explanation.labelled[0]):,} that have a label, it gets {len(explanation.mistakes):,} wrong.")
+        sentences.append(
+            f"Of the {len(explanation.labelled[0]):,} that have a label, it gets {len(explanation.mistakes):,} wrong."
+        )
     return " ".join(sentences)
 
 
@@ -53,10 +61,14 @@ def _view(explanation: Explanation, bag: int) -> View:
     rows = explanation.rows_of(bag)
     strengths, top = explanation.strengths[rows], explanation.top_rows(bag) - rows[0]
     marked = top[(strengths[top] > FAINT * max(strengths.max(), 0)) | (top == top[0])]
-    return View(explanation.bags.take(np.array([bag])), strengths, top, marked if explanation.has_evidence[bag] else top[:0])
+    return View(
+        explanation.bags.take(np.array([bag])), strengths, top, marked if explanation.has_evidence[bag] else top[:0]
+    )
 
 
-def _drawing(explanation: Explanation, facts: Facts, slides: Slides, views: list[View]) -> tuple[str, Callable[[View], Content]]:
+def _drawing(
+    explanation: Explanation, facts: Facts, slides: Slides, views: list[View]
+) -> tuple[str, Callable[[View], Content]]:
     """What these bags are decides how each is drawn, and how the cards are laid out."""
     bags, encoders = explanation.bags, explanation.model.preprocessor.encoders
     named = {encoder.kind: name for name, encoder in encoders.items()}
@@ -65,7 +77,8 @@ def _drawing(explanation: Explanation, facts: Facts, slides: Slides, views: list
         maps = {id(view): view.maps(slides, named["image"] if tile else None, tile) for view in views}
         among = sum(map(len, maps.values()))
         return "maps", lambda view: [
-            [note(part) if len(maps[id(view)]) > 1 else None, each.drawn(among)] for part, each in maps[id(view)].items()
+            [note(part) if len(maps[id(view)]) > 1 else None, each.drawn(among)]
+            for part, each in maps[id(view)].items()
         ]
     if "image" in named:
         return "pictures", lambda view: view.pictures(named["image"])
@@ -112,7 +125,11 @@ def _verdict(record: Facts) -> Iterator[Content]:
 def _backing(record: Facts) -> str:
     if not record["has_evidence"]:
         return "No instance stands out as evidence."
-    return "{agreeing} of {members} members agree on the key instance.".format_map(record["agreement"]) if record["agreement"] else ""
+    return (
+        "{agreeing} of {members} members agree on the key instance.".format_map(record["agreement"])
+        if record["agreement"]
+        else ""
+    )
 
 
 def _telling_values(facts: Facts) -> Iterator[Html]:
@@ -121,7 +138,9 @@ def _telling_values(facts: Facts) -> Iterator[Html]:
         parts: list[Content] = []
         for end, values in feature["points_to"].items():
             if feature["kind"] == "smiles":
-                drawn = tag("div.fragments", (tag("small", structure(each, (150, 110), {}, []), each) for each in values[:8]))
+                drawn = tag(
+                    "div.fragments", (tag("small", structure(each, (150, 110), {}, []), each) for each in values[:8])
+                )
             else:
                 shade = f"background:{colour(-1 if end == low else 1, TINT / 2)}"
                 drawn = tag("div.chips", (tag("mark", each or "(blank)", style=shade) for each in values))

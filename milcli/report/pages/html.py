@@ -36,7 +36,9 @@ def tag(name: str, /, *content: Content, **attributes: object) -> Html:
     """`name` may end with classes, as in "p.note". In the attributes' names, an underscore is a hyphen."""
     name, *classes = name.split(".")
     attributes = {"class": " ".join(classes).strip() or None, **attributes}
-    written = (f' {key.replace("_", "-")}="{joined(str(value))}"' for key, value in attributes.items() if value is not None)
+    written = (
+        f' {key.replace("_", "-")}="{joined(str(value))}"' for key, value in attributes.items() if value is not None
+    )
     return Html(f"<{name}{''.join(written)}>" + ("" if name in _VOID else f"{joined(content)}</{name}>"))
 
 

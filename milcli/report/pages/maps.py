@@ -44,7 +44,9 @@ class Map:
             ground = tag("g", _squares(*_coarse(tiles, self.strengths, PAGE_TILES // among)[::2], stroke="#e9ecf1"))
         cells, strengths, width = _coarse(tiles, self.strengths, PAGE_TILES // among)
         levels = (strengths * LEVELS).round()
-        heat = [_squares(cells[levels == each], width, stroke=colour(each / LEVELS)) for each in np.unique(levels) if each]
+        heat = [
+            _squares(cells[levels == each], width, stroke=colour(each / LEVELS)) for each in np.unique(levels) if each
+        ]
         rings = [_ring(rank, tiles[tile], size.max(), len(self.marked) > 1) for rank, tile in self.marked.items()]
         ruler, height = _ruler(corner, size, side, self.slide.unit)
         box = f"{corner[0]:.7g} {corner[1]:.7g} {size[0]:.7g} {size[1] + height:.7g}"
@@ -57,7 +59,9 @@ class Map:
     def _gallery(self, picture: Any, scale: float, side: float) -> Html | None:
         if side / scale < SMALLEST_CROP or not self.marked:
             return None
-        boxes = {rank: np.append(self.places[tile], self.places[tile] + side) / scale for rank, tile in self.marked.items()}
+        boxes = {
+            rank: np.append(self.places[tile], self.places[tile] + side) / scale for rank, tile in self.marked.items()
+        }
         return gallery({str(rank): picture.crop(tuple(box.round())) for rank, box in boxes.items()})
 
 

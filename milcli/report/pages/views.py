@@ -55,7 +55,9 @@ class View:
             if pictures:
                 slide = replace(slide, width=picture_of(Path(owner)).width)
             ranks = {rank: int(rows.searchsorted(row)) for rank, row in enumerate(self.marked, 1) if row in rows}
-            found[Path(owner).name if pictures else owner] = Map(slide, places[rows].astype(float), self.strengths[rows], ranks)
+            found[Path(owner).name if pictures else owner] = Map(
+                slide, places[rows].astype(float), self.strengths[rows], ranks
+            )
         return found
 
     def pictures(self, name: str) -> Content:
@@ -111,14 +113,22 @@ class View:
         lines = [tag("tr", (tag(f"th{kind}", name) for kind, (name, _) in zip(kinds, shown, strict=True)))]
         for at, row in enumerate(top):
             line = (tag(f"td{kind}", cell_text(cells[at])) for kind, (_, cells) in zip(kinds, shown, strict=True))
-            lines.append(tag("tr.top" if row in self.marked[:1] else "tr", line, style=f"background:{colour(self.strengths[row], TINT)}"))
+            lines.append(
+                tag(
+                    "tr.top" if row in self.marked[:1] else "tr",
+                    line,
+                    style=f"background:{colour(self.strengths[row], TINT)}",
+                )
+            )
         cut = [f"the top {len(top)} of {len(self.strengths):,} rows"] * (len(top) < len(self.strengths))
         cut += [f"the {len(kept)} of {len(values):,} features that matter most"] * (len(kept) < len(values))
         return [tag("div.scroll", tag("table.rows", lines)), note(cut and f"Shown: {', and '.join(cut)}.")]
 
     def covariates(self) -> Content:
         known = self.dataset.covariates.cells(np.zeros(1, int)) if self.dataset.covariates else {}
-        return note(", ".join(f"{name} {cell_text(cells[0]) or 'unknown'}" for name, cells in [*known.items()][:MOST_COLUMNS]))
+        return note(
+            ", ".join(f"{name} {cell_text(cells[0]) or 'unknown'}" for name, cells in [*known.items()][:MOST_COLUMNS])
+        )
 
 
 def cell_text(cell: Any) -> str:
