@@ -114,6 +114,8 @@ class Explanation(Scored):
         own, ranked, described = set(self.bags.encoding.names), importances(self.model, self.bags, self.scores), []
         for rank, (name, importance, direction) in enumerate(ranked):
             matters = rank < MOST_FEATURES and importance > SLIGHT * ranked[0].importance
+            if by_name[name].kind == "date":  # which the model has as the days since then
+                direction = -direction
             described.append(
                 {
                     "name": name,

@@ -110,7 +110,7 @@ def test_the_worst_mistakes_come_first_with_the_probability_of_the_class_that_is
     facts = explained(mil, "new.csv", "--report=page.html")
     assert set(facts["shown"][:2]) == {"0", "1"} and headings("page.html")[0] == "Worst mistakes"
     negative = text_of(cards("page.html")["0 ✗ true: 1"])
-    assert f"Predicted 0, with probability {1 - facts['bags'][0]['probability']:.3f}" in negative
+    assert f"Predicted class 0, with probability {1 - facts['bags'][0]['probability']:.3f}" in negative
 
 
 def test_labels_that_the_model_cannot_judge_keep_no_bag_from_being_explained(mil):

@@ -66,7 +66,7 @@ def test_a_page_stands_alone_and_writes_a_metric_as_the_terminal_does(mil):
 def test_whether_the_bags_helped_follows_the_interval(interval, answer):
     result = {"data": "d", "label_noise": 0}
     gain = result | {"against": "auto", "metric": "r2", "score": 0.5, "difference": 0.05, "interval": interval}
-    (said,) = did_the_bags_help({"reference": {"method": "linear", "results": [gain]}}, [result])
+    said = did_the_bags_help({"reference": {"method": "linear", "results": [gain]}}, [result])
     assert said.startswith(answer) and "R2 0.500" in said
 
 

@@ -11,8 +11,9 @@ from milcli.report.pages.html import Html, joined, tag
 from milcli.report.summaries.sheet import shortened
 
 COLOURS = ("#1f5fbf", "#e8710a", "#1b8a5a", "#b0309b", "#6b5bd2", "#8a6d1d", "#0e98a8", "#c5221f")
+PLAIN = "plain model"  # the series of this name is grey, and lies under the others
 GRID, GUIDE = "#eceff3", "#a9b1bd"
-WIDTH, HEIGHT, LEFT, BOTTOM, MARGIN = 340, 280, 52, 42, 12
+WIDTH, HEIGHT, BOTTOM, MARGIN, DIGIT = 340, 280, 42, 12, 7
 
 Points = tuple[Sequence[float] | Array, Sequence[float] | Array]  # across, and up
 
@@ -28,7 +29,7 @@ class _Axis:
         """With a few round ticks that enclose the values."""
         low, span = values.min(), np.ptp(values) or abs(values.min()) or 1
         steps = 10 ** np.floor(np.log10(span / 5)) * np.array([1, 2, 5, 10])
-        step = steps[np.argmax(steps * 5.5 >= span)]
+        step = max(steps[np.argmax(steps * 5.5 >= span)], values.dtype.kind == "i")
         return cls(step * np.arange(np.floor(low / step + 1e-9), np.ceil((low + span) / step - 1e-9) + 1), start, stop)
 
     def __call__(self, values: Sequence[float] | Array) -> list[float]:
@@ -50,21 +51,23 @@ def chart(
 ) -> Html:
     """`guide` is a dashed line to compare with, such as chance. The upright axis reaches at least `up_to`."""
     everything = [*series.values(), *([guide] if guide else [])]
-    x = _Axis.over(np.concatenate([each[0] for each in everything]), LEFT, WIDTH - 2 * MARGIN)
     y = _Axis.over(np.concatenate([up_to, *(each[1] for each in everything)]), HEIGHT - BOTTOM, MARGIN)
+    left = 2 * MARGIN + DIGIT * max(len(text) for _, text in y.labels())
+    x = _Axis.over(np.concatenate([each[0] for each in everything]), left, WIDTH - 2 * MARGIN)
+    inks = {name: GUIDE if name == PLAIN else colour for name, colour in zip(series, cycle(colours))}
     parts = [_across(x, across, MARGIN, HEIGHT - BOTTOM)]
     for place, text in y.labels():
         parts.append(tag("path", d=f"M{x.start} {place}H{x.stop}", stroke=GRID))
-        parts.append(tag("text", text, x=LEFT - 7, y=place + 4, text_anchor="end"))
+        parts.append(tag("text", text, x=left - DIGIT, y=place + 4, text_anchor="end"))
     parts.append(tag("text", up, transform=f"translate(11 {(y.start + y.stop) / 2}) rotate(-90)", text_anchor="middle"))
     if guide:
         parts.append(tag("path", d=_line(x(guide[0]), y(guide[1])), stroke=GUIDE, stroke_dasharray="3 4"))
-    for (xs, ys), colour in zip(series.values(), cycle(colours)):
+    for (xs, ys), colour in reversed(list(zip(series.values(), inks.values(), strict=True))):
         if lines:
             parts.append(tag("path", d=_line(x(xs), y(ys)), stroke=colour, stroke_width=2))
         if dots:
             parts.append(_dots(x(xs), y(ys), colour, 1 if lines else 0.4))
-    key = [tag("span", tag("i", style=f"background:{colour}"), name) for name, colour in zip(series, cycle(colours))]
+    key = [tag("span", tag("i", style=f"background:{colour}"), name) for name, colour in inks.items()]
     return joined([_svg(parts, HEIGHT, f"{up} against {across}"), tag("div.key", key) if len(key) > 1 else None])
 
 

@@ -11,8 +11,8 @@ from milcli.evaluation.explanation import Scored
 from milcli.report import summaries
 from milcli.report.facts import bag_facts
 from milcli.report.pages import curves
-from milcli.report.pages.charts import Points, chart, strips
-from milcli.report.pages.html import Content, Html, card, document, note, tables, tag
+from milcli.report.pages.charts import PLAIN, Points, chart, strips
+from milcli.report.pages.html import Content, Html, card, document, note, short_name, tables, tag
 from milcli.report.pages.inspection import about_model, convergence
 from milcli.report.summaries import Facts
 from milcli.report.summaries.evaluation import did_the_bags_help, p_value
@@ -40,7 +40,8 @@ def evaluation_page(facts: Facts, assessments: list[Assessment], protocol: Proto
         "tested by": _how_tested(facts, first, protocol),
         "intervals": "The middle 95% of a bootstrap over the test bags, or over their groups.",
     }
-    title = f"Evaluation of {model or ', '.join(methods)} on {sources[0] if len(sources) == 1 else f'{len(sources)} data sets'}"
+    tested = short_name(model) if model else ", ".join(methods)
+    title = f"Evaluation of {tested} on {short_name(sources[0]) if len(sources) == 1 else f'{len(sources)} data sets'}"
     return document(title, about["tested by"], facts, parts, about)
 
 
@@ -74,9 +75,10 @@ def _how_tested(facts: Facts, first: Assessment, protocol: Protocol) -> str:
 def _of_data(facts: Facts, own: list[tuple[Assessment, Facts]]) -> Content:
     cleanest = [pair for pair in own if pair[0] in _cleanest([each for each, _ in own])]
     results = [result for _, result in own]
-    answers = [tag("p.answer", tag("b", "Did the bags help? "), each) for each in did_the_bags_help(facts, results)]
+    answer = did_the_bags_help(facts, results)
+    answer = answer and tag("p.answer", tag("b", "Did the bags help? "), answer)
     charts = [*_curves(cleanest), *_comparisons([result for _, result in cleanest], results)]
-    return [_headlines([result for _, result in cleanest]), answers, tag("section.charts", charts)]
+    return [_headlines([result for _, result in cleanest]), answer, tag("section.charts", charts)]
 
 
 def _headlines(results: list[Facts]) -> Html:
@@ -89,16 +91,25 @@ def _headlines(results: list[Facts]) -> Html:
     cards = []
     for title, name, result in chosen:
         ends = [figure(name, end) for end in result["intervals"].get(name) or ()]
-        cards.append(card(title, tag("b", figure(name, result[name])), note(ends and "{} to {}".format(*ends))))
+        cards.append(
+            card(
+                title,
+                tag("b", figure(name, result[name])),
+                note("95% interval {} to {}".format(*ends) if ends else None),
+            )
+        )
     return tag("section.figures", cards)
 
 
 def _curves(cleanest: list[tuple[Assessment, Facts]]) -> Iterator[Html]:
     tests = {each.method: (each.repeats[0].scores, each.y[each.repeats[0].tested]) for each, _ in cleanest}
-    first = cleanest[0][1]
+    plain, first = cleanest[0][0].reference, cleanest[0][1]
+    compared = tests.copy()
+    if plain and plain.method not in tests:
+        compared[PLAIN] = plain.repeats[0].scores, plain.y[plain.repeats[0].tested]
     if first.get("auc") is not None:
-        yield card("ROC curve", curves.roc(tests))
-        yield card("Precision and recall", curves.precision_recall(tests))
+        yield card("ROC curve", curves.roc(compared))
+        yield card("Precision and recall", curves.precision_recall(compared))
         if any(scores.logits is not None for scores, _ in tests.values()):
             yield card("Calibration", curves.calibration(tests))
     if first.get("r2") is not None:
@@ -155,6 +166,6 @@ def _details(assessment: Assessment) -> Content:
     )
     weights = dict(zip(record["kernels"] or (), record["kernel_weights"] or (), strict=True))
     sheets += bars(f"Kernel weights{which}", ["kernel", "weight"], weights, ".3f")
-    heading = tag("h2", f"A closer look at {assessment.method} on {assessment.bags.source}")
+    heading = tag("h2", f"A closer look at {assessment.method} on {short_name(assessment.bags.source)}")
     course = convergence(record, which)
     return [heading, tables(sheets, course)] if sheets or course else None

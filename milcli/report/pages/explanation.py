@@ -6,13 +6,14 @@ import numpy as np
 
 from milcli.data.arrays import Array
 from milcli.evaluation.explanation import Explanation
-from milcli.report.pages.html import SET_OPACITY, Content, Html, card, document, note, tables, tag
+from milcli.evaluation.familiarity import familiar
+from milcli.report.pages.html import SET_OPACITY, Content, Html, card, document, note, short_name, tables, tag
 from milcli.report.pages.inspection import about_model
 from milcli.report.pages.shading import colour
 from milcli.report.pages.views import TINT, View, structure
 from milcli.report.slides import Slides, tile_of
 from milcli.report.summaries import Facts
-from milcli.report.summaries.explanation import of_features, prediction_of
+from milcli.report.summaries.explanation import of_features, prediction_of, spoken
 from milcli.targets.calibration import sigmoid
 
 FAINT = 0.3  # of a bag's greatest strength; a top instance below it is not marked
@@ -37,23 +38,32 @@ def explanation_page(
             tag("p", ON_FEATURES) if sheets else None,
             tables(sheets, values),
         ]
-    cuts = ", ".join(f"{each:.3f}" for each in sigmoid(model.threshold))
     about = {
         "model": about_model(name, model.method, model.record),
         "data": f"{bags.source}: {len(bags):,} bags, {len(bags.instances):,} instances",
-        "threshold": cuts if model.target.takes_threshold and model.calibration else None,
         "colours": "An instance's evidence beside that of the typical instance in this data, on one scale for all bags.",
     }
-    return document(f"What {name} sees in {bags.source}", _lead(explanation, len(views)), facts, parts, about)
+    return document(
+        f"What {short_name(name)} sees in {short_name(bags.source)}",
+        _lead(explanation, len(views)),
+        facts,
+        parts,
+        about,
+    )
 
 
 def _lead(explanation: Explanation, shown: int) -> str:
-    count, target = len(explanation.bags), explanation.scores.target
-    sentences = [f"{count:,} bags were scored" + (f", and {shown} are shown." if shown < count else ".")]
-    if explanation.labelled and not target.numeric:
+    model, count = explanation.model, len(explanation.bags)
+    sentences = [f"Bags shown: {shown} of {count:,}."]
+    if model.target.positive_label is not None and model.calibration:
+        called = spoken(model.target.positive_label)
+        sentences.append(f"A bag is called {called} from a probability of {sigmoid(model.threshold)[0]:.3f}.")
+    if explanation.labelled and not model.target.numeric:
         sentences.append(
-            f"Of the {len(explanation.labelled[0]):,} that have a label, it gets {len(explanation.mistakes):,} wrong."
+            f"Mistakes: {len(explanation.mistakes):,} of the {len(explanation.labelled[0]):,} with a label."
         )
+    if seen := int(familiar(model, explanation.bags).copies.sum()):
+        sentences.append(f"The model was trained on {seen:,} of these bags, so their scores flatter it.")
     return " ".join(sentences)
 
 
@@ -95,7 +105,7 @@ def _drawing(
 
 def _toolbar(facts: Facts, has_maps: bool) -> Html:
     high, low = facts["score_means"] or ("the prediction", "another")
-    key = tag("div", f"towards {low}", tag("span.ramp"), f"towards {high}")
+    key = tag("div", f"towards {spoken(low)}", tag("span.ramp"), f"towards {spoken(high)}")
     slider = tag("input", type="range", min=0, max=1, step=0.05, value=0.8, autocomplete="off", oninput=SET_OPACITY)
     return tag("div.toolbar", key, tag("label", "Heatmap opacity", slider) if has_maps else None)
 
@@ -115,7 +125,7 @@ def _verdict(record: Facts) -> Iterator[Content]:
     if not record["probabilities"]:
         yield tag("b", prediction_of(record))
     for number, (name, probability) in enumerate(record["probabilities"].items()):
-        yield ["; " * bool(number), tag("b", name), f", with probability {probability:.3f}"]
+        yield ["; " * bool(number), tag("b", spoken(name)), f", with probability {probability:.3f}"]
     if "interval_low" in record:
         yield " (90% interval {} to {})".format(*(prediction_of(record, f"interval_{end}") for end in ("low", "high")))
     if survival:
@@ -124,7 +134,7 @@ def _verdict(record: Facts) -> Iterator[Content]:
 
 def _backing(record: Facts) -> str:
     if not record["has_evidence"]:
-        return "No instance stands out as evidence."
+        return "There is too little evidence to point at an instance."
     return (
         "{agreeing} of {members} members agree on the key instance.".format_map(record["agreement"])
         if record["agreement"]
@@ -144,5 +154,5 @@ def _telling_values(facts: Facts) -> Iterator[Html]:
             else:
                 shade = f"background:{colour(-1 if end == low else 1, TINT / 2)}"
                 drawn = tag("div.chips", (tag("mark", each or "(blank)", style=shade) for each in values))
-            parts += [tag("p", "Towards ", tag("b", end)), drawn]
+            parts += [tag("p", "Towards ", tag("b", spoken(end))), drawn]
         yield card(f"Telling values of {feature['name']}", parts)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from hashlib import sha256
 from html import escape
 from importlib.resources import files
+from pathlib import PurePath
 
 from milcli.report.provenance import provenance
 from milcli.report.summaries import Facts, Sheet
@@ -76,6 +77,10 @@ def table(sheet: Sheet) -> Html:
 
 def note(text: str | None) -> Html | None:
     return tag("p.note", text) if text else None
+
+
+def short_name(path: str) -> str:
+    return PurePath(path).name or path
 
 
 def data_url(content: bytes, kind: str) -> Html:

@@ -47,12 +47,13 @@ class Map:
         heat = [
             _squares(cells[levels == each], width, stroke=colour(each / LEVELS)) for each in np.unique(levels) if each
         ]
-        rings = [_ring(rank, tiles[tile], size.max(), len(self.marked) > 1) for rank, tile in self.marked.items()]
+        crops = self._gallery(picture, scale, side) if scale else None
+        rings = [_ring(tiles[tile], size.max(), str(rank) if crops else "") for rank, tile in self.marked.items()]
         ruler, height = _ruler(corner, size, side, self.slide.unit)
         box = f"{corner[0]:.7g} {corner[1]:.7g} {size[0]:.7g} {size[1] + height:.7g}"
         return [
             tag("svg.map", ground, tag("g.heat", heat), rings, ruler, viewBox=box, role="img", aria_label="heatmap"),
-            self._gallery(picture, scale, side) if scale else picture and tag("img.map", src=url, alt="the slide"),
+            crops if scale else picture and tag("img.map", src=url, alt="the slide"),
             note(remark),
         ]
 
@@ -135,14 +136,17 @@ def _squares(corners: Array, width: int, stroke: str) -> Html:
     return tag("path", d=Html(lines), stroke=stroke, stroke_width=width, transform=shift, shape_rendering="crispEdges")
 
 
-def _ring(rank: int, tile: Array, extent: float, numbered: bool) -> Html:
-    size = max(1, extent / 40)
+def _ring(tile: Array, extent: float, number: str) -> Html:
+    """The tile's outline, or a circle around a small one."""
+    size, text = max(1, extent / 30), extent / 30
     x, y = (tile + (1 - size) / 2).round(3).tolist()
     box = {"x": x, "y": y, "width": size, "height": size, "rx": size / 2 if size > 1 else 0}
-    strokes = (tag("rect.ring", stroke=ink, stroke_width=width, **box) for ink, width in (("#fff", 3.5), ("#111", 1.5)))
-    style = {"font_size": extent / 26, "stroke": "#fff", "stroke_width": extent / 150, "paint_order": "stroke"}
-    number = tag("text", str(rank), x=x + extent / 90, y=y + extent / 24, font_weight=600, **style)
-    return tag("g", strokes, number if numbered and size == 1 and extent < 20 else None)
+    strokes = (tag("rect", stroke=ink, stroke_width=width, **box) for ink, width in (("#fff", 3.5), ("#111", 1.5)))
+    badge = [
+        tag("circle", cx=x, cy=y, r=0.65 * text),
+        tag("text", number, x=x, y=y + text / 3, font_size=0.9 * text),
+    ]
+    return tag("g.ring", strokes, badge if number else None)
 
 
 def _ruler(corner: Array, size: Array, side: float, unit: str | None) -> tuple[Html, float]:

@@ -68,11 +68,11 @@ class View:
     def document(self, name: str) -> Content:
         """A very long one is cut down to the sentences with the most evidence."""
         cells, sentences, gaps = self.cells(name), [], []
-        for row, count in zip(*np.unique(self.source_rows, return_index=True)[::-1], strict=True):
-            text, count = cells[row], (self.source_rows == count).sum()
-            spans = sentence_spans(text) if count > 1 else [(0, len(text))]
-            sentences += [shortened(" ".join(text[start:stop].split()), LONGEST_SENTENCE) for start, stop in spans]
-            gaps += [Html("\n" if "\n" in text[stop:].removeprefix(" ")[:2] else " ") for _, stop in spans]
+        for first, count in zip(*np.unique(self.source_rows, return_index=True, return_counts=True)[1:], strict=True):
+            text = cells[first]
+            for start, stop in sentence_spans(text) if count > 1 else [(0, len(text))]:
+                sentences.append(shortened(" ".join(text[start:stop].split()), LONGEST_SENTENCE))
+                gaps.append(Html("\n" if "\n" in text[stop : stop + 3] else " "))
         kept = set(np.argsort(-np.abs(self.strengths), kind="stable")[:MOST_SENTENCES].tolist()) | set(self.top)
         parts: list[Content] = []
         for row, sentence in enumerate(sentences):
@@ -100,38 +100,36 @@ class View:
 
     def rows(self, ranked: list[str]) -> Content:
         """The top rows. Of many features, those that matter most are shown, which `ranked` has first."""
-        if self.bag.vacant is not None and self.bag.vacant[0]:
+        bag, top = self.bag, self.top
+        if bag.vacant is not None and bag.vacant[0]:
             return note("It has no row before its cutoff.")
-        top, values = self.top, self.dataset.cells(np.unique(self.source_rows[self.top]))
-        order = np.unique(self.source_rows[top], return_inverse=True)[1]
+        rows, order = np.unique(self.source_rows[top], return_inverse=True)
+        values = self.dataset.cells(rows)
         kept = [name for name in ranked if name in values][:MOST_COLUMNS]
-        names = self.bag.instance_names(top)
-        columns = {"row" if self.bag.instance_ids is None else "instance": names}
-        columns |= {} if self.bag.parts is None else {"part": self.bag.parts[top]}
-        shown = [*columns.items(), *((name, cells[order]) for name, cells in values.items() if name in kept)]
-        kinds = [".number" * (cells.dtype.kind == "f") for _, cells in shown]
-        lines = [tag("tr", (tag(f"th{kind}", name) for kind, (name, _) in zip(kinds, shown, strict=True)))]
+        columns = [("row" if bag.instance_ids is None else "instance", bag.instance_names(top))]
+        columns += [] if bag.parts is None else [("part", bag.parts[top])]
+        columns += [(name, cells[order]) for name, cells in values.items() if name in kept]
+        lines = [tag("tr", (tag("th" + ".number" * (cells.dtype.kind == "f"), name) for name, cells in columns))]
         for at, row in enumerate(top):
-            line = (tag(f"td{kind}", cell_text(cells[at])) for kind, (_, cells) in zip(kinds, shown, strict=True))
-            lines.append(
-                tag(
-                    "tr.top" if row in self.marked[:1] else "tr",
-                    line,
-                    style=f"background:{colour(self.strengths[row], TINT)}",
-                )
-            )
+            kind, shade = "tr.top" if row in self.marked[:1] else "tr", colour(self.strengths[row], TINT)
+            lines.append(tag(kind, (_cell(cells[at]) for _, cells in columns), style=f"background:{shade}"))
         cut = [f"the top {len(top)} of {len(self.strengths):,} rows"] * (len(top) < len(self.strengths))
         cut += [f"the {len(kept)} of {len(values):,} features that matter most"] * (len(kept) < len(values))
-        return [tag("div.scroll", tag("table.rows", lines)), note(cut and f"Shown: {', and '.join(cut)}.")]
+        return [tag("div.scroll", tag("table.rows", lines)), note(f"Shown: {', and '.join(cut)}.") if cut else None]
 
     def covariates(self) -> Content:
         known = self.dataset.covariates.cells(np.zeros(1, int)) if self.dataset.covariates else {}
         return note(
-            ", ".join(f"{name} {cell_text(cells[0]) or 'unknown'}" for name, cells in [*known.items()][:MOST_COLUMNS])
+            ", ".join(f"{name} {_text(cells[0]) or 'unknown'}" for name, cells in [*known.items()][:MOST_COLUMNS])
         )
 
 
-def cell_text(cell: Any) -> str:
+def _cell(value: Any) -> Html:
+    text = _text(value)
+    return tag("td.number" if isinstance(value, np.floating) else "td.short" if len(text) < 25 else "td", text)
+
+
+def _text(cell: Any) -> str:
     if cell != cell:
         return ""
     if isinstance(cell, np.datetime64):

@@ -14,8 +14,8 @@ def of_evaluation(facts: Facts) -> list[Sheet]:
         own = [result for result in results if result["data"] == data]
         for start in range(0, len(own), SIDE_BY_SIDE):
             sheets.append(_metrics(own[start : start + SIDE_BY_SIDE], own, facts))
-        if answers := did_the_bags_help(facts, own):
-            sheets.append(Sheet("Did the bags help?", None, [], note=" ".join(answers)))
+        if answer := did_the_bags_help(facts, own):
+            sheets.append(Sheet("Did the bags help?", None, [], note=answer))
         sheets += [_risk_groups(result, own) for result in own if "risk_groups" in result]
         sheets += [_confusion(result, own) for result in own if "confusion_matrix" in result]
         sheets += [_labels(result) for result in own if "labels" in result]
@@ -33,26 +33,30 @@ def name_of(result: Facts, among: list[Facts]) -> str:
     return f"{result['method']}, {result['label_noise']:.0%} noise" if noisy else str(result["method"])
 
 
-def did_the_bags_help(facts: Facts, results: list[Facts]) -> list[str]:
-    """An answer for each of these results, which are of one data set, that was compared with the plain model."""
-    if (reference := facts["reference"]) is None:
-        return []
+def did_the_bags_help(facts: Facts, results: list[Facts]) -> str | None:
+    """The answer for these results, which are of one data set; or None if they were compared with no plain model."""
+    reference = facts["reference"] or {"results": []}
     wanted = results[0]["data"], min(result["label_noise"] for result in results)
-    compared = [each for each in reference["results"] if (each["data"], each["label_noise"]) == wanted]
-    return [_answer(each) for each in compared if each["against"] != reference["method"]]
-
-
-def _answer(compared: Facts) -> str:
-    name = compared["metric"]
-    if compared["difference"] is None:
-        return f"These folds give no {TITLES[name]} to compare."
-    low, high = compared["interval"]
-    verdict = "Yes" if low > 0 else "No" if high <= 0 else "Not clearly"
-    gain, low, high = (figure(name, each, "+") for each in (compared["difference"], low, high))
-    return (
-        f"{verdict}. A plain linear model of each bag's summary has {TITLES[name]} {figure(name, compared['score'])} in "
-        f"the same test, and {compared['against']} differs from it by {gain} (95% interval {low} to {high})."
+    gains = [
+        each
+        for each in reference["results"]
+        if (each["data"], each["label_noise"]) == wanted and each["against"] != reference["method"] and each["interval"]
+    ]
+    if not gains:
+        return None
+    name, better = gains[0]["metric"], [each["against"] for each in gains if each["interval"][0] > 0]
+    if better:
+        verdict = "Yes" if len(better) == len(gains) else f"Yes, with {' and '.join(better)}"
+    else:
+        verdict = "No" if all(each["interval"][1] <= 0 for each in gains) else "Not clearly"
+    differences = (
+        "{} differs from it by {} (95% interval {} to {})".format(
+            each["against"], *(figure(name, value, "+") for value in (each["difference"], *each["interval"]))
+        )
+        for each in gains
     )
+    plain = f"a plain linear model of each bag's summary has {TITLES[name]} {figure(name, gains[0]['score'])}"
+    return f"{verdict}. In the same test, {plain}; {'; '.join(differences)}."
 
 
 def p_value(p: float) -> str:

@@ -18,7 +18,7 @@ def of_features(facts: Facts) -> list[Sheet]:
     rows = [
         [
             each["name"] + " (of the bag)" * each["covariate"],
-            {1: high, -1: low}.get(each["direction"], ""),
+            spoken({1: high, -1: low}.get(each["direction"], "")),
             f"{each['importance']:.3f}" if best[0]["importance"] >= 0.1 else f"{each['importance']:.3g}",
         ]
         for each in best
@@ -30,7 +30,7 @@ def of_features(facts: Facts) -> list[Sheet]:
 
 def of_values(facts: Facts) -> list[Sheet]:
     rows = [
-        [each["name"], end, ", ".join(value or "(blank)" for value in values)]
+        [each["name"], spoken(end), ", ".join(value or "(blank)" for value in values)]
         for each in facts["features"]
         for end, values in each["points_to"].items()
     ]
@@ -59,6 +59,11 @@ def prediction_of(bag: Facts, field: str = "prediction") -> str:
 
 def probabilities_of(bag: Facts) -> str:
     return ", ".join(f"{each:.3f}" for each in bag["probabilities"].values())
+
+
+def spoken(name: str) -> str:
+    """A class's name, as it can stand in a sentence."""
+    return f"class {name}" if name.lstrip("+-").isdigit() else name
 
 
 def instance_name(top: Facts) -> str:
