@@ -13,7 +13,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from milcli.io.in_memory import bags_of
+from milcli.io import bags_of
 from milcli.report.export import write_bags
 
 ROOT = Path(__file__).parents[1]

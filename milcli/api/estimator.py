@@ -21,6 +21,7 @@ from milcli.data.encoding import numbered_features
 from milcli.data.labels import label_key
 from milcli.errors import InputError
 from milcli.io import Layout, bags_of, texts_of
+from milcli.io.wrappers import matched
 from milcli.methods import make_methods
 from milcli.methods.method import Method
 from milcli.model.model import Model
@@ -28,7 +29,6 @@ from milcli.model.record import Origin
 from milcli.model.scores import Scores
 from milcli.monitoring.checks import checked_training_set, warn_if_useless, without_leaks
 from milcli.options import check_names
-from milcli.preprocessing.matching import matched
 from milcli.store import archive
 from milcli.store.atomic import Output
 from milcli.targets import Classes, MultiLabel, Regression, TwoClasses

@@ -11,13 +11,12 @@ import numpy as np
 from milcli import io
 from milcli.data.bags import Bags
 from milcli.errors import InputError
-from milcli.io import Layout, Reading
-from milcli.io.frames import is_frame
+from milcli.io import Layout, Reading, is_frame
+from milcli.io.wrappers import matched
 from milcli.methods.method import Method
 from milcli.model.model import Model
 from milcli.monitoring.checks import without_valueless
 from milcli.options import RESOURCES, built, check_names, given, option, parsed, size, size_in_bytes
-from milcli.preprocessing.matching import matched
 from milcli.store import archive
 from milcli.store.atomic import is_file
 from milcli.targets import TASKS, Target, thresholds

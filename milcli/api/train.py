@@ -17,6 +17,7 @@ from milcli.data.labels import label_key
 from milcli.errors import GateError, InputError, recorded_warnings
 from milcli.evaluation.cross_validation import Design
 from milcli.io import Layout, Reading
+from milcli.io.wrappers import matched
 from milcli.methods import METHODS, make_methods, method_like
 from milcli.methods.method import Method
 from milcli.model.model import Model
@@ -24,7 +25,6 @@ from milcli.model.record import Origin
 from milcli.monitoring import checks
 from milcli.monitoring.gate import Gate, Hearing, Previous, Verdict
 from milcli.options import archived, built, check_names, given, values_of
-from milcli.preprocessing.matching import matched
 from milcli.report.summaries import Facts
 from milcli.store import archive
 from milcli.store.atomic import Output, OvertakenError, is_file

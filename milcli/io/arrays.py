@@ -39,7 +39,9 @@ class ArrayFile(NamedTuple):
     def rows(self, file: InputFile, selection: Selection, reading: Reading) -> Rows:
         part, count, coordinates = self.part, len(self.part), self.coordinates
         if axes := [*selection.roles.get("x", ()), *selection.roles.get("y", ())]:
-            coordinates = np.concatenate([part.read(rows.start, rows.stop)[:, axes] for rows in _pieces(count, self.width)])
+            coordinates = np.concatenate(
+                [part.read(rows.start, rows.stop)[:, axes] for rows in _pieces(count, self.width)]
+            )
         columns = None if len(selection.columns) == self.width else list(selection.columns)
         shape = count, len(selection.columns)
         values: Any = StoredArray(part, file.name, shape, float_type(self.dtype), columns, reading.gap_advice)
@@ -156,7 +158,7 @@ def coordinate_array(names: Collection[str]) -> str | None:
 
 
 def are_coordinates(source: str, shape: Sequence[int], dtype: np.dtype[Any], count: int) -> bool:
-    """False for those of a slide's patches beside one vector for the whole slide. Others that do not fit are refused."""
+    """False for those of the patches beside one vector for a whole slide. Others that do not fit are refused."""
     fit = dtype.kind in "iuf" and math.prod(shape) == 2 * count and shape[-1] == 2
     if not fit and count > 1:
         raise InputError(

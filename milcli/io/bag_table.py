@@ -21,7 +21,9 @@ from milcli.io.text_table import Field
 def typed_values(field: Field, role: str | None, reading: Reading, order: str) -> Array:
     """Numbers, dates or text. Cutoffs that do not settle whether their day comes first have the data's `order`."""
     if role == "time":
-        numbers = (number_of(cell, field.notation, where, role) for cell, where in zip(field.cells, field.places, strict=True))
+        numbers = (
+            number_of(cell, field.notation, where, role) for cell, where in zip(field.cells, field.places, strict=True)
+        )
         return np.array([number or "nan" for number in numbers], float)
     if role == "cutoff":
         try:
@@ -80,13 +82,19 @@ def before_cutoffs(dataset: Dataset, reading: Reading) -> Dataset:
     if dataset.cutoffs is None or not dates:
         if reading.layout.cutoff_column:
             lacking = "no feature holds dates" if dataset.cutoffs is not None else "there is no such column"
-            raise InputError(f"{dataset.source}: --cutoff-column {quoted(reading.layout.cutoff_column)} cannot be used, since {lacking}. Leave it out.")
+            raise InputError(
+                f"{dataset.source}: --cutoff-column {quoted(reading.layout.cutoff_column)} cannot be used, "
+                f"since {lacking}. Leave it out."
+            )
         return replace(dataset, roles={role: name for role, name in dataset.roles.items() if role != "cutoff"})
     kept = np.fmax.reduce(dates) <= dataset.cutoffs.repeat(dataset.sizes)
     sizes = np.add.reduceat(kept, dataset.offsets[:-1], dtype=np.int64)
     vacant, late = sizes == 0, int((~kept).sum())
     if vacant.all() and (dataset.covariates is None or not reading.wanted):
-        raise InputError(f"{dataset.source}: every row has a date after its bag's cutoff. Check the cutoffs, and drop any column of later dates with --ignore-column.")
+        raise InputError(
+            f"{dataset.source}: every row has a date after its bag's cutoff. Check the cutoffs, "
+            "and drop any column of later dates with --ignore-column."
+        )
     kept[dataset.offsets[:-1][vacant]] = True
     cut = _with_rows(dataset, np.flatnonzero(kept), np.maximum(sizes, 1), vacant)
     if dataset.covariates is not None or not vacant.any():
@@ -106,6 +114,8 @@ def _with_rows(dataset: Dataset, rows: Array, sizes: Array, vacant: Array) -> Da
     columns = {}
     for name, column in dataset.columns.items():
         distinct = np.append(column.distinct, np.array(["NaT" if column.kind == "date" else ""], column.distinct.dtype))
-        columns[name] = replace(column, distinct=distinct, codes=np.where(is_blank, len(column.distinct), column.codes[rows]))
+        columns[name] = replace(
+            column, distinct=distinct, codes=np.where(is_blank, len(column.distinct), column.codes[rows])
+        )
     held = InMemory(instances.matrix()) if values.is_held else instances
     return replace(dataset, instances=held, offsets=offsets_of(sizes), columns=columns, **dataset.details_of(rows))

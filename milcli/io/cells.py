@@ -1,6 +1,7 @@
 """Columns of cells: Python's values -> Arrow's arrays -> text.
 
-pyarrow imports pandas, where that is installed, as soon as it is handed a Python value. So arrays are made of buffers.
+pyarrow imports pandas, where that is installed, as soon as it takes a Python value or gives a NumPy array. That would
+double the time of a small run, so arrays go in and out through their buffers.
 """
 
 import math
@@ -152,15 +153,25 @@ _SORTS = {
     "duration": ("duration",),
     "list": ("list", "large_list", "fixed_size_list"),
 }
+_DTYPES = {"double": "f8", "float": "f4", "halffloat": "f2", "timestamp": "M8[{}]", "duration": "m8[{}]"}
 
 
 def values_of(array: Arrow) -> Array:
     """Typed numbers at their own precision, dates as datetime64, and durations in days."""
     if hasattr(array, "dictionary"):
         array = array.dictionary_decode()
-    if str(array.type).startswith("decimal"):
+    name = str(array.type)
+    if name.startswith("decimal"):
         array = array.cast("string").cast("float64")  # which rounds correctly
-    values: Array = (array.cast("int8") if str(array.type) == "bool" else array).to_numpy(zero_copy_only=False)
+    elif name == "bool" or name.startswith("date"):
+        array = array.cast("int8" if name == "bool" else "timestamp[ms]")
+    name = str(array.type)
+    dtype = _DTYPES.get(name.partition("[")[0], name).format(getattr(array.type, "unit", ""))
+    valid, data = array.buffers()
+    values: Array = np.frombuffer(data or b"", dtype, array.offset + len(array))[array.offset :]
+    if array.null_count:
+        present = np.unpackbits(np.frombuffer(valid, np.uint8), bitorder="little")[array.offset :][: len(array)]
+        values = np.where(present, values, np.array("NaT", dtype) if values.dtype.kind in "Mm" else np.nan)
     if values.dtype.kind == "M":
         return values.astype("M8[us]")
     return values / np.timedelta64(1, "D") if values.dtype.kind == "m" else values
@@ -197,6 +208,6 @@ def texts_in(array: Arrow, join_lists: bool = False) -> Texts:
         return Texts.repeated(OBJECT_CELL, len(array))
     if name.startswith("decimal"):
         cells = [cell.rstrip("0").rstrip(".") if "." in cell else cell for cell in cells]
-    codes = np.nan_to_num(encoded.indices.to_numpy(zero_copy_only=False), nan=len(cells)).astype(np.int32)
+    codes = np.nan_to_num(values_of(encoded.indices), nan=len(cells)).astype(np.int32)
     found = Texts.of(cells + [""] * bool(encoded.null_count))[codes]
     return found.compacted() if encoded is array else found

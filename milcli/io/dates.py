@@ -65,7 +65,8 @@ def dates_of(words: Sequence[str], order: str = "", format: str | None = None) -
     def parsed(text: str, day_first: bool = False) -> datetime:
         from dateutil.parser import parse
 
-        return parse(text, datetime(2000, 1, 1), dayfirst=day_first, tzinfos=lambda _, offset: offset or 0)
+        found: datetime = parse(text, default=datetime(2000, 1, 1), dayfirst=day_first, tzinfos=lambda _, at: at or 0)
+        return found
 
     def moment(word: str) -> datetime | None:
         with suppress(ValueError, re.error):
@@ -108,5 +109,5 @@ def counted_dates(numbers: Array, format: str | None) -> Array | None:
             return found
     for least, most, start, unit in _COUNTS.values():
         if len(known) and least < known[0] <= known[-1] < most:
-            return np.datetime64(start, "us") + np.round(numbers.astype(float) * unit).astype("m8[us]")
+            return np.asarray(np.datetime64(start, "us") + np.round(numbers.astype(float) * unit).astype("m8[us]"))
     return None

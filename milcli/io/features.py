@@ -17,7 +17,16 @@ from milcli.io.cells import LIST_CELL, OBJECT_CELL, Texts, counted, texts
 from milcli.io.dates import counted_dates, dates_of, is_named_like_dates, looks_like_a_date, order_of
 from milcli.io.layout import Reading
 from milcli.io.limits import MAX_CATEGORIES, MAX_DECLARED_CATEGORIES
-from milcli.io.numbers import LITERAL, NUMBER_WORDS, Notation, is_clean, is_currency, missing_message, split_amount, usual_mark
+from milcli.io.numbers import (
+    LITERAL,
+    NUMBER_WORDS,
+    Notation,
+    is_clean,
+    is_currency,
+    missing_message,
+    split_amount,
+    usual_mark,
+)
 from milcli.io.runs import Runs
 from milcli.io.tables import Rows
 from milcli.io.values import DenseValues
@@ -57,15 +66,19 @@ class Mixed:
         for word in {LIST_CELL, OBJECT_CELL}.intersection(self._words):
             raise self._unusable(word, "which is not a number", "Give one value a cell")
         if self.dates is not None and self.declared not in (None, "date"):
-            raise UnusableError(self.place(int(np.isnat(self.dates).argmin())), f"a date, but must hold a {self.declared}", "Correct the cell")
+            raise UnusableError(
+                self.place(int(np.isnat(self.dates).argmin())),
+                f"a date, but must hold a {self.declared}",
+                "Correct the cell",
+            )
         if self.declared not in (None, "number", "date"):
             return self._text(), ""
         looks_like_dates = 2 * sum(map(looks_like_a_date, self._words[:1000])) > len(self._words[:1000])
         if self.declared == "date" or (self.declared is None and (self.dates is not None or looks_like_dates)):
             return self._dates()
-        if not self._words and self.declared is None and is_named_like_dates(self.name):
-            if (dates := counted_dates(self.numbers, self.reading.date_format)) is not None:
-                return self._date_column(dates), "counted"
+        may_be_counted = not self._words and self.declared is None and is_named_like_dates(self.name)
+        if may_be_counted and (dates := counted_dates(self.numbers, self.reading.date_format)) is not None:
+            return self._date_column(dates), "counted"
         if (amounts := self._amounts()) is not None:
             values = [amounts[0].get(word, NUMBER_WORDS.get(word.lower())) for word in self.words.distinct]
             return np.fmax(self.numbers, np.array(values, float)[self.words.codes]), amounts[1]
@@ -89,7 +102,10 @@ class Mixed:
             if (parts := split_amount(word)) is None:
                 return None
             split[word] = parts
-        digits, units = [parts[0] for parts in split.values()], {parts[1]: word for word, parts in split.items() if parts[1]}
+        digits, units = (
+            [parts[0] for parts in split.values()],
+            {parts[1]: word for word, parts in split.items() if parts[1]},
+        )
         if not all(unit == "%" or is_currency(unit, digits) for unit in list(units)[:20]):
             if len(split) > 10 and len(units) == 1 and all(word[0].isdigit() for word in split):
                 raise self._unusable(self._words[0], _UNIT, "Remove the unit")
@@ -99,7 +115,13 @@ class Mixed:
             return None
         if len(units) > 1 or (unit and self.spelling not in ("", unit)):
             other = list(units)[1] if len(units) > 1 else self.spelling
-            raise self._unusable(units[unit], f"but also amounts in {quoted(other)}" if len(units) > 1 else f"but the model knows amounts in {quoted(other)}", "Convert them to one currency")
+            raise self._unusable(
+                units[unit],
+                f"but also amounts in {quoted(other)}"
+                if len(units) > 1
+                else f"but the model knows amounts in {quoted(other)}",
+                "Convert them to one currency",
+            )
         if unit == "%" and np.nan_to_num(self.numbers).any():
             raise self._unusable(units[unit], "but also numbers without %", "Write all of them alike")
         mark = None if self.reading.layout.decimal else usual_mark(digits)
@@ -113,7 +135,9 @@ class Mixed:
 
     def _dates(self) -> tuple[Column, str]:
         format = self.reading.date_format
-        words = [word for word in self.words.compacted().distinct if word and not np.isnan(NUMBER_WORDS.get(word.lower(), 0))]
+        words = [
+            word for word in self.words.compacted().distinct if word and not np.isnan(NUMBER_WORDS.get(word.lower(), 0))
+        ]
         if format and not self.reading.layout.date_format and np.isnat(dates_of(words[:1000], format=format)).any():
             format = None  # what the model remembers does not fit this file
         order = "" if format else order_of(words, self.spelling)
@@ -128,11 +152,15 @@ class Mixed:
             cause = "which is not a valid date" if looks_like_a_date(word) else "which is not a date like the others"
             raise self._unusable(word, f"{cause}{f' in the form {format}' if format else ''}", "Correct the cell")
         dates = np.array([found.get(word) for word in self.words.distinct], "M8[us]")[self.words.codes]
-        if count := np.count_nonzero(~np.isnan(self.numbers)):
-            may_count = not words and self.dates is None and (self.spelling == "counted" or is_named_like_dates(self.name) or format)
-            if (dates := counted_dates(self.numbers, format) if may_count else None) is None:  # type: ignore[assignment]
+        if count := int(np.count_nonzero(~np.isnan(self.numbers))):
+            may_be_counted = self.spelling == "counted" or is_named_like_dates(self.name) or format
+            by_count = (
+                counted_dates(self.numbers, format) if may_be_counted and not words and self.dates is None else None
+            )
+            if by_count is None:
                 where = self.place(int(np.isnan(self.numbers).argmin()))
                 raise UnusableError(where, f"{counted(count, 'number')} for dates", "Write dates as 2024-01-31")
+            dates = by_count
         return self._date_column(dates if self.dates is None else np.fmax(dates, self.dates)), order
 
     def _date_column(self, dates: Array) -> Column:
@@ -142,7 +170,9 @@ class Mixed:
     def _text(self) -> Column:
         numbers, codes = np.unique(self.numbers, return_inverse=True)
         spellings = [*(word.removeprefix(LITERAL) for word in self.words.distinct), *map(category_of, numbers)]
-        cells = Texts.of(spellings)[np.where(self.words.where(bool), self.words.codes, codes + len(self.words.distinct))]
+        cells = Texts.of(spellings)[
+            np.where(self.words.where(bool), self.words.codes, codes + len(self.words.distinct))
+        ]
         cells = cells.compacted()
         column = Column(self.name, self.declared or "category", texts(cells.distinct), cells.codes)
         for kind, encoder in ENCODERS.items() if self.declared is None else ():
@@ -162,7 +192,11 @@ class Mixed:
         if not is_kept and not (self.declared and count <= _FEW_DECLARED) and _are_ids(cells, self.bags):
             raise _IdsError(where, f"ids, not categories: {count:,} values that hardly recur{such}", "")
         if count > most:
-            raise UnusableError(where, f"over {most:,} different values{such}", "" if most > MAX_CATEGORIES else "Use it all the same with --keep-column")
+            raise UnusableError(
+                where,
+                f"over {most:,} different values{such}",
+                "" if most > MAX_CATEGORIES else "Use it all the same with --keep-column",
+            )
 
 
 def _are_ids(cells: Texts, bags: Array) -> bool:
@@ -175,7 +209,7 @@ def _are_ids(cells: Texts, bags: Array) -> bool:
     is_lonely = np.bincount(codes, owners != some_owner[codes]) == 0
     if np.count_nonzero(counts) > 10:
         return bool(2 * counts[is_lonely].sum() > counts.sum())
-    return bool(is_lonely.all()) and np.count_nonzero(counts) > 5
+    return bool(is_lonely.all() and np.count_nonzero(counts) > 5)
 
 
 class FeatureLog:
@@ -208,7 +242,9 @@ class FeatureLog:
         reading, names, kinds = self._reading, self._features.names_or_numbers, self._features.kinds
         values = self._values.as_read(len(names), verify=not reading.once)
         special = {*self._others, *(feature for feature, kind in kinds.items() if kind != "number")}
-        special.update(feature for feature, name in enumerate(names) if is_named_like_dates(name) and not reading.wanted)
+        special.update(
+            feature for feature, name in enumerate(names) if is_named_like_dates(name) and not reading.wanted
+        )
         bags = runs.bags_of_input() if special else runs.bags
         verdicts = Verdicts(reading, self._features.titles)
         verdicts.gaps = {at: runs.log.place(row) for at, row in self._first_gaps.items() if at not in special}
@@ -232,11 +268,15 @@ class FeatureLog:
             if not isinstance(piece, Texts):
                 dates = np.full(self._count, "NaT", "M8[us]") if dates is None else dates
                 dates[start : start + len(piece)] = piece
-        words = Texts.joined([(start, each) for start, each in self._others[feature] if isinstance(each, Texts)], self._count)
+        words = Texts.joined(
+            [(start, each) for start, each in self._others[feature] if isinstance(each, Texts)], self._count
+        )
         name, notation = self._features.names_or_numbers[feature], self._notations.get(feature, Notation())
         wanted = self._reading.wanted.features[feature] if self._reading.wanted else Feature(name)
         declared = self._features.kinds.get(feature)
-        return Mixed(name, numbers, words, dates, notation, runs.log.place, bags, self._reading, declared, wanted.spelling)
+        return Mixed(
+            name, numbers, words, dates, notation, runs.log.place, bags, self._reading, declared, wanted.spelling
+        )
 
 
 class Verdicts:
@@ -273,8 +313,14 @@ class Verdicts:
             flag = "" if self._reading.wanted else f" Drop them with --ignore-column {','.join(others[:200])!r}."
             messages.append(f"Nor can {listed(others, 200)} be read.{flag}")
         if self.gaps and advice:
-            messages.append(missing_message(next(iter(self.gaps.values())), list(dict.fromkeys(titles[at] for at in self.gaps)), advice))
-            empty = list(dict.fromkeys(titles[at] for at in without_numbers if at in self.gaps and at not in self.typed))
+            messages.append(
+                missing_message(
+                    next(iter(self.gaps.values())), list(dict.fromkeys(titles[at] for at in self.gaps)), advice
+                )
+            )
+            empty = list(
+                dict.fromkeys(titles[at] for at in without_numbers if at in self.gaps and at not in self.typed)
+            )
             if empty and not self._reading.wanted:
                 messages.append(f"Drop what is empty throughout with --ignore-column {','.join(empty[:200])!r}.")
         if messages:

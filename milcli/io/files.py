@@ -104,7 +104,9 @@ class InputFile:
             binary: Any = io.BufferedReader(_Borrowed(stream), 1 << 16)
             packed = next((name for name, start in _COMPRESSIONS.items() if re.match(start, binary.peek(HEAD))), None)
             if packed or (self.is_plain and self.path.lower().endswith(".zip") and binary.peek(2)[:2] == b"PK"):
-                stack.enter_context(as_damage(self.name, f"the {packed or 'zip'} data is cut short or damaged. Copy it again."))
+                stack.enter_context(
+                    as_damage(self.name, f"the {packed or 'zip'} data is cut short or damaged. Copy it again.")
+                )
                 binary = import_module(packed).open(binary) if packed else self._only_member(stream)
             head = binary.peek(HEAD)[:HEAD]
             if kind := kind_of_file(head, self.path.removesuffix(".zip")):

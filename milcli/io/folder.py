@@ -33,7 +33,8 @@ class Folder:
         self._found = [
             each
             for each in _walk(Path(path), set())
-            if id_of(each.name).lower() != "labels" and not (each.name in names and each.parent.resolve() / each.name in skipped)
+            if id_of(each.name).lower() != "labels"
+            and not (each.name in names and each.parent.resolve() / each.name in skipped)
         ]
         folders = {each.parent.name for each in self._found if each.parent != Path(path)}
         folders |= {Path(path).resolve().name} if folders else set()
@@ -71,9 +72,20 @@ class Folder:
                     f"{path}: {self._relative(first)} is also the bag {quoted(id_of(path.name))}. "
                     "Keep one of them, or name a folder that holds only one."
                 )
-        taken = {*chosen, *(each for each in self._ranks if CSV.names(each.name) and id_of(each.name) not in firsts and is_listed(id_of(each.name)))}
-        if others := [self._relative(each) for each in self._found if each not in taken and not _COMPANION.search(each.name)]:
-            warn(f"{self.path}: skipped {listed(others, 3)}, since the bags are the files like {quoted(chosen[0].name)}.")
+        taken = {
+            *chosen,
+            *(
+                each
+                for each in self._ranks
+                if CSV.names(each.name) and id_of(each.name) not in firsts and is_listed(id_of(each.name))
+            ),
+        }
+        if others := [
+            self._relative(each) for each in self._found if each not in taken and not _COMPANION.search(each.name)
+        ]:
+            warn(
+                f"{self.path}: skipped {listed(others, 3)}, since the bags are the files like {quoted(chosen[0].name)}."
+            )
         return [InputFile(str(path), id_of(path.name), self.path) for path in self._found if path in taken]
 
     def _relative(self, path: Path) -> str:

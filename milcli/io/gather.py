@@ -30,7 +30,9 @@ _FOLLOW_UP = ("time", "event", "cutoff")
 _LIKE_EVENTS = re.compile(r"event|censor|status|dead|death|deceased", re.IGNORECASE)
 
 
-def gather(batches: Iterable[Rows], reading: Reading, source: str, table: LabelTable | None = None, from_files: bool = False) -> Dataset:
+def gather(
+    batches: Iterable[Rows], reading: Reading, source: str, table: LabelTable | None = None, from_files: bool = False
+) -> Dataset:
     """`from_files` says that each bag is a file of its own."""
     log, details, features, sparse = RunLog(), _Details(), None, []
     for rows in batches:
@@ -48,12 +50,24 @@ def gather(batches: Iterable[Rows], reading: Reading, source: str, table: LabelT
         raise InputError(f"{source}: {cause}. Check the {'ids' if table else 'step that wrote them'}.")
     bags = _Bags(log.runs(), reading, source, table, from_files)
     bags.runs.check_spans(details.texts("instance", log.count))
-    row_labels = bags.row_labels.array().repeat(bags.runs.sizes)[_inverse(bags.runs)] if bags.row_labels and reading.details else None
+    row_labels = (
+        bags.row_labels.array().repeat(bags.runs.sizes)[_inverse(bags.runs)]
+        if bags.row_labels and reading.details
+        else None
+    )
     runs = bags.merged() if reading.merge_groups else bags.runs
-    instances, names, columns, spellings = features.arranged(runs, source) if features else (*sparse_values(sparse, runs, source), {}, {})
+    instances, names, columns, spellings = (
+        features.arranged(runs, source) if features else (*sparse_values(sparse, runs, source), {}, {})
+    )
     lines = log.lines(source)
     dataset = Dataset(
-        instances, runs.offsets, runs.ids, names, columns=columns, spellings=spellings, source=source,
+        instances,
+        runs.offsets,
+        runs.ids,
+        names,
+        columns=columns,
+        spellings=spellings,
+        source=source,
         lines=None if lines is None else lines[runs.order],
         **details.arranged(runs, bags.labels, row_labels) if reading.details else {},
     )
@@ -89,11 +103,15 @@ class _Bags:
             for role in (role for role in reading.outcomes if self._roles.get(role) not in self._fields):
                 raise InputError(f"{source}: no bag has a {role}. Name its column with --{role}-column.")
         if reading.needs("label"):
-            self.labels = self._labels(cells.get("label"), by_row=reading.row_labels and not (table and "label" in table.roles))
+            self.labels = self._labels(
+                cells.get("label"), by_row=reading.row_labels and not (table and "label" in table.roles)
+            )
         if reading.needs("group"):
             patients = [tcga_patient(bag) for bag in runs.ids]
             if "group" in cells:
-                self.groups = runs.one_a_bag(cells["group"], "group", "Correct it, or use --ignore-column or --keep-column.")
+                self.groups = runs.one_a_bag(
+                    cells["group"], "group", "Correct it, or use --ignore-column or --keep-column."
+                )
             elif any(patients):
                 self.groups = texts(patient or bag for patient, bag in zip(patients, runs.ids, strict=True))
 
@@ -108,13 +126,21 @@ class _Bags:
         self._fields = {title: replace(fields[at], name=title) for at, title in titles.items()}
         self._covariates = [titles[at] for at in table.covariates]
         self._roles |= {role: table.title(role) for role in ("label", *_FOLLOW_UP) if role in table.roles}
-        found = {role: table.cells(role, runs.ids, rows) for role in ("label", "group") if role in table.roles or role not in runs.cells}
-        cells = {role: Texts.of(values)[runs.bags] for role, values in found.items() if values is not None and any(values)}
+        found = {
+            role: table.cells(role, runs.ids, rows)
+            for role in ("label", "group")
+            if role in table.roles or role not in runs.cells
+        }
+        cells = {
+            role: Texts.of(values)[runs.bags] for role, values in found.items() if values is not None and any(values)
+        }
         if "label" in cells and "label" in runs.cells and reading.needs("label"):
             own, find = runs.cells["label"].mapped(_known), finder(cells["label"].distinct)
             differing = own.where(bool) & (np.array(list(map(find, own.distinct)))[own.codes] != cells["label"].codes)
             if differing.any():
-                warn(f"{runs.place(differing.argmax())}: its own labels are not used, since {table.source} gives others.")
+                warn(
+                    f"{runs.place(differing.argmax())}: its own labels are not used, since {table.source} gives others."
+                )
         return cells
 
     def _labels(self, cells: Texts | None, by_row: bool) -> Array | None:
@@ -122,12 +148,18 @@ class _Bags:
         known = cells and cells.mapped(_known)
         if cells is None or known is None or not any(known.distinct):
             if self._reading.use_labels == "required":
-                advice = "Name their column with --label-column" if self._fields else "Add labels, or give them with --labels FILE"
+                advice = (
+                    "Name their column with --label-column"
+                    if self._fields
+                    else "Add labels, or give them with --labels FILE"
+                )
                 raise runs.fault(0, f"has no label, nor has any other. {advice}.")
             return None
         if kind == "number":
             if by_row:
-                raise InputError("--row-labels is for classes, and --task regression needs one number a bag. Leave it out.")
+                raise InputError(
+                    "--row-labels is for classes, and --task regression needs one number a bag. Leave it out."
+                )
             return runs.one_a_bag(known, "label", "Give each bag one number.")
         counts: Counter[str] = Counter()
         for cell, count in zip(known.distinct, np.bincount(known.codes), strict=True):
@@ -140,7 +172,9 @@ class _Bags:
         if by_row:
             self.row_labels = labels
             return self._any_positive(labels)
-        return runs.one_a_bag(labels, "label", "Correct one, or use --row-labels if a bag is positive when any of its rows is.")
+        return runs.one_a_bag(
+            labels, "label", "Correct one, or use --row-labels if a bag is positive when any of its rows is."
+        )
 
     def _label_sets(self, labels: Texts, not_known: Array, by_row: bool) -> Array:
         runs = self.runs
@@ -167,7 +201,9 @@ class _Bags:
         runs, classes = self.runs, list(filter(None, labels.distinct))
         if len(classes) > 2:
             where = runs.place(labels.first_row(classes[2]))
-            raise InputError(f"{where}: --row-labels needs two classes, not {listed(classes)}. Label whole bags instead.")
+            raise InputError(
+                f"{where}: --row-labels needs two classes, not {listed(classes)}. Label whole bags instead."
+            )
         if len(classes) == 1 and evident_sign(classes[0]):
             return runs.one_a_bag(labels, "label", "")
         cells = labels.array()
@@ -191,11 +227,18 @@ class _Bags:
         if self.groups is None:
             if self._reading.layout.merge_groups:
                 raise InputError(f"{self._source}: --merge-groups needs each bag's group, and there are none. {advice}")
-            warn(f"{self._source}: the model was trained on merged groups, but these bags have none and stay apart. {advice}")
+            warn(
+                f"{self._source}: the model was trained on merged groups, but these bags have none and stay apart. "
+                f"{advice}"
+            )
             return runs
         groups = Texts.of(self.groups)
         firsts = np.unique(groups.codes, return_index=True)[1]
-        used = {name: field.cells for name, field in self._fields.items() if name in (*self._roles.values(), *self._covariates)}
+        used = {
+            name: field.cells
+            for name, field in self._fields.items()
+            if name in (*self._roles.values(), *self._covariates)
+        }
         for name, cells in (used if self.labels is None else {"label": self.labels} | used).items():
             differing = cells != cells[firsts][groups.codes]
             if differing.any():
@@ -218,22 +261,44 @@ class _Bags:
         reading, role_of = self._reading, {name: role for role, name in self._roles.items()}
         if not reading.layout.cutoff_column and not any(each.kind == "date" for each in dataset.columns.values()):
             role_of = {name: role for name, role in role_of.items() if role != "cutoff"}
-        used = {name: field for name, field in self._fields.items() if reading.use_labels != "ignored" or name in role_of}
+        used = {
+            name: field for name, field in self._fields.items() if reading.use_labels != "ignored" or name in role_of
+        }
         order = next((each for each in dataset.spellings.values() if each.endswith("-first")), "")
         table = {name: typed_values(field, role_of.get(name), reading, order) for name, field in used.items()}
         if reading.label_kind == "number":  # a regression on a time must be able to see the event beside it
             events = [name for name in dataset.features if _LIKE_EVENTS.search(name)][:5]
             cells = dataset.cells(np.arange(len(dataset.instances)), events) if events else {}
-            table = {name: each[dataset.offsets[:-1]] for name, each in cells.items() if (each == each[dataset.offsets[:-1]].repeat(dataset.sizes)).all()} | table
+            table = {
+                name: each[dataset.offsets[:-1]]
+                for name, each in cells.items()
+                if (each == each[dataset.offsets[:-1]].repeat(dataset.sizes)).all()
+            } | table
         labels, untested = self.labels, None
         if labels is not None and reading.multi_label and any(UNTESTED in cell for cell in labels):
             items = [cell.split(";") for cell in labels]
-            untested = texts(";".join(item[1:] for item in each if item[:1] == UNTESTED and item[1:] not in each) for each in items)
+            untested = texts(
+                ";".join(item[1:] for item in each if item[:1] == UNTESTED and item[1:] not in each) for each in items
+            )
             labels = texts(";".join(item for item in each if item[:1] != UNTESTED) for each in items)
-        roles = {role: name for name, role in role_of.items() if name in table or (role == "label" and labels is not None)}
-        dataset = replace(dataset, labels=labels, untested=untested, groups=self.groups, members=self._members, table=table, roles=roles)
+        roles = {
+            role: name for name, role in role_of.items() if name in table or (role == "label" and labels is not None)
+        }
+        dataset = replace(
+            dataset,
+            labels=labels,
+            untested=untested,
+            groups=self.groups,
+            members=self._members,
+            table=table,
+            roles=roles,
+        )
         fields = [self._fields[name] for name in self._covariates]
-        return replace(dataset, covariates=covariates_of(fields, dataset, reading, self._table_source)) if fields else dataset
+        return (
+            replace(dataset, covariates=covariates_of(fields, dataset, reading, self._table_source))
+            if fields
+            else dataset
+        )
 
 
 def _known(cell: str) -> str:
@@ -254,7 +319,9 @@ class _Details:
         if rows.coordinates is not None:
             with np.errstate(invalid="ignore", over="ignore"):
                 narrow = (rows.coordinates.astype(dtype) for dtype in (np.int32, np.float32))
-                exact = next((each for each in narrow if np.array_equal(each, rows.coordinates, True)), rows.coordinates)
+                exact = next(
+                    (each for each in narrow if np.array_equal(each, rows.coordinates, True)), rows.coordinates
+                )
             self._coordinates.append((start, exact))
 
     def texts(self, role: str, count: int) -> Texts | None:
@@ -266,7 +333,9 @@ class _Details:
         ids, labels = self.texts("instance", count), self.texts("instance_label", count)
         if ids or parts:  # one with no id gets its position, and in merged bags the part's id comes first: P1-DX0:17
             names = (ids or Texts.repeated("", count))[runs.order].array()
-            offsets = offsets_of(np.add.reduceat(runs.sizes, np.flatnonzero(np.diff(parts.codes if parts else runs.bags, prepend=-1))))
+            offsets = offsets_of(
+                np.add.reduceat(runs.sizes, np.flatnonzero(np.diff(parts.codes if parts else runs.bags, prepend=-1)))
+            )
             unnamed = np.flatnonzero(names == "")
             positions = unnamed - offsets[np.searchsorted(offsets, unnamed, side="right") - 1]
             names[unnamed] = texts(map(str, range(positions.max(initial=0) + 1)))[positions]
@@ -281,7 +350,9 @@ class _Details:
             found["instance_labels"] = row_labels[runs.order]
         if self._coordinates:
             has_gaps = sum(len(pairs) for _, pairs in self._coordinates) < count
-            coordinates = np.empty((count, 2), np.result_type(*{pairs.dtype for _, pairs in self._coordinates}, *[np.float32] * has_gaps))
+            coordinates = np.empty(
+                (count, 2), np.result_type(*{pairs.dtype for _, pairs in self._coordinates}, *[np.float32] * has_gaps)
+            )
             coordinates[: count * has_gaps] = np.nan if has_gaps else 0
             while self._coordinates:
                 start, pairs = self._coordinates.pop()

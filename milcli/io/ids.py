@@ -11,7 +11,8 @@ from milcli.io.names import bare, plain_id
 
 _PATH = re.compile(r"^.*[/\\]")
 _IMAGE = re.compile(
-    r"\.(svs(lide)?|(ome\.)?(qp|b)?tiff?|ndpi|mrxs|czi|scn|bif|vsi|dcm|vm[su]|isyntax|sdpc|kfb|png|jpe?g)\Z", re.IGNORECASE
+    r"\.(svs(lide)?|(ome\.)?(qp|b)?tiff?|ndpi|mrxs|czi|scn|bif|vsi|dcm|vm[su]|isyntax|sdpc|kfb|png|jpe?g)\Z",
+    re.IGNORECASE,
 )
 _FILE_COLUMNS = ("filename", "file", "filepath", "path", "wsi", "slidename", "slidefile", "slidepath")
 _TCGA = re.compile(r"TCGA-\w\w-\w{4}(?=-)", re.IGNORECASE)

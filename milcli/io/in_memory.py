@@ -21,7 +21,7 @@ from milcli.io.formats.frames import has_names, is_frame, sheet_of
 from milcli.io.gather import gather
 from milcli.io.layout import Reading
 from milcli.io.limits import MAX_MAGNITUDE
-from milcli.io.numbers import Notation, is_clean
+from milcli.io.numbers import is_clean
 from milcli.io.read import RowReader, like_the_first
 from milcli.io.tables import Batch, Sheet
 from milcli.io.text_table import TextTable
@@ -29,7 +29,10 @@ from milcli.preprocessing.matching import positions_of
 
 
 def dataset_of(
-    data: Bags | Dataset | Sequence[Any], wanted: Encoding | None = None, covariates: Any = None, allow_missing: bool = True
+    data: Bags | Dataset | Sequence[Any],
+    wanted: Encoding | None = None,
+    covariates: Any = None,
+    allow_missing: bool = True,
 ) -> Dataset:
     """One matrix (instances, features) or one frame a bag. NaN is a missing value.
 
@@ -37,7 +40,9 @@ def dataset_of(
     with one row a bag, in which values may be missing only with `allow_missing`.
     """
     reading = Reading(wanted=wanted, use_labels="ignored", allow_missing=True, memory=math.inf)
-    dataset = data.as_dataset() if isinstance(data, Bags) else data if isinstance(data, Dataset) else _of_items(data, reading)
+    dataset = (
+        data.as_dataset() if isinstance(data, Bags) else data if isinstance(data, Dataset) else _of_items(data, reading)
+    )
     if covariates is None:
         return dataset
     return replace(dataset, covariates=_covariates(covariates, dataset, replace(reading, allow_missing=allow_missing)))
@@ -74,15 +79,14 @@ def _of_items(data: Sequence[Any], reading: Reading) -> Dataset:
 
 def _matrix(bag: Any, number: int) -> Matrix:
     try:
-        matrix = bag.tocsr().astype(float, copy=True) if hasattr(bag, "tocsr") else np.asarray(bag)
+        # Going through COO sums the entries that CSR may have twice, and leaves the caller's matrix as it is.
+        matrix = bag.tocoo(copy=True).tocsr().astype(float) if hasattr(bag, "tocsr") else np.asarray(bag)
         if matrix.dtype not in (np.float16, np.float32):
             matrix = matrix.astype(float, copy=False)
     except (TypeError, ValueError):
         raise InputError(f"Bag {number} is not a matrix of numbers. Give it one row an instance.") from None
     if matrix.ndim != 2 or 0 in matrix.shape:
         raise InputError(f"Bag {number} has the shape {matrix.shape}. Give it one row an instance, and at least one.")
-    if is_sparse(matrix):
-        matrix.sum_duplicates()
     values: Any = matrix.data if is_sparse(matrix) else matrix
     if not is_clean(values) and (np.abs(values.astype(float)) > MAX_MAGNITUDE).any():
         raise InputError(f"Bag {number} has a value that is infinite or above {MAX_MAGNITUDE:g}. Correct it.")
@@ -91,18 +95,21 @@ def _matrix(bag: Any, number: int) -> Matrix:
 
 def _covariates(given: Any, bags: Dataset, reading: Reading) -> Dataset:
     source, is_named = f"{FRAME} of covariates", is_frame(given) and has_names(given)
+    matrix = given if is_named else np.asarray(given.toarray() if hasattr(given, "toarray") else given, object)
+    if matrix.shape[:1] != (len(bags),) or 0 in matrix.shape:
+        raise InputError(
+            f"covariates has the shape {matrix.shape}, and needs one row for each of the {len(bags)} bags."
+        )
     if is_named:
         sheet = sheet_of(given, source, only_features=True)
     else:
-        matrix = np.asarray(given.toarray() if hasattr(given, "toarray") else given, object)
-        columns = list(map(arrow_of, matrix.reshape(max(1, len(matrix)), -1).T.tolist()))
-        whole = Batch(source, np.arange(len(matrix)) + 1, dict(enumerate(columns)))
-        sheet = replace(Sheet.of([f"c{number + 1}" for number in range(len(columns))], whole), notation=Notation()) if columns else None  # type: ignore[assignment]
-    if sheet is None or len(given if is_named else matrix) != len(bags):
-        raise InputError(f"covariates needs one row for each of the {len(bags)} bags.")
+        columns = dict(enumerate(map(arrow_of, matrix.reshape(len(bags), -1).T.tolist())))
+        sheet = Sheet.of([f"c{number + 1}" for number in columns], Batch(source, np.arange(len(bags)) + 1, columns))
     table = TextTable.of(sheet, source)
     if reading.wanted and not reading.covariate_names:
-        raise InputError(f"The model was trained without covariates, and so cannot use {listed(table.names)}. Leave them out.")
+        raise InputError(
+            f"The model was trained without covariates, and so cannot use {listed(table.names)}. Leave them out."
+        )
     names = table.names if is_named else None
     positions = positions_of(reading.covariate_names or table.names, names, len(table.names), source)
     return covariates_of([table.fields[position] for position in positions], bags, reading, source)

@@ -36,7 +36,9 @@ class LabelTable:
         self.roles = {role: column for role, column in roles.columns.items() if role == "bag" or own.needs(role)}
         self._labels = (roles.indicators or [self.roles["label"]]) if "label" in self.roles else []
         if clash := set(self.covariates) & {*self._labels, *(self.roles.get(role) for role in ("time", "event"))}:
-            raise InputError(f"--covariates names {quoted(table.names[clash.pop()])}, which is the outcome. Leave it out.")
+            raise InputError(
+                f"--covariates names {quoted(table.names[clash.pop()])}, which is the outcome. Leave it out."
+            )
         indicators = [table.names[column] or str(column + 1) for column in roles.indicators]
         self._reader = LabelReader(reading.label_kind, self._fields[self.roles.get("label", 0)].notation, indicators)
         self._by_bag = _rows_by(table.column(self.roles["bag"]))
@@ -47,11 +49,22 @@ class LabelTable:
     def for_data(self) -> Reading:
         """The data need not have the columns that the table has."""
         reading, layout = self._reading, self._reading.layout
-        moved: dict[str, Any] = {f"{role}_column": _by_name(layout.column(role)) for role in _EITHER if role in self.roles and layout.column(role)}
-        hints = replace(reading.hints, **moved, label_column=tuple(filter(_by_name, layout.label_column)) or reading.hints.label_column)
-        layout = replace(layout, **dict.fromkeys(moved), label_column=(), bag_column=layout.bag_column if self._data_has_columns else None)
+        moved: dict[str, Any] = {
+            f"{role}_column": _by_name(layout.column(role))
+            for role in _EITHER
+            if role in self.roles and layout.column(role)
+        }
+        hints = replace(
+            reading.hints,
+            **moved,
+            label_column=tuple(filter(_by_name, layout.label_column)) or reading.hints.label_column,
+        )
+        cleared: dict[str, Any] = dict.fromkeys([*moved, *["bag_column"] * (not self._data_has_columns)])
+        layout = replace(layout, label_column=(), **cleared)
         has_follow_up = reading.label_kind == "follow-up" and "time" in self.roles  # so `time` in the data is a feature
-        return replace(reading, layout=layout, remembered=hints, label_kind="class" if has_follow_up else reading.label_kind)
+        return replace(
+            reading, layout=layout, remembered=hints, label_kind="class" if has_follow_up else reading.label_kind
+        )
 
     def lists(self, bag: str) -> bool:
         return bool(self._ids_of(bag)) or bag in self._by_group
@@ -72,17 +85,20 @@ class LabelTable:
         if misses := [(bag, near) for bag, near in self._near_misses.items() if near not in used]:
             warn(
                 f"{self.source}: --labelled-only leaves out {counted(len(misses), 'bag')} with nearly the id of a row "
-                f"here, such as {quoted(misses[0][0])} for {quoted(misses[0][1])}. If they are the same, spell both alike."
+                f"here, such as {quoted(misses[0][0])} for {quoted(misses[0][1])}. "
+                "If they are the same, spell both alike."
             )
         for bag, row in zip(ids, rows, strict=True) if self._reading.use_labels != "ignored" else ():
             if not self._has_outcome(row):
                 role = next(role for role in self._outcomes if not self._value(role, row))
                 where = self._fields[self.roles[role]].places[row]
-                raise InputError(f"{where}: bag {quoted(bag)} has no {role}. Fill it in, or skip such bags with --labelled-only.")
+                raise InputError(
+                    f"{where}: bag {quoted(bag)} has no {role}. Fill it in, or skip such bags with --labelled-only."
+                )
         return np.array(rows)
 
     def cells(self, role: str, ids: Array, rows: Array) -> Array | None:
-        """The labels or the groups of these bags, if the table has them. A bag that it knows by its patient has that one."""
+        """These bags' labels or groups, if the table has them. Bags that share an id there are a group."""
         if role in self.roles:
             return texts(self._value(role, row) for row in rows)
         owners = self._fields[self.roles["bag"]].cells[rows]
@@ -92,21 +108,31 @@ class LabelTable:
         """All the other columns, for these rows."""
         taken = {self.roles["bag"], self.roles.get("group"), *self._labels} - set(self.covariates)
         spare = [at for at, field in enumerate(self._fields) if at not in taken and not is_index(field.name)]
-        return {at: self._fields[at].take(rows) for at in {*spare, *self.covariates, *(set(self.roles.values()) - taken)}}
+        return {
+            at: self._fields[at].take(rows) for at in {*spare, *self.covariates, *(set(self.roles.values()) - taken)}
+        }
 
     def title(self, role: str) -> str:
         return self._fields[self.roles[role]].name or str(self.roles[role] + 1)
 
     def warn_of_absent(self, rows: Array, source: str) -> None:
         """Slides that failed to process are seldom a fair sample."""
-        ids, present = self._fields[self.roles["bag"]].cells, set(self._fields[self.roles["bag"]].cells[rows])
         if "label" not in self.roles:
             return
-        labels = self._fields[self.roles["label"]].cells
-        labelled = {bag: label for bag, label in zip(ids, labels, strict=True) if not is_unknown(bag) and not is_unknown(label)}
-        absent, every = Counter(label for bag, label in labelled.items() if bag not in present), Counter(labelled.values())
+        ids, labels = self._fields[self.roles["bag"]].cells, self._fields[self.roles["label"]]
+        pairs = list(zip(ids, labels.cells, strict=True))[0 if labels.name or 0 in rows else 1 :]  # it may be a header
+        labelled, present = (
+            {bag: label for bag, label in pairs if not is_unknown(bag) and not is_unknown(label)},
+            set(ids[rows]),
+        )
+        absent, every = (
+            Counter(label for bag, label in labelled.items() if bag not in present),
+            Counter(labelled.values()),
+        )
         if absent:
-            shares = ", ".join(f"{absent[label]} of {count} {quoted(label)}" for label, count in sorted(every.items())[:10])
+            shares = ", ".join(
+                f"{absent[label]} of {count} {quoted(label)}" for label, count in sorted(every.items())[:10]
+            )
             warn(
                 f"{self.source}: {absent.total():,} of its {len(labelled):,} labelled bags have no file in {source}"
                 f"{f': {shares}' if self._reading.label_kind == 'class' else ''}. Add the files, or remove their rows."
@@ -136,10 +162,15 @@ class LabelTable:
                 advice = f"It has {quoted(near)}; if that is this bag, spell both alike"
             raise InputError(f"{where}: bag {quoted(bag)} is not in {self.source}. {advice}.")
         first, *others = self._by_bag[ids[0]] if ids else self._by_group[bag]
-        used = {role: column for role, column in self.roles.items() if role != "bag"} | {self._fields[at].name: at for at in self.covariates}
+        used = {role: column for role, column in self.roles.items() if role != "bag"} | {
+            self._fields[at].name: at for at in self.covariates
+        }
         for row in others:
             for role, column in used.items():
-                cells = [self._value(role, at) if role in self.roles else self._fields[column].cells[at] for at in (first, row)]
+                cells = [
+                    self._value(role, at) if role in self.roles else self._fields[column].cells[at]
+                    for at in (first, row)
+                ]
                 if label_key(cells[0]) != label_key(cells[1]):
                     here, there = self._fields[column].places[[row, first]]
                     source, _, line = there.rpartition(", ")
@@ -179,7 +210,13 @@ def _for_table(reading: Reading, data_has_columns: bool) -> Reading:
     is_labelled = reading.use_labels == "required" or reading.labelled_only
     return Reading(
         layout=Layout(label_column=typed.label_column, encoding=typed.encoding or hints.encoding, **strict),
-        remembered=Layout(delimiter=typed.delimiter or hints.delimiter, decimal=typed.decimal or hints.decimal, covariates=typed.covariates + hints.covariates, merge_groups=reading.merge_groups, **lenient),
+        remembered=Layout(
+            delimiter=typed.delimiter or hints.delimiter,
+            decimal=typed.decimal or hints.decimal,
+            covariates=typed.covariates + hints.covariates,
+            merge_groups=reading.merge_groups,
+            **lenient,
+        ),
         wanted=Encoding((), cutoffs=reading.needs("cutoff")),
         use_labels="required" if is_labelled else reading.use_labels,
         label_kind=reading.label_kind,
@@ -190,7 +227,9 @@ def _covariates(table: TextTable, reading: Reading) -> list[int]:
     """The columns of the model's covariates, or else of those that --covariates names."""
     if reading.wanted is None:
         items = items_of(reading.layout.covariates or reading.hints.covariates, table.names)
-        found = [column for item in items for column in typed_columns("--covariates", item, table.names, table.where, True)]
+        found = [
+            column for item in items for column in typed_columns("--covariates", item, table.names, table.where, True)
+        ]
         return list(dict.fromkeys(found))
     if absent := [name for name in reading.covariate_names if not named(name, table.names)]:
         raise InputError(f"{table.where}: the model needs the covariates {listed(absent)}. Add or rename the columns.")
@@ -225,7 +264,9 @@ def _find_columns(table: TextTable, reading: Reading, covariates: list[int], is_
     return roles, lists_patients
 
 
-def _id_column(table: TextTable, columns: dict[str, int], spare: list[int], is_joined: bool, has_covariates: bool) -> int | None:
+def _id_column(
+    table: TextTable, columns: dict[str, int], spare: list[int], is_joined: bool, has_covariates: bool
+) -> int | None:
     """Among columns with no usual name. There are at least as many bags as groups."""
 
     def variety(column: int) -> int:

@@ -170,7 +170,11 @@ class Reading:
     @property
     def gap_advice(self) -> str | None:
         """What to do about a missing value, or None if it is allowed."""
-        flag = "fill such gaps with predict --impute" if self.wanted and self.use_labels == "ignored" else "train with --impute"
+        flag = (
+            "fill such gaps with predict --impute"
+            if self.wanted and self.use_labels == "ignored"
+            else "train with --impute"
+        )
         return None if self.allow_missing else f"Fill it in, or {flag}."
 
     @property
@@ -183,7 +187,9 @@ class Reading:
     def needs(self, role: str) -> bool:
         """Whether the column that has this role is to be read."""
         if role in ("label", "time", "event"):
-            return self.use_labels != "ignored" and (role in self.outcomes or (role != "label" and bool(self.layout.column(role))))
+            return self.use_labels != "ignored" and (
+                role in self.outcomes or (role != "label" and bool(self.layout.column(role)))
+            )
         if role == "cutoff":
             return self.wanted is None or self.wanted.cutoffs or bool(self.layout.cutoff_column)
         if role == "group":

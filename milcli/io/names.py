@@ -18,7 +18,8 @@ ALIASES = {
     "y": ("instancey",),
 }
 _LIKELY = {  # names that have a role only where their cells, and the task, suit it
-    "group": r"(patient|pat|pt|subject|subj|usubj|case|participant|person|donor)(s|id|no|nr|num|number|name|code|barcode)?"
+    "group": r"(patient|pat|pt|subject|subj|usubj|case|participant|person|donor)"
+    r"(s|id|no|nr|num|number|name|code|barcode)?"
     r"|mrn|casesubmitterid|bcrpatientbarcode",
     "time": "time",
     "event": "event",

@@ -141,7 +141,7 @@ class Notation:
             if word.lower() not in NUMBER_WORDS:
                 where, title = locate(words.first_row(word))
                 raise InputError(f"{where}: {quoted(title)} holds {quoted(word)}, which is not a number. Correct it.")
-            numbers[words.where(word.__eq__)] = NUMBER_WORDS[word.lower()]
+            numbers = np.where(words.where(word.__eq__), NUMBER_WORDS[word.lower()], numbers)
         return numbers
 
 

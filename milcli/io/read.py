@@ -24,9 +24,11 @@ from milcli.progress import track
 
 
 def read_dataset(sources: Sequence[str] | Any, reading: Reading = Reading()) -> Dataset:  # noqa: B008 (it is frozen)
-    """The bags of these files, folders and pipes, or of one frame, in order of first appearance. `-` is standard input."""
+    """The bags of these files, folders and pipes, or of one frame, in order of appearance. `-` is standard input."""
     if len(set(reading.layout.label_column)) > 1 and not reading.multi_label:
-        raise InputError(f"--label-column is given for {listed(reading.layout.label_column)}. Name one, or use --task multi-label.")
+        raise InputError(
+            f"--label-column is given for {listed(reading.layout.label_column)}. Name one, or use --task multi-label."
+        )
     if is_frame(sources):
         table = _label_table(reading, data_has_columns=True)
         batches = RowReader(table.for_data() if table else reading).rows(InputFile(FRAME), [sheet_of(sources, FRAME)])
@@ -38,9 +40,13 @@ def read_dataset(sources: Sequence[str] | Any, reading: Reading = Reading()) -> 
     table, files = _label_table(reading, has_columns), []
     for file in given:
         found = folders[file.path].files(table.lists if table else lambda _: False) if file.path in folders else [file]
-        files += [each for each in found if not (table and each.bag) or PARQUET.names(each.path) or table.is_wanted(each.bag)]
+        files += [
+            each for each in found if not (table and each.bag) or PARQUET.names(each.path) or table.is_wanted(each.bag)
+        ]
     batches = RowReader(table.for_data() if table else reading).of_files(files, source)
-    return gather(_wanted(like_the_first(batches), table), reading, source, table, from_files=bool(folders) and not has_columns)
+    return gather(
+        _wanted(like_the_first(batches), table), reading, source, table, from_files=bool(folders) and not has_columns
+    )
 
 
 def _checked(paths: Sequence[str], reading: Reading) -> list[InputFile]:
@@ -62,7 +68,9 @@ def _is_one_bag(file: InputFile) -> bool:
 
 def _label_table(reading: Reading, data_has_columns: bool) -> LabelTable | None:
     if reading.labels:
-        is_needed = reading.needs("group") or reading.labelled_only or reading.needs("cutoff") or reading.covariate_names
+        is_needed = (
+            reading.needs("group") or reading.labelled_only or reading.needs("cutoff") or reading.covariate_names
+        )
         return LabelTable(reading, data_has_columns) if is_needed else None
     if reading.layout.labelled_only:
         raise InputError("--labelled-only picks the bags that have a label in a table. Give one with --labels.")
@@ -111,7 +119,9 @@ class RowReader:
         elif broken:
             (_, first), *others = broken.items()
             more = f" Nor can {listed([name for name, _ in others], 100)} be read." if others else ""
-            flag = "--skip-empty" if all(isinstance(each, EmptyFileError) for each in broken.values()) else "--skip-broken"
+            flag = (
+                "--skip-empty" if all(isinstance(each, EmptyFileError) for each in broken.values()) else "--skip-broken"
+            )
             is_general = len(broken) == len(files) and flag == "--skip-broken"
             raise InputError(str(first) if is_general else f"{first}{more} Or skip such bags with {flag}.")
 

@@ -37,10 +37,14 @@ def announced(line: str) -> str | None:
 
 
 class Records:
-    """Finds the header among the first records, which are not blank. `is_quoted` tells a line that starts with a quote."""
+    """Finds the header among the first records. `is_quoted` tells a line that starts with a quote."""
 
     def __init__(
-        self, file: InputFile, sample: list[Record], reading: Reading, is_quoted: Callable[[int], bool] = lambda _: False
+        self,
+        file: InputFile,
+        sample: list[Record],
+        reading: Reading,
+        is_quoted: Callable[[int], bool] = lambda _: False,
     ) -> None:
         self.source = file.name
         self._restarts: list[int] = []  # the lines so far that repeat the header
@@ -53,12 +57,15 @@ class Records:
             names = [""] * max(_length(row) for _, row in sample if len(row) == len(cells))
             if file.bag is None:
                 defaults = {"bag": 0} if reading.labels else {"bag": 0, "label": len(names) - 1}
-                defaults |= {"instance": 1} if len(names) > 2 and all(is_text("".join(row[1:2])) for _, row in sample) else {}
+                defaults |= (
+                    {"instance": 1} if len(names) > 2 and all(is_text("".join(row[1:2])) for _, row in sample) else {}
+                )
         else:
             (self._line, cells), sample = sample[at], sample[at + 1 :]
             if not sample:
                 raise EmptyFileError(
-                    f"{place(file.name, self._line)}: a header, but no rows of data. Check the step that wrote the file."
+                    f"{place(file.name, self._line)}: a header, but no rows of data. "
+                    "Check the step that wrote the file."
                 )
             names, self.first_line = _completed(list(map(unguarded, cells)), sample, is_quoted), sample[0][0]
         rows = [row + [""] * (len(names) - len(row)) for _, row in sample]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 from milcli.data.encoding import Kind, numbered_features
 from milcli.errors import InputError, listed, quoted, warn
@@ -112,7 +113,9 @@ class Roles:
     def require(self, role: str, advice: str = "") -> None:
         if role not in self.columns:
             among = listed(self._names) if any(self._names) else counted(len(self._names), "column")
-            raise InputError(f"{self._header.where}: no {role} column among {among}. Name it with --{role}-column{advice}.")
+            raise InputError(
+                f"{self._header.where}: no {role} column among {among}. Name it with --{role}-column{advice}."
+            )
 
     def take_indicators(self, columns: Sequence[int]) -> None:
         if columns:
@@ -123,7 +126,7 @@ class Roles:
 
     def _is_open(self, column: int) -> bool:
         is_wanted = self._header.is_named and name_key(self._names[column]) in self._features
-        return self._is_free(column) and (not is_wanted or column in self._header.no_features and self._is_apart)
+        return self._is_free(column) and (not is_wanted or (column in self._header.no_features and self._is_apart))
 
     @property
     def _is_apart(self) -> bool:
@@ -177,7 +180,8 @@ class Roles:
                 self._assign(role, self._remembered(role, name))
         if self._reading.multi_label and "label" not in self.columns:
             found = [
-                self._labels(item, list(filter(self._is_open, matching(item, self._names)))) or self._remembered("label", item)
+                self._labels(item, list(filter(self._is_open, matching(item, self._names))))
+                or self._remembered("label", item)
                 for item in items_of(hints.label_column, self._names)
             ]
             if all(found):  # a label whose column is absent would pass for one that no bag has
@@ -186,8 +190,8 @@ class Roles:
             self._ignored.update(filter(self._is_open, named(wanted, self._names)))
             column = position_of(wanted)
             if column is not None and column < len(self._names) and self._is_open(column):
-                role = self._usual.get(column)
-                if role not in ("bag", "label") or role in self.columns or self._named_like(role) != [column]:
+                usual = self._usual.get(column)
+                if usual not in ("bag", "label") or usual in self.columns or self._named_like(usual) != [column]:
                     self._ignored.add(column)
 
     def _remembered(self, role: str, wanted: str) -> list[int]:
@@ -245,7 +249,9 @@ class Roles:
 
     def _check_free(self, role: str, column: int) -> None:
         if not self._is_free(column):
-            raise InputError(f"{self._header.where}: {flag_for(role)} and another flag name the same column. Change one.")
+            raise InputError(
+                f"{self._header.where}: {flag_for(role)} and another flag name the same column. Change one."
+            )
 
 
 def select(header: Header, reading: Reading, needs_bag: bool) -> Selection:
@@ -257,6 +263,12 @@ def select(header: Header, reading: Reading, needs_bag: bool) -> Selection:
             f"{where}: this line is not a header with a bag column. Use --no-header if it is data "
             "(bag first, label last), or name the column with --bag-column."
         )
+    if header.is_sparse:  # the names to ignore may be those of its features
+        typed, hints = (
+            replace(reading.layout, ignore_column=()),
+            replace(reading.hints, ignore_column=reading.layout.ignore_column),
+        )
+        reading = replace(reading, layout=typed, remembered=hints)
     roles = Roles(header, reading) if header.is_named else _roles_without_names(header, reading, needs_bag)
     if needs_bag:
         roles.require("bag", ", or use --no-header if this line is data" if ", line " in where else "")
@@ -285,7 +297,7 @@ def _is_row_numbers(header: Header, column: int, reading: Reading) -> bool:
     cells = [cell for cell in header.head(column) if is_number(cell)] if name.lower() == "index" else []
     if not all(map(str.isdecimal, cells)):
         return False
-    steps = [int(after) - int(before) for before, after in zip(cells, cells[1:], strict=False)]
+    steps = [int(after) - int(before) for before, after in pairwise(cells)]
     return len(set(cells)) == len(cells) or 2 * steps.count(1) >= len(steps)
 
 
@@ -330,7 +342,9 @@ def _roles_without_names(header: Header, reading: Reading, needs_bag: bool) -> R
     if not header.only_features and hints.header and needs_bag:
         hints = Layout()  # its positions are those of another kind of file
     if not needs_bag:
-        hints = Layout(instance_column=hints.instance_column, ignore_column=hints.ignore_column, coordinates=hints.coordinates)
+        hints = Layout(
+            instance_column=hints.instance_column, ignore_column=hints.ignore_column, coordinates=hints.coordinates
+        )
     unlabelled = replace(header, defaults={role: at for role, at in header.defaults.items() if role != "label"})
     ways = [(header, hints), (unlabelled, _without_label(hints))]
     if header.only_features:

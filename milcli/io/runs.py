@@ -50,7 +50,9 @@ class RunLog:
         cells = {role: Texts.joined(pieces, self._runs).compacted() for role, pieces in self._cells.items()}
         bags, starts = cells.pop("bag"), np.concatenate(self._starts)
         if "" in bags.distinct:
-            raise InputError(f"{self.place(starts[bags.first_row('')])}: the bag id is empty. Give each row the id of its bag.")
+            raise InputError(
+                f"{self.place(starts[bags.first_row('')])}: the bag id is empty. Give each row the id of its bag."
+            )
         cells = {role: column for role, column in cells.items() if any(column.distinct)}
         return Runs(self, texts(bags.distinct), bags.codes, starts, np.diff(starts, append=self.count), cells).sorted()
 
@@ -153,7 +155,7 @@ class Runs:
         tables = self.log.tables(self.starts)
         strays = np.flatnonzero(tables.codes != tables.codes[self.firsts][self.bags])
         if not len(strays):
-            return
+            return None
         run, first = strays[0], self.firsts[self.bags[strays[0]]]
         if instance_ids is not None:
             return self._refuse_repeats(instance_ids)

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from string import ascii_lowercase
 
@@ -178,7 +178,9 @@ def _refuse_stray_words(table: TextTable, column: int) -> None:
     filled = [row for row, cell in enumerate(cells) if not is_unknown(cell)]
     words = [row for row in filled if isinstance(label_key(cells[row]), str)]
     if 0 < 2 * len(words) < len(filled):
-        raise InputError(f"{places[words[0]]}: the fold {quoted(cells[words[0]])} is not a number, as the others are. Correct it.")
+        raise InputError(
+            f"{places[words[0]]}: the fold {quoted(cells[words[0]])} is not a number, as the others are. Correct it."
+        )
 
 
 def _names(bags: Grouped) -> list[set[str]]:

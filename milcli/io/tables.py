@@ -133,7 +133,9 @@ class _BatchReader:
         values, others, features = self._features()
         titles = {role: self.selection.titles[columns[0]] for role, columns in roles.items()}
         coordinates = self._coordinates([*roles["x"], *roles["y"]]) if "x" in roles and "y" in roles else None
-        return Rows(batch.source, batch.lines, values, features, text, others, self.notation, coordinates, titles=titles)
+        return Rows(
+            batch.source, batch.lines, values, features, text, others, self.notation, coordinates, titles=titles
+        )
 
     def _place(self, row: int) -> str:
         return place(self.batch.source, self.batch.lines[row])
@@ -154,7 +156,9 @@ class _BatchReader:
                 numbers[column] = self._vectors(column, 1 + len(more))
             elif kind not in ("number", "category", "date"):
                 others[first] = texts_in(array)
-            elif (sort == "date" or (sort == "text" and kind == "date")) and (dates := evident_dates(array)) is not None:
+            elif (sort == "date" or (sort == "text" and kind == "date")) and (
+                dates := evident_dates(array)
+            ) is not None:
                 others[first] = dates
             else:
                 values, words = self.notation.read(array, partial(self._locate, column))

@@ -54,7 +54,9 @@ class TextTable:
         tables = []
         for sheet in contents:
             if not isinstance(sheet, Sheet) or sheet.is_whole:
-                raise InputError(f"{file.name}: labels and splits are not read from this format. Give CSV, xlsx or Parquet.")
+                raise InputError(
+                    f"{file.name}: labels and splits are not read from this format. Give CSV, xlsx or Parquet."
+                )
             tables.append(cls.of(sheet, file.name, reading.multi_label))
         return replace(combined(tables), source=file.name)
 
@@ -112,10 +114,16 @@ def _joined(left: TextTable, right: TextTable) -> TextTable:
         )
     pairs = [(row, other) for row, each in enumerate(keys) for other in partners.get(each, [-1])]
     pairs += [(-1, row) for row in sorted(set(range(len(right.fields[0].cells))) - {other for _, other in pairs})]
-    lefts, rights = ([field.take(rows) for field in table.fields] for table, rows in zip((left, right), np.array(pairs).T, strict=True))
+    lefts, rights = (
+        [field.take(rows) for field in table.fields]
+        for table, rows in zip((left, right), np.array(pairs).T, strict=True)
+    )
     for column, other in shared.items():
         is_empty = (lefts[column].cells == "") & (rights[other].cells != "")
-        lefts[column].cells[is_empty], lefts[column].places[is_empty] = rights[other].cells[is_empty], rights[other].places[is_empty]
+        lefts[column].cells[is_empty], lefts[column].places[is_empty] = (
+            rights[other].cells[is_empty],
+            rights[other].places[is_empty],
+        )
     source = f"{left.source} and {right.source}"
     return TextTable(source, source, lefts + [field for at, field in enumerate(rights) if at not in shared.values()])
 

@@ -43,13 +43,16 @@ class DenseValues:
         self._spooled += values.size * self._dtypes[-1].itemsize
 
     def as_read(self, width: int, verify: bool) -> Instances:
-        """In input order. Arrays that memory cannot hold are checked now if `verify`, or else whenever they are read."""
+        """In input order. Arrays that memory cannot hold are checked now if `verify`, or else as they are read."""
         parts = [part.instances() if isinstance(part, Spool) else part for part in self._parts]
         dtype = np.result_type(*set(self._dtypes))
         if len(parts) == 1 and isinstance(parts[0], Instances):
             return parts[0]
         if verify and sum(map(len, parts)) * width * dtype.itemsize > self._memory:
-            parts = [part.verified() if isinstance(part, StoredArray) else part for part in track(parts, "Checking", len(parts))]
+            parts = [
+                part.verified() if isinstance(part, StoredArray) else part
+                for part in track(parts, "Checking", len(parts))
+            ]
         joined = InFiles(parts, width)
         return joined if len(set(self._dtypes)) == 1 else joined.mapped(partial(np.asarray, dtype=dtype))
 

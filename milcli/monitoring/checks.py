@@ -9,13 +9,13 @@ from milcli.data.arrays import Array, dense
 from milcli.data.bags import Bags
 from milcli.data.encoding import Encoding
 from milcli.errors import InputError, listed, quoted, warn
+from milcli.io.wrappers import matched
 from milcli.methods import advice_after
 from milcli.methods.method import Method
 from milcli.methods.passes import is_large
 from milcli.model.model import Model
 from milcli.monitoring.leaks import giveaways, leaks
 from milcli.preprocessing.cleaning import Cleaning
-from milcli.preprocessing.matching import matched
 from milcli.targets import Target
 from milcli.targets.metrics import TITLES
 from milcli.training.training_set import TrainingSet

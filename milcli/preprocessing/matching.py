@@ -1,20 +1,18 @@
 """Matching the features of a dataset to those of a model, by name or by position."""
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Container, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from decimal import Decimal
 from unicodedata import normalize
 
 import numpy as np
 
-from milcli.data.arrays import Array, Matrix, dense, offsets_of
-from milcli.data.bags import Bags
+from milcli.data.arrays import Matrix, dense
 from milcli.data.dataset import Column, Dataset
 from milcli.data.encoding import Encoding, Feature, numbered_features
 from milcli.data.instances import InMemory, SideBySide
-from milcli.data.labels import LabelKey, label_key
 from milcli.errors import InputError, listed, quoted, warn
 
 _HOLDS = {"number": "numbers", "category": "text", "date": "dates"}

@@ -13,12 +13,11 @@ from milcli.data.arrays import Array, Matrix, blocks, dense, offsets_of
 from milcli.data.bags import Bags
 from milcli.data.encoding import Feature, numbered_features
 from milcli.errors import InputError, warn
+from milcli.io.cells import texts
 from milcli.io.dates import DAY
 from milcli.io.limits import MAX_LINE, is_too_much_json
 from milcli.io.names import is_index, role_of
 from milcli.io.numbers import is_number
-from milcli.io.provenance import TracedBags
-from milcli.io.rows import texts
 from milcli.report.text import csv_cell
 
 _SOME_DAY = 10_957 * DAY  # 2000-01-01, where the bags do not know their own dates
@@ -63,15 +62,15 @@ def _decoded(bags: Bags, rows: Array) -> Iterator[Array]:
             one_hot = values[:, start:end]
             yield texts([*feature.categories, ""])[np.where(one_hot.any(axis=1), one_hot.argmax(axis=1), -1)]
         elif feature.kind == "date":
-            yield _dates(bags, feature, values[:, start], bags.bag_of(rows))
+            yield _dates(bags, feature, values[:, start], rows)
         else:
             yield values[:, start]
 
 
-def _dates(bags: Bags, feature: Feature, days: Array, owners: Array) -> Array:
-    known = bags.latest.get(feature.name, {}) if isinstance(bags, TracedBags) else {}
-    latest = np.array([known.get(bag, _SOME_DAY) for bag in bags.ids[owners]])
-    dates: Array = np.datetime64(0, "us") + (latest - np.round(days.astype(float) * DAY)).astype("m8[us]")
+def _dates(bags: Bags, feature: Feature, days: Array, rows: Array) -> Array:
+    if bags.origin is not None:
+        return bags.as_dataset().columns[feature.name].take(rows).cells()
+    dates: Array = np.datetime64(0, "us") + (_SOME_DAY - np.round(days.astype(float) * DAY)).astype("m8[us]")
     return dates
 
 

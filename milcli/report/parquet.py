@@ -6,7 +6,7 @@ from typing import IO, Any
 
 from milcli.data.arrays import Array
 from milcli.data.bags import Bags
-from milcli.io.extras import library
+from milcli.io.files import library
 from milcli.report.export import flat_tables
 
 

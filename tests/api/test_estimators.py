@@ -16,8 +16,8 @@ from sklearn.metrics import roc_auc_score
 import milcli
 from milcli.api.estimators import ESTIMATORS
 from milcli.data.encoding import Encoding, Feature
+from milcli.io.wrappers import matched
 from milcli.methods import METHODS
-from milcli.preprocessing.matching import matched
 from tests.helpers import PRELUDE, TEST, TRAIN, changed, scores_of, toy
 
 pytestmark = pytest.mark.filterwarnings("ignore::milcli.MilWarning")

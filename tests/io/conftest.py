@@ -3,9 +3,10 @@ import pytest
 from milcli.data.arrays import dense
 from milcli.data.encoding import Encoding
 from milcli.errors import InputError
-from milcli.io import Layout, Reading, read_bags
+from milcli.io import Layout, Reading
 from milcli.options import declared
 from milcli.targets import TASKS
+from tests.io.encoded import read_bags
 
 
 @pytest.fixture(autouse=True)

@@ -1,7 +1,7 @@
 import pytest
 
 from milcli.errors import MilWarning
-from milcli.io import read_bags
+from tests.io.encoded import read_bags
 
 HEADER = """% A comment
 @RELATION 'a test'
@@ -91,7 +91,7 @@ def test_sparse_instances(read):
 
 def test_no_label_is_a_feature(read):
     content = relational(["x real"], "a,'5',1,0,1\nb,'6',0,0,0", after=["wren {0,1}", "owl {0,1}", "jay {0,1}"])
-    with pytest.warns(MilWarning, match="'wren', 'owl', which are not used.*--task multi-label"):
+    with pytest.warns(MilWarning, match="'owl', 'wren' beside it are not used.*--task multi-label"):
         assert read(content).features == ("x",)
     owls, several = read(content, label_column="owl"), read(content, task="multi-label")
     assert (owls.features, list(owls.labels)) == (("x",), ["0", "0"])

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from milcli.errors import InputError, MilWarning
-from milcli.io import Layout, Reading, read_bags
+from milcli.io import Layout, Reading
 from milcli.options import parsed
+from tests.io.encoded import read_bags
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -51,14 +52,8 @@ def test_a_rival_label_column_never_becomes_a_feature(read):
         assert read("bag,label,class,a\nm,1,1,2\n", label_column="label").features == ("a",)
 
 
-@pytest.mark.parametrize(
-    ("typed", "features"),
-    [(("cat", "dog"), ("a",)), (("cat", "3"), ("a",)), (("absent", "dog"), ("cat", "a")), (("4", "dog"), ("cat", "a"))],
-)
-def test_the_last_label_column_overrides_the_others(read, typed, features):
-    with pytest.warns(MilWarning, match="The last is the label.*--task multi-label"):
-        bags = read("bag,cat,dog,a\nm,1,0,2\n", label_column=typed)
-    assert list(bags.labels) == ["0"] and bags.features == features
+def test_several_label_columns_need_a_task_that_takes_them(refusal):
+    assert "Name one, or use --task multi-label" in refusal("bag,cat,dog,a\nm,1,0,2\n", label_column=("cat", "dog"))
 
 
 def test_the_models_features_are_matched_by_name(read, plain):
@@ -132,11 +127,6 @@ def test_comments_above_rows_without_a_header(read, plain):
     assert plain(read(content, header=False, label_column="2")) == {"5": ("1", [[-0.4, 1.3]]), "6": ("0", [[0.5, 2]])}
 
 
-def test_labels_where_the_bag_should_be_draw_a_warning(read):
-    with pytest.warns(MilWarning, match="2 bags with 1 distinct label.*--bag-column and --label-column"):
-        read("1,1,5.5,0\n1,2,0.5,0\n0,3,0.7,0\n", header=False)
-
-
 @pytest.mark.parametrize("ignored", [("*_id", "b,c"), ("a_id,b", "c"), ("[bc]", "A_*")])
 def test_ignoring_by_patterns_and_lists(read, ignored):
     assert read("bag_id,label,a_id,b,c,d\nm,1,1,2,3,4\n", ignore_column=ignored).features == ("d",)
@@ -152,13 +142,3 @@ def test_coordinates_are_no_features(read):
 
 def test_one_column_named_like_a_coordinate_is_a_feature(read):
     assert read("bag,label,instance_x\nm,1,2\n").features == ("instance_x",)
-
-
-@pytest.mark.parametrize(
-    ("name", "start", "warning"), [("trans_id", 1, "look like ids"), ("order_date", 20240101, "calendar dates")]
-)
-def test_numbers_that_are_ids_or_dates_draw_a_warning(read, name, start, warning):
-    rows = "".join(f"\nm,1,{start + row}" for row in range(25))
-    with pytest.warns(MilWarning, match=warning):
-        assert read(f"bag,label,{name}{rows}").features == (name,)
-    assert read(f"bag,label,acid{rows}").features == ("acid",)

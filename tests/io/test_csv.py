@@ -7,6 +7,7 @@ import pytest
 
 from milcli.errors import MilWarning
 from milcli.io import files
+from milcli.io.formats import delimited
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -55,6 +56,9 @@ SAVED_AS = {
     "pandas index": numbered("," + HEADER),
     "pandas index twice": numbered(",Unnamed: 0," + HEADER, "{0},{0},{1}"),
     "R's short header": numbered(HEADER, '"row{}",{}'),
+    "R's short header without quotes": numbered(HEADER),
+    "utf-16": CLEAN.encode("utf-16"),
+    "settled thousands": CLEAN.replace("0.5,-2", "0.50,-2").replace("1200.5", '"1,200.500"'),
     "joined files": "\n".join([HEADER, *ROWS[:2], "\ufeff" + HEADER.upper(), ROWS[2]]),
     "scattered bag": "\n".join([HEADER, ROWS[0], ROWS[2], ROWS[1]]),
     "label on the first row only": CLEAN.replace("007,1,1.25", "007,,1.25"),
@@ -97,11 +101,8 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(read, plain, content):
         ("\n".join(ROWS), "--no-header"),
         ("bag;label;a\nm1;1;1.234\n", "line 2: column 'a' holds '1.234', which may mean 1.234 or 1234."),
         ("bag;label;a\nm1;1;1,234\n", "--decimal"),
-        ('bag,label,a\nm1,1,"1,234"\nm2,0,0.5\n', "may mean 1.234 or 1234"),
-        ("bag;label;a\nm1;1;0,5\nm1;1;2,5\nm2;0;1.234\n", "line 4: column 'a' holds '1.234', which may mean"),
         ("bag;label;a\nm1;1;0,5\nm1;1;2,5\nm2;0;1.5\n", "line 4: column 'a' holds '1.5', but the decimal mark"),
-        (CLEAN.replace("m2", "é").encode("cp1252"), "--encoding"),
-        (CLEAN.encode("utf-16"), "--encoding"),
+        ('bag,label,a\nm1,1,"1,234"\nm2,0,5\n', "may mean 1.234 or 1234"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "the gzip data is cut short"),
         (b"PK\x03\x04\x14\x00", "this is a zip archive"),
     ],
@@ -132,11 +133,6 @@ def test_missing_values_can_be_allowed_but_infinity_cannot(read, refusal):
     assert "must be finite" in refusal(content + "m,1,inf\n", allow_missing=True)
 
 
-def test_unquoted_row_numbers_could_be_a_ragged_file_and_so_draw_a_warning(read, plain):
-    with pytest.warns(MilWarning, match="line 1: the header is one cell short"):
-        assert plain(read(numbered(HEADER))) == BAGS
-
-
 def test_a_repeated_header_of_numbers_is_not_data(read, plain):
     bags = read("bag,label,0,1\nm1,1,5,6\nbag,label,0,1\nm2,0,7,8\n")
     assert plain(bags) == {"m1": ("1", [[5, 6]]), "m2": ("0", [[7, 8]])}
@@ -150,13 +146,14 @@ def test_an_id_in_two_joined_files_draws_a_warning(read):
 @pytest.mark.parametrize("size", range(1, 60, 7))
 def test_quoted_line_breaks_and_line_numbers_survive_any_block_size(read, refusal, monkeypatch, size):
     monkeypatch.setattr(files, "BLOCK_CHARACTERS", size)
+    monkeypatch.setattr(delimited, "WIDE_ROWS", 1)
     content = "bag,label,a,note\n" + "".join(f'm{n},1,{n},"one\nm9,1,9,two"\n' for n in range(9))
     assert read(content, ignore_column=("note",)).instances.matrix()[:, 0].tolist() == list(range(9))
     assert "line 20: column 'a' holds 'x'" in refusal(content + "m,1,x,\n", ignore_column=("note",))
 
 
 def test_clean_rows_are_not_read_cell_by_cell(read, plain, monkeypatch):
-    monkeypatch.delattr("milcli.io.formats.delimited.table.CsvFile.records")
+    monkeypatch.delattr(delimited._Parser, "_tidied")
     assert plain(read(CLEAN)) == plain(read(SAVED_AS["all quoted"])) == BAGS
 
 

@@ -29,7 +29,6 @@ def test_a_file_that_is_not_read_is_named_for_what_it_is(refusal, name, content,
     ("name", "module", "advice"),
     [
         ("a.h5", "h5py", "pip install '.[hdf5]' in milcli's folder"),
-        ("a.parquet", "pyarrow", "pip install '.[parquet]' in milcli's folder"),
         ("a.xlsx", "python_calamine", "pip install '.[excel]' in milcli's folder"),
         ("a.pt", "torch", "this is a PyTorch file, and reading it needs torch. Install it: pip install torch"),
     ],

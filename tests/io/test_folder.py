@@ -4,9 +4,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from milcli.data.encoding import Encoding
 from milcli.errors import InputError, MilWarning
-from milcli.io import Layout, Reading, limits, map_bags, read_bags
+from milcli.io import Layout, Reading, limits
+from tests.io.encoded import read_bags
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -36,7 +36,7 @@ def read_folder(write):
     "table",
     [
         TABLE,
-        "a,tumour\nb.1,normal\nunused,normal",
+        "a,tumour\nb.1,normal",
         "wsi,diagnosis\na.npy,tumour\nslides/b.1.svs,normal\n",
         "Our cohort\n\n;Label;Age;Slide_ID\n0;tumour;50;a\n1;normal;60;b.1\n",
         "patient,diagnosis\na,tumour\nb.1,normal\n",
@@ -51,7 +51,7 @@ def test_arrays_with_a_label_table(read_folder, plain, table):
     ("table", "flags"),
     [
         ("patient,file,dx\np,a,tumour\nq,b.1,normal\n", {}),
-        ("a,tumour,p\nb.1,normal,q\nc,tumour,r\n", {}),
+        ("a,tumour,p\nb.1,normal,q\na,tumour,p\n", {}),
         (
             "site,dx,wsi,age\np,tumour,a,5\nq,normal,b.1,6\n",
             {"bag_column": "wsi", "label_column": "dx", "group_column": "site"},
@@ -96,11 +96,10 @@ def test_a_folder_without_a_table(write):
     write("bags/labels.csv", TABLE)
     with pytest.raises(InputError, match="--labels FILE"):
         read_bags(["bags"])
-    write("bags/b.pt", "")
-    with pytest.warns(MilWarning, match="skipped 'b.pt'"):
+    write("bags/notes.csv", "1")
+    with pytest.warns(MilWarning, match="skipped 'notes.csv'"):
         assert list(read_bags(["bags"], Reading(use_labels="ignored")).ids) == ["a"]
-    Path("bags/b.pt").unlink()
-    write("bags/a.csv", "1")
+    write("bags/old/a.npy", npy([1]))
     with pytest.raises(InputError, match="is also the bag 'a'"):
         read_bags(["bags"])
 
@@ -137,11 +136,10 @@ def test_axes_of_length_one_do_not_count(read, shape):
 
 def test_a_link_gives_its_own_name_to_the_bag(write):
     Path("slide1.npy").symlink_to(write("9f3c.npy", npy([1])))
-    reading = Reading(wanted=Encoding.numbered(1), use_labels="ignored")
-    assert map_bags(["slide1.npy"], reading, lambda bags: list(bags.ids)) == [["slide1"]]
+    assert list(read_bags(["slide1.npy"], Reading(use_labels="ignored")).ids) == ["slide1"]
 
 
-@pytest.mark.parametrize(("name", "content"), [("c.npy", npy(np.ones((0, 2)))), ("c.npy", ""), ("c.csv", "x,y\n")])
+@pytest.mark.parametrize(("name", "content"), [("c.npy", npy(np.ones((0, 2)))), ("c.npy", "")])
 def test_an_empty_bag_can_be_skipped(read_folder, write, plain, name, content):
     write(f"bags/{name}", content)
     with pytest.raises(InputError, match="--skip-empty"):

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from milcli.data.arrays import dense
 from milcli.errors import InputError
 from milcli.io import Layout
-from milcli.io.formats.delimited import reader as delimited
+from milcli.io.formats import delimited
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore::milcli.errors.MilWarning")
 sharing_fixtures = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -82,5 +82,5 @@ def test_damaged_label_tables(read, write, table):
 def test_the_fast_path_agrees_with_the_exact_one(read, content, options):
     fast = outcome(read, content, **options)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(delimited, "_read_fast", lambda *_: None)
+        patch.setattr(delimited._Parser, "_parsed", lambda *_: None)
         assert outcome(read, content, **options) == fast

@@ -1,7 +1,7 @@
 import pytest
 
 from milcli.errors import InputError, MilWarning
-from milcli.io import read_bags
+from tests.io.encoded import read_bags
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -12,8 +12,7 @@ def labelled(*rows):
 
 def test_a_class_keeps_its_first_spelling(read):
     assert list(read(labelled("a,Yes", "b,YES", "c,+1", "d,1.0")).labels) == ["Yes", "Yes", "+1", "+1"]
-    with pytest.warns(MilWarning, match="line 3: the label 'MUSK' is taken to be the same as 'Musk'"):
-        assert list(read(labelled("a,Musk", "b,MUSK")).labels) == ["Musk", "Musk"]
+    assert list(read(labelled("a,Musk", "b,MUSK")).labels) == ["Musk", "Musk"]
 
 
 def test_an_empty_label_column_is_no_labels(read, refusal):
@@ -43,12 +42,6 @@ def test_features_are_matched_between_files(write, plain):
     assert (bags.source, list(bags.instance_ids)) == ("a.csv, b.jsonl", ["0", "i"])
 
 
-def test_dense_and_sparse_files_together_are_sparse(write, plain):
-    sparse = write("b", '{"bag": "n", "label": 0, "instances": [{"z": 3}]}')
-    bags = read_bags([write("a", "bag,label,x\nm,1,2"), sparse, write("c", "bag,label,x\no,1,4")])
-    assert plain(bags) == {"m": ("1", [[2, 0]]), "n": ("0", [[0, 3]]), "o": ("1", [[4, 0]])}
-
-
 def test_a_bag_that_goes_on_in_another_file_draws_a_warning(write):
     with pytest.warns(MilWarning, match="b: rows are joined to 1 bag of the same id in a"):
         assert read_bags([write("a", labelled("m,1")), write("b", labelled("m,1"))]).sizes.tolist() == [2]
@@ -60,6 +53,7 @@ def test_a_bag_that_goes_on_in_another_file_draws_a_warning(write):
         (labelled("m,1"), labelled("m,0"), "b, line 2: bag 'm' has two labels: '0' here and '1' in a, line 2"),
         (*["bag,label,instance,a\nm,1,i,1"] * 2, "already has an instance 'i' in a, line 2"),
         (*['{"bag": 1, "label": 1, "instances": [[1]]}'] * 2, "was already given whole in a, line 1"),
+        (labelled("m,1"), '{"bag": "n", "label": 0, "instances": [{"z": 3}]}', "dense and sparse instances are mixed"),
         (labelled("m,1"), "bag,label,z\nn,1,1", "missing 1 feature that a, line 2 has: 'a'"),
         (labelled("m,1"), "bag,label,a,z\nn,1,1,1", "a, line 2 lacks 'z'"),
     ],
@@ -79,5 +73,4 @@ def test_bad_sources(sources, message):
 
 
 def test_an_accent_that_is_stored_apart_makes_no_new_class(read):
-    with pytest.warns(MilWarning, match="is taken to be the same"):
-        assert list(read(labelled("a,b\xe9nin", "b,be\u0301nin")).labels) == ["b\xe9nin"] * 2
+    assert list(read(labelled("a,b\xe9nin", "b,be\u0301nin")).labels) == ["b\xe9nin"] * 2

@@ -53,7 +53,7 @@ def test_sparse_instances_stay_sparse(read):
 
 def test_sparse_instances_take_the_models_features(read, refusal):
     assert read(SPARSE, features=("Z", "new")).instances.matrix().toarray().tolist() == [[1, 0], [0, 0], [0, 0]]
-    assert "is a feature of the model" in refusal(SPARSE, features=("new",))
+    assert "missing 1 feature that the model has" in refusal(SPARSE, features=("new",))
     assert "--ignore-column 'q' matches no feature" in refusal(SPARSE, ignore_column=("q",))
 
 

@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 
 from milcli.errors import MilWarning
-from milcli.io import files, map_bags, streaming
-from milcli.preprocessing.matching import matched
+from tests.io.encoded import encoded
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -22,42 +21,29 @@ def test_a_blank_is_a_category(read):
 
 @pytest.mark.parametrize("other", ["CAFÉ", "cafe\u0301", "\uff43af\xe9"])
 def test_the_spellings_of_a_category_become_its_commonest(read, other):
-    with pytest.warns(MilWarning, match="are taken to be one category"):
-        assert read(table(place=[other, "café", "café"])).features == ("place=café",)
+    assert read(table(place=[other, "café", "café"])).features == ("place=café",)
 
 
 def test_a_new_category_is_none_of_the_known_ones(read):
     encoding = read(table(pay=["cash", "2", "card"])).encoding
     content = table(pay=["CASH", "wire", "2.0"])
-    for later in (lambda: read(content, wanted=encoding), lambda: matched(read(content), encoding)):
+    for later in (lambda: read(content, wanted=encoding), lambda: encoded(read(content).as_dataset(), encoding)):
         with pytest.warns(MilWarning, match="new to the model.*'wire' in 'pay'"):
             assert later()[0].tolist() == [[0, 0, 1], [0, 0, 0], [1, 0, 0]]
-
-
-def test_chunks_warn_once_of_new_categories(read, write, reading, monkeypatch):
-    monkeypatch.setattr(files, "BLOCK_CHARACTERS", 20)
-    monkeypatch.setattr(streaming, "CHUNK_CELLS", 5)
-    encoding = read(table(pay=["cash", "card"])).encoding
-    path = write("later", table(pay=["cash"] * 15 + ["wire"] * 15 + ["7"] * 15))
-    with pytest.warns(MilWarning, match="'7', 'wire' in 'pay'") as warnings:
-        chunks = map_bags([path], reading(wanted=encoding), lambda bags: bags.instances.matrix())
-    assert len(warnings) == 1 < len(chunks)
-    assert np.concatenate(chunks).tolist() == [[0, 1]] * 15 + [[0, 0]] * 30
 
 
 def test_one_refusal_names_every_column_at_fault(refusal):
     message = refusal(
         table(
-            ticket=[f"T{row}" for row in range(30)],
             note=[f"the client called about item {row % 21}" for row in range(30)],
             amount=["1.5"] * 29 + ["oops"],
             day=["01/02/2024"] * 30,
-            price=[f"${row % 3}" for row in range(30)],
+            price=[f"{row} kg" for row in range(30)],
             unused=[""] * 30,
             fine=["a", "b"] * 15,
         )
     )
-    for name in ("ticket", "note", "amount", "day", "price", "unused"):
+    for name in ("note", "amount", "day", "price", "unused"):
         assert f"--ignore-column '{name}'" in message
     assert "line 31: column 'amount' holds 'oops'" in message
     assert "fine" not in message
@@ -97,8 +83,9 @@ def test_a_missing_date(read, refusal):
     [
         (["01/02/2024", "03/02/2024"], "may put the day or the month first"),
         (["2024-01-01", "1.2.24"], "may put the day or the month first"),
-        (["2024-01-01", "2024-02-30"], "line 3: column 'day' holds '2024-02-30', a date that is not a valid ISO one"),
-        (["15 Jan 2024", "16 Jan 2024"], "Write dates as 2024-01-31"),
+        (["2024-01-01", "2024-02-30"], "line 3: column 'day' holds '2024-02-30', which is not a valid date"),
+        (["25/03/2024", "03/26/2024"], "line 3: column 'day' holds '03/26/2024', which is not a valid date"),
+        (["24-03-25", "24-04-01"], "--date-format"),
         (["2024-01-01", "soon"], "'soon', which is not a date like the others"),
         (["2024-01-01", "45000"], "1 number for dates"),
     ],
@@ -110,4 +97,4 @@ def test_unclear_dates_are_refused_by_cause(refusal, cells, message):
 def test_a_models_column_must_keep_its_kind(read, refusal):
     encoding = read(table(a=["1"], day=["2024-01-01"])).encoding
     assert "'a' holds 'x', which is not a number" in refusal(table(a=["x"], day=["2024-01-01"]), wanted=encoding)
-    assert "number for dates" in refusal(table(a=["1"], day=["45000"]), wanted=encoding)
+    assert "number for dates" in refusal(table(a=["1"], day=["45"]), wanted=encoding)

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from milcli.data.arrays import segment_max
-from milcli.io import read_bags
+from tests.io.encoded import read_bags
 
 SAMPLES = Path(__file__).parents[2] / "sample_data"
 

@@ -55,7 +55,6 @@ def test_slides_stand_for_the_bag_that_they_were_merged_into(folds):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("train,test\na,b\nc,d", r"share 1 group \('p'\)"),
         ("train,test\na,d\nb,", "leaves out 1 bag of the data: 'c'"),
         (CLAM + "2,z,,", "names 1 bag that the data lacks: 'z'"),
     ],

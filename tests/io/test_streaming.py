@@ -15,7 +15,11 @@ import pytest
 
 from milcli import progress
 from milcli.data.encoding import Encoding
-from milcli.io import Reading, files, map_bags, read_bags, streaming
+from milcli.errors import MilError
+from milcli.io import Reading, files
+from milcli.io.formats import delimited
+from tests.helpers import PRELUDE
+from tests.io.encoded import read_bags
 
 ROWS = [(f"m{row // 3}", row // 3 % 2, row, -row) for row in range(90)]
 ORDERS = {"adjacent": ROWS, "one stray row": ROWS[1:] + ROWS[:1], "interleaved": ROWS[::2] + ROWS[1::2]}
@@ -32,7 +36,7 @@ def as_csv(rows):
 @pytest.fixture(autouse=True)
 def _small_pieces(monkeypatch):
     monkeypatch.setattr(files, "BLOCK_CHARACTERS", 20)
-    monkeypatch.setattr(streaming, "CHUNK_CELLS", 30)
+    monkeypatch.setattr(delimited, "WIDE_ROWS", 1)
 
 
 @pytest.fixture(params=["file", "stdin", "gzip on stdin", "named pipe"])
@@ -51,23 +55,11 @@ def serve(request, write, monkeypatch):
     return serve
 
 
-def joined(chunks):
-    return [item for chunk in chunks for item in chunk.items()]
-
-
-@pytest.mark.parametrize("features", [None, ("a", "b")])
 @pytest.mark.parametrize("rows", ORDERS.values(), ids=ORDERS)
-def test_chunks_add_up_to_the_whole(serve, read, plain, rows, features):
-    chunks = map_bags([serve(as_csv(rows))], Reading(wanted=wanting(features)), plain)
-    assert len(chunks) > 3
-    assert joined(chunks) == list(plain(read(as_csv(rows))).items())
-
-
-def test_sparse_chunks(serve, plain):
-    text = "".join(json.dumps({"bag": n, "instances": [{f"w{n}": 2}]}) + "\n" for n in range(50))
-    chunks = map_bags([serve(text)], Reading(wanted=wanting(("w49",)), use_labels="ignored"), plain)
-    assert len(chunks) > 1
-    assert joined(chunks) == [(str(n), (None, [[2 * (n == 49)]])) for n in range(50)]
+def test_values_that_are_read_once_and_from_a_spool_are_the_same(serve, read, plain, rows):
+    bags = read_bags([serve(as_csv(rows))], Reading(wanted=wanting(("a", "b")), once=True, memory=100))
+    assert not bags.instances.is_held
+    assert list(plain(bags).items()) == list(plain(read(as_csv(rows))).items())
 
 
 def test_reading_a_pipe_whole(serve):
@@ -75,30 +67,22 @@ def test_reading_a_pipe_whole(serve):
 
 
 @pytest.mark.parametrize("scattered", [False, True])
-def test_memory_stays_well_below_the_size_of_the_data(write, monkeypatch, scattered):
-    monkeypatch.setattr(files, "BLOCK_CHARACTERS", 20_000)
-    monkeypatch.setattr(streaming, "CHUNK_CELLS", 10_000)
-    features = tuple(f"x{n}" for n in range(200))
-    bags = np.arange(5000) % 500 if scattered else np.arange(5000) // 10
-    write("big", ",".join(["bag", *features]) + "".join(f"\n{bag}" + ",1" * 200 for bag in bags))
-    tracemalloc.start()
-    counts = map_bags(["big"], Reading(wanted=wanting(features), use_labels="ignored"), len)
-    _, peak = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
-    assert sum(counts) == 500
-    assert peak < 5000 * 200 * 8 / 3
-
-
-@pytest.mark.parametrize("scattered", [False, True])
-def test_text_beyond_the_memory_goes_to_a_temporary_file(read, monkeypatch, tmp_path, scattered):
-    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+def test_text_beyond_the_memory_goes_to_a_file_that_has_no_name(read, monkeypatch, tmp_path, scattered):
+    (tmp_path / "tmp").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "tmp"))
     rows = ORDERS["interleaved" if scattered else "adjacent"]
     content = as_csv(rows).replace("a,b", "a,b,pay").replace("\n", ",cash\n").replace("pay,cash", "pay")
     held, spooled = read(content), read(content, memory=100)
-    assert len(list(tmp_path.glob("mil-*"))) == 1
-    np.testing.assert_array_equal(pickle.loads(pickle.dumps(spooled)).instances.matrix(), held.instances.matrix())
+    assert sys.platform != "linux" or not list((tmp_path / "tmp").iterdir())
+    sent = pickle.dumps(spooled.bare())
+    code = PRELUDE + "import pickle; print(pickle.load(sys.stdin.buffer).instances.matrix().tolist())"
+    assert (
+        json.loads(subprocess.check_output([sys.executable, "-c", code], input=sent))
+        == held.instances.matrix().tolist()
+    )
     del spooled
-    assert not list(tmp_path.glob("mil-*"))
+    with pytest.raises(MilError, match="cannot reach the temporary file"):
+        pickle.loads(sent).instances.matrix()
 
 
 @pytest.mark.parametrize("format", ["npy", "csv"])
@@ -134,8 +118,17 @@ def test_a_long_file_shows_its_progress(read, monkeypatch):
 
 
 def test_reading_csv_imports_no_heavy_library(write):
-    code = "import sys, milcli.io as r; r.read_bags(['data']); print(*sys.modules)"
-    write("data", as_csv(ROWS))
+    code = "import sys, milcli.io as r; r.read_dataset(['data']); print(*sys.modules)"
+    write("data", "bag,label,a,pay,day\nm,1,0.5,cash,2024-01-01\n\nn,0,true,card,2024-01-02\n")
     environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])}
     modules = subprocess.check_output([sys.executable, "-c", code], text=True, env=environment).split()
-    assert not {"scipy", "pyarrow", "h5py", "pandas", "python_calamine", "sklearn"}.intersection(modules)
+    assert not {
+        "scipy",
+        "chardet",
+        "dateutil",
+        "price_parser",
+        "h5py",
+        "pandas",
+        "python_calamine",
+        "sklearn",
+    }.intersection(modules)

@@ -12,9 +12,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from milcli.errors import InputError, MilWarning
-from milcli.io import bags_of, limits, read_frame
-from milcli.io.formats.parquet import file as parquet_file
-from milcli.io.formats.parquet import reader as parquet_reader
+from milcli.io import dataset_of, limits
+from milcli.io.formats import parquet as parquet_reader
+from tests.io.encoded import encoded, read_bags
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -59,7 +59,7 @@ def workbook(rows, change=lambda sheet: None):
 def test_a_frame_and_its_parquet_file_give_the_same_bags(load, plain, make):
     frame = make()
     (frame.to_parquet if isinstance(frame, pd.DataFrame) else frame.write_parquet)("a.parquet")
-    for bags in (read_frame(frame), load("a.parquet")):
+    for bags in (read_bags(frame), load("a.parquet")):
         assert (bags.features, plain(bags)) == (FEATURES, BAGS)
 
 
@@ -100,7 +100,7 @@ def test_a_folder_with_a_parquet_file_for_each_bag(load, plain):
 def test_a_list_column_is_an_embedding(load, kind):
     columns = {"bag": [1, 1], "label": [1, 1], "e": pa.array([[1, 2], [3, 4]], kind)}
     table = pa.table(columns)
-    for bags in (load(parquet(columns)), read_frame(table.to_pandas()), read_frame(pl.from_arrow(table))):
+    for bags in (load(parquet(columns)), read_bags(table.to_pandas()), read_bags(pl.from_arrow(table))):
         values = bags.instances.matrix()
         assert (bags.features, values.tolist(), values.dtype) == (("e_1", "e_2"), [[1, 2], [3, 4]], np.float32)
 
@@ -128,7 +128,7 @@ def test_a_wide_table_is_decoded_by_slabs_of_columns(load, monkeypatch):
     values = np.random.default_rng(0).standard_normal((50, 9))
     columns = {"bag": [f"b{row // 5}" for row in range(50)], "label": [1] * 50, "e": values[:, :2].tolist()}
     path = parquet(columns | {f"x{n}": values[:, n] for n in range(2, 9)}, row_group_size=20)
-    monkeypatch.setattr(parquet_file, "PAGE_BYTES", 500)
+    monkeypatch.setattr(parquet_reader, "PAGE_BYTES", 500)
     monkeypatch.setattr(parquet_reader, "BATCH_ROWS", 3)
     bags = load(path)
     assert bags.sizes.tolist() == [5] * 10
@@ -162,8 +162,7 @@ def test_text_with_decimal_commas_beside_true_numbers(load):
 
 def test_the_sheet_with_the_table_is_read(load):
     path = workbook([["bag", "label", "a"], [1, 1, 5]], lambda sheet: sheet.parent.create_sheet("x", 0).append(["Hi"]))
-    with pytest.warns(MilWarning, match="only the sheet 'Sheet' is read, and not 'x'"):
-        assert load(path)[0].tolist() == [[5]]
+    assert load(path)[0].tolist() == [[5]]
 
 
 @pytest.mark.parametrize(
@@ -183,13 +182,14 @@ def test_label_tables(read):
 
 def test_a_frames_categories_may_be_numbers_but_not_ids(reading):
     frame = pd.DataFrame({"bag": range(60), "label": 1, "code": pd.Categorical([1, 2] * 30)})
-    assert read_frame(frame).features == ("code=1", "code=2")
+    assert read_bags(frame).features == ("code=1", "code=2")
     frame["ticket"] = pd.Categorical(f"T{row}" for row in range(60))
-    with pytest.raises(InputError, match="'ticket' holds ids"):
-        read_frame(frame)
-    assert read_frame(frame, reading(ignore_column="ticket")).features == ("code=1", "code=2")
+    with pytest.warns(MilWarning, match="left out 'ticket', whose values are ids"):
+        assert read_bags(frame).features == ("code=1", "code=2")
+    assert len(read_bags(frame, reading(keep_column="ticket")).features) == 62
+    assert read_bags(frame, reading(ignore_column="ticket")).features == ("code=1", "code=2")
 
 
 def test_a_frame_for_each_bag():
-    bags = bags_of([pd.DataFrame({"a": [1], "pay": ["cash"]}), pl.DataFrame({"pay": ["card"], "a": [2]})])
+    bags = encoded(dataset_of([pd.DataFrame({"a": [1], "pay": ["cash"]}), pl.DataFrame({"pay": ["card"], "a": [2]})]))
     assert (bags.features, bags.instances.matrix().tolist()) == (("a", "pay=card", "pay=cash"), [[1, 0, 1], [2, 1, 0]])

@@ -14,7 +14,7 @@ from milcli.data.encoding import Encoding
 from milcli.data.instances import InMemory
 from milcli.errors import InputError
 from milcli.io import Layout, Reading, read_bags
-from milcli.io.rows import texts
+from milcli.io.cells import texts
 from milcli.report import parquet
 from milcli.report.export import write_bags
 

@@ -6,7 +6,7 @@ No library reads relational attributes together with strings and sparse rows.
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, islice, takewhile
+from itertools import islice, takewhile
 
 import numpy as np
 
@@ -169,7 +169,11 @@ def _records(
     empty: list[EmptyFileError],
 ) -> Iterator[Record]:
     """One an instance, with a cell for each attribute. Bags with no instances are added to `empty`."""
-    outer = attributes if inner is None else [*attributes[: inner.start], _Attribute("", "string"), *attributes[inner.stop :]]
+    outer = (
+        attributes
+        if inner is None
+        else [*attributes[: inner.start], _Attribute("", "string"), *attributes[inner.stop :]]
+    )
     for number, text in lines:
         where = place(source, number)
         cells = _cells(where, text, outer)

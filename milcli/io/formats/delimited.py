@@ -73,7 +73,9 @@ class _Parser:
     def _parsed(self, block: Block, needed: list[int], numeric: set[int]) -> Batch | None:
         """None unless each line is one row of data, with quotes that Arrow reads as `csv` does."""
         text, names = block.text.rstrip("\n") + "\n", self._records.header.names
-        has_loose_quotes = '"' in text and (' "' in text and re.search(rf'(?m)(^|{re.escape(self._delimiter)}) +"', text))
+        has_loose_quotes = '"' in text and (
+            ' "' in text and re.search(rf'(?m)(^|{re.escape(self._delimiter)}) +"', text)
+        )
         if has_loose_quotes or text[text.rfind("\n", 0, -1) + 1 :].count('"') % 2 or not self._delimiter.isascii():
             return None
         if self._delimiter == " " and re.search(r"(?m)  |^ ", text):
@@ -84,7 +86,9 @@ class _Parser:
             from pyarrow.compute import all as every
             from pyarrow.compute import match_substring_regex
 
-            numeric -= {each for each in numeric if not every(match_substring_regex(columns[each], self._plain)).as_py()}
+            numeric -= {
+                each for each in numeric if not every(match_substring_regex(columns[each], self._plain)).as_py()
+            }
         if not columns or len(columns[needed[0]]) != text.count("\n"):
             return None
         for column in sorted(needed, key=lambda column: (column in numeric, not names[column]))[:1]:
@@ -105,9 +109,9 @@ class _Parser:
             table = arrow_csv.read_csv(
                 pa.BufferReader(data),
                 arrow_csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
-                arrow_csv.ParseOptions(self._delimiter, newlines_in_values=True),
+                arrow_csv.ParseOptions(delimiter=self._delimiter, newlines_in_values=True),
                 arrow_csv.ConvertOptions(
-                    False,
+                    check_utf8=False,
                     column_types=types,
                     null_values=_BLANKS,
                     decimal_point=self._notation.mark or "~",  # until the mark is known, only whole numbers are plain
@@ -144,11 +148,19 @@ def _split(source: str, block: Block, delimiter: str) -> Iterator[tuple[int, lis
                 yield block.start + first, None
             elif any(stripped := list(map(str.strip, cells))):
                 if reader.line_num > first + 1:  # stray quotes would swallow the rows between them
-                    next(csv.reader(lines[first : reader.line_num], delimiter=delimiter, skipinitialspace=True, strict=True))
+                    next(
+                        csv.reader(
+                            lines[first : reader.line_num], delimiter=delimiter, skipinitialspace=True, strict=True
+                        )
+                    )
                 yield block.start + first, stripped
             first = reader.line_num
     except csv.Error as error:
-        cause = f"a cell of over {csv.field_size_limit():,} characters" if "limit" in str(error) else "a cell runs on into later lines"
+        cause = (
+            f"a cell of over {csv.field_size_limit():,} characters"
+            if "limit" in str(error)
+            else "a cell runs on into later lines"
+        )
         raise InputError(
             f"{place(source, block.start + first)}: {cause}. "
             "Look for a quote that is never closed, or name the separator with --delimiter."

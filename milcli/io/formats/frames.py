@@ -30,10 +30,14 @@ def sheet_of(frame: Any, source: str, only_features: bool = False) -> Sheet:
         frame = frame.reset_index(levels) if levels and not only_features else frame
         arrays = [_of_pandas(series) for _, series in frame.items()]
     else:
-        arrays = [arrow_of(each.to_list()) if str(each.dtype) == "Object" else each.rechunk().to_arrow() for each in frame]
+        arrays = [
+            arrow_of(each.to_list()) if str(each.dtype) == "Object" else each.rechunk().to_arrow() for each in frame
+        ]
     whole = Batch(source, np.arange(len(frame)) + 1, dict(enumerate(arrays)))
     kinds = {column: "category" for column, array in enumerate(arrays) if hasattr(array, "dictionary")}
-    sheet = Sheet.of(list(map(str, frame.columns)), whole, kinds=kinds, only_features=range(len(arrays) * only_features))
+    sheet = Sheet.of(
+        list(map(str, frame.columns)), whole, kinds=kinds, only_features=range(len(arrays) * only_features)
+    )
     batches = (
         Batch(source, whole.lines[rows], {column: array[rows] for column, array in enumerate(arrays)})
         for rows in blocks(len(frame), len(arrays) // 4 + 4)

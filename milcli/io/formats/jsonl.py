@@ -122,7 +122,9 @@ def _flat(source: str, lines: list[Line], keys: list[str]) -> Sheet:
             'Write sparse features as {"bag": ..., "instances": [{"name": value}, ...]}.'
         )
     columns = zip(*(map(record.get, keys) for _, record in lines), strict=True)
-    return Sheet.of(keys, Batch(source, np.array([number for number, _ in lines]), dict(enumerate(map(arrow_of, columns)))))
+    return Sheet.of(
+        keys, Batch(source, np.array([number for number, _ in lines]), dict(enumerate(map(arrow_of, columns))))
+    )
 
 
 def _dense(source: str, lines: list[Line], names: tuple[str, ...] | int) -> Sheet:
@@ -205,6 +207,10 @@ class _Columns(dict[int, Any]):
 def _described(record: dict[str, Any], size: int) -> Mapping[str, Any]:
     """What a line says besides its instances. Under "coordinates", anything but a pair an instance is another key."""
     pairs = record.get("coordinates")
-    if isinstance(pairs, list) and len(pairs) == size and all(isinstance(pair, list) and len(pair) == 2 for pair in pairs):
+    if (
+        isinstance(pairs, list)
+        and len(pairs) == size
+        and all(isinstance(pair, list) and len(pair) == 2 for pair in pairs)
+    ):
         record = record | {"instance_x": [x for x, _ in pairs], "instance_y": [y for _, y in pairs]}
     return {key: value for key, value in record.items() if name_key(key) not in ("instances", "features")}

@@ -54,7 +54,9 @@ def read(file: InputFile, reading: Reading) -> Iterator[Sheet]:
                 page_checksum_verification=True,
             )
             table = _Table(file, parquet, groups)
-        yield Sheet(table.header, table.batches, Notation.of(reading), needs_bag=file.bag is None or _is_partition(file))
+        yield Sheet(
+            table.header, table.batches, Notation.of(reading), needs_bag=file.bag is None or _is_partition(file)
+        )
 
 
 class _Table:
@@ -71,7 +73,9 @@ class _Table:
             for index in ranges
             if len(values := range(index["start"], index["stop"], index["step"])) == parquet.metadata.num_rows
         }
-        self._made = {name: each for name, each in (self._made | _partition_keys(file)).items() if name not in self._stored}
+        self._made = {
+            name: each for name, each in (self._made | _partition_keys(file)).items() if name not in self._stored
+        }
         self._names = [*self._stored, *self._made]
         categorical = {each["field_name"] for each in pandas.get("columns", ()) if each["pandas_type"] == "categorical"}
         lists = (column for column, field in enumerate(schema) if sort_of(field) == "list")

@@ -51,7 +51,9 @@ def read(file: InputFile, reading: Reading) -> Iterator[Sheet]:
         rows = ((line, [text(cell).strip() for cell in row]) for line, row in enumerate(cells, start))
         filled = [(line, row) for line, row in rows if any(row)]
         if filled:
-            records = Records(replace(file, path=f"{file.path} ({name})") if tables[1:] else file, filled[:HEAD_ROWS], reading)
+            records = Records(
+                replace(file, path=f"{file.path} ({name})") if tables[1:] else file, filled[:HEAD_ROWS], reading
+            )
             yield Sheet(records.header, partial(_batches, records, filled), Notation(is_settled=bool(mark)))
 
 
@@ -99,10 +101,14 @@ def _unsound_cells(file: InputFile, name: str) -> dict[tuple[int, int], str]:
         book = fromstring(archive.read("xl/workbook.xml"))
         [sheet] = [each for each in book.iterfind(".//{*}sheet") if each.get("name") == name]
         link = next(value for key, value in sheet.items() if key.endswith("}id"))
-        targets = {each.get("Id"): each.get("Target", "") for each in fromstring(archive.read("xl/_rels/workbook.xml.rels"))}
+        targets = {
+            each.get("Id"): each.get("Target", "") for each in fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+        }
         xml = archive.read("xl/" + targets[link].removeprefix("/xl/"))
     cells = _FORMULA.findall(xml) if b"<f" in xml or b't="e"' in xml else []
-    formulas = {(column + row).decode(): value or b"str" in kind for column, row, kind, formula, value in cells if formula}
+    formulas = {
+        (column + row).decode(): value or b"str" in kind for column, row, kind, formula, value in cells if formula
+    }
     is_pending = any(each.get("fullCalcOnLoad") in ("1", "true") for each in book.iterfind("{*}calcPr"))
     if formulas and (not any(formulas.values()) or (is_pending and set(formulas.values()) == {b"0"})):
         raise InputError(
