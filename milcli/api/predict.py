@@ -122,7 +122,7 @@ def _score_all(data: tuple[Source, ...], reading: Reading, score: partial[_Batch
     if len(paths) < len(data):
         return [score(inputs.read(data, reading))]
     independent = not (reading.labels or reading.skip_empty or reading.merge_groups)
-    if (workers.jobs != 1 or workers.scheduler) and all(map(inputs.is_on_disk, paths)) and independent:
+    if (workers.jobs not in (None, 1) or workers.scheduler) and all(map(inputs.is_on_disk, paths)) and independent:
         jobs = [partial(_score_file, str(pathlib.Path(path).absolute())) for path in paths]
         batches = [batch for of_file in run_each(jobs, (reading, score), "Scoring", workers) for batch in of_file]
         ids = [bag for batch in batches for bag in batch.ids]

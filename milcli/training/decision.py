@@ -25,17 +25,17 @@ class Decision:
     beats_chance: bool | None = None
 
     @classmethod
-    def learn(cls, method: Method, problem: Problem, scores: Array) -> "Decision":
-        """`scores` are (bags, outputs), with NaN for bags that were never held out."""
+    def learn(cls, method: Method, problem: Problem, scores: Array, unbiased: Array) -> "Decision":
+        """Both are (bags, outputs), with NaN for bags that were never held out. `unbiased` give the metrics."""
         target, held_out = problem.target, ~np.isnan(scores[:, 0])
         threshold = np.zeros(target.outputs)
         if not held_out.any():
             if method.calibrate:
                 warn("There are no probabilities: calibration needs two bags, from different groups, of every class.")
             return cls(threshold)
-        scores, y = scores[held_out], problem.y[held_out]
+        scores, unbiased, y = scores[held_out], unbiased[held_out], problem.y[held_out]
         if not method.calibrate:
-            metrics = target.metrics(scores, None, y)
+            metrics = target.metrics(unbiased, None, y)
             return cls(threshold, metrics=metrics, beats_chance=target.beats_chance(metrics, y))
         weights = problem.weights[held_out]
         calibration = target.calibrate(scores, y, weights, method.balances_classes)
@@ -43,7 +43,8 @@ class Decision:
         if target.takes_threshold:
             threshold = np.array([_cut(method, target, output, logits, y, weights) for output in range(target.outputs)])
         usual = UsualScores(logits.mean(axis=0), logits.std(axis=0), target.expected(logits).mean(axis=0))
-        metrics, forecast = target.metrics(logits - threshold, logits, y), target.fit_forecast(logits, y)
+        fair = calibration(unbiased)
+        metrics, forecast = target.metrics(fair - threshold, fair, y), target.fit_forecast(logits, y)
         return cls(threshold, calibration, forecast, usual, metrics, target.beats_chance(metrics, y))
 
 
