@@ -77,7 +77,8 @@ class Bags(Grouped):
         described = {name: getattr(self, name) for name in (*Grouped._OF_BAGS, "table", "source")}
         if self.source_rows is None:
             described |= {name: getattr(self, name) for name in Grouped._OF_INSTANCES}
-        return replace(self.origin.take(self.origin_bags), **described)
+        is_whole = np.array_equal(self.origin_bags, np.arange(len(self.origin)))
+        return replace(self.origin if is_whole else self.origin.take(self.origin_bags), **described)
 
     def bare(self) -> "Bags":
         """Without the columns that describe instances, which training must never see."""

@@ -17,7 +17,6 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from milcli.data.arrays import Array, offsets_of
-from milcli.io.formulas import unguarded
 
 Arrow: TypeAlias = Any  # a `pyarrow.Array`. The library is imported only once there is a table to read.
 
@@ -203,7 +202,7 @@ def texts_in(array: Arrow, join_lists: bool = False) -> Texts:
         return Texts.of(map(spelled, distinct.tolist() if sort == "date" else distinct))[codes]
     try:
         encoded = array if hasattr(array, "dictionary") else array.cast("large_string").dictionary_encode()
-        cells = [unguarded(spelled(cell).strip()) for cell in encoded.dictionary.to_pylist()]
+        cells = [spelled(cell).strip() for cell in encoded.dictionary.to_pylist()]
     except (ValueError, NotImplementedError):  # bytes that are not text
         return Texts.repeated(OBJECT_CELL, len(array))
     if name.startswith("decimal"):

@@ -73,7 +73,7 @@ class Mixed:
             )
         if self.declared not in (None, "number", "date"):
             return self._text(), ""
-        looks_like_dates = 2 * sum(map(looks_like_a_date, self._words[:1000])) > len(self._words[:1000])
+        looks_like_dates = 2 * sum(map(looks_like_a_date, self._words[:1000])) >= len(self._words[:1000]) > 0
         if self.declared == "date" or (self.declared is None and (self.dates is not None or looks_like_dates)):
             return self._dates()
         may_be_counted = not self._words and self.declared is None and is_named_like_dates(self.name)

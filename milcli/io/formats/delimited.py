@@ -13,6 +13,7 @@ import numpy as np
 from milcli.errors import InputError
 from milcli.io.cells import place, texts_in
 from milcli.io.files import Block, InputFile
+from milcli.io.formulas import unguarded
 from milcli.io.layout import Reading
 from milcli.io.limits import MAX_FEATURES, check_count
 from milcli.io.numbers import Notation, is_number
@@ -80,6 +81,8 @@ class _Parser:
             return None
         if self._delimiter == " " and re.search(r"(?m)  |^ ", text):
             return None
+        if "'" in text and re.search(r"'[ =+\-@\t]", text) and re.search(rf"(?m)(^|[{re.escape(self._delimiter)}\"])'+[ =+\-@\t]", text):
+            return None  # the apostrophe that guards a formula
         data = text.encode()
         columns = self._columns(data, needed, numeric)
         if columns is None and numeric and (columns := self._columns(data, needed, set())):
@@ -132,7 +135,8 @@ class _Parser:
                 raise InputError(f"{place(source, line)}: a quote is never closed. Close or remove it.")
             block = Block(line, block.from_line(line).text + following.text)
             found += _split(source, block, self._delimiter)
-        return [(line, cells) for line, cells in found if cells]
+        has_guards = "'" in block.text
+        return [(line, list(map(unguarded, cells)) if has_guards else cells) for line, cells in found if cells]
 
 
 def _split(source: str, block: Block, delimiter: str) -> Iterator[tuple[int, list[str] | None]]:
