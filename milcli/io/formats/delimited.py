@@ -81,7 +81,11 @@ class _Parser:
             return None
         if self._delimiter == " " and re.search(r"(?m)  |^ ", text):
             return None
-        if "'" in text and re.search(r"'[ =+\-@\t]", text) and re.search(rf"(?m)(^|[{re.escape(self._delimiter)}\"])'+[ =+\-@\t]", text):
+        if (
+            "'" in text
+            and re.search(r"'[ =+\-@\t]", text)
+            and re.search(rf"(?m)(^|[{re.escape(self._delimiter)}\"])'+[ =+\-@\t]", text)
+        ):
             return None  # the apostrophe that guards a formula
         data = text.encode()
         columns = self._columns(data, needed, numeric)
