@@ -19,6 +19,7 @@ from milcli.data.labels import label_key
 from milcli.errors import GateError, InputError, MilWarning, recorded_warnings
 from milcli.evaluation.cross_validation import Design
 from milcli.io import Layout, Reading
+from milcli.io.wrappers import matched
 from milcli.methods import METHODS, make_methods, method_like
 from milcli.methods.method import Method
 from milcli.model.model import Model

@@ -158,7 +158,7 @@ def coordinate_array(names: Collection[str]) -> str | None:
 
 
 def are_coordinates(source: str, shape: Sequence[int], dtype: np.dtype[Any], count: int) -> bool:
-    """False for those of a slide's patches beside one vector for the whole slide. Others that do not fit are refused."""
+    """False for those of the patches beside one vector for a whole slide. Others that do not fit are refused."""
     fit = dtype.kind in "iuf" and math.prod(shape) == 2 * count and shape[-1] == 2
     if not fit and count > 1:
         raise InputError(

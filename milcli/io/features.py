@@ -73,12 +73,12 @@ class Mixed:
             )
         if self.declared not in (None, "number", "date"):
             return self._text(), ""
-        looks_like_dates = 2 * sum(map(looks_like_a_date, self._words[:1000])) > len(self._words[:1000])
+        looks_like_dates = 2 * sum(map(looks_like_a_date, self._words[:1000])) >= len(self._words[:1000]) > 0
         if self.declared == "date" or (self.declared is None and (self.dates is not None or looks_like_dates)):
             return self._dates()
-        if not self._words and self.declared is None and is_named_like_dates(self.name):
-            if (dates := counted_dates(self.numbers, self.reading.date_format)) is not None:
-                return self._date_column(dates), "counted"
+        may_be_counted = not self._words and self.declared is None and is_named_like_dates(self.name)
+        if may_be_counted and (dates := counted_dates(self.numbers, self.reading.date_format)) is not None:
+            return self._date_column(dates), "counted"
         if (amounts := self._amounts()) is not None:
             values = [amounts[0].get(word, NUMBER_WORDS.get(word.lower())) for word in self.words.distinct]
             return np.fmax(self.numbers, np.array(values, float)[self.words.codes]), amounts[1]
@@ -152,15 +152,15 @@ class Mixed:
             cause = "which is not a valid date" if looks_like_a_date(word) else "which is not a date like the others"
             raise self._unusable(word, f"{cause}{f' in the form {format}' if format else ''}", "Correct the cell")
         dates = np.array([found.get(word) for word in self.words.distinct], "M8[us]")[self.words.codes]
-        if count := np.count_nonzero(~np.isnan(self.numbers)):
-            may_count = (
-                not words
-                and self.dates is None
-                and (self.spelling == "counted" or is_named_like_dates(self.name) or format)
+        if count := int(np.count_nonzero(~np.isnan(self.numbers))):
+            may_be_counted = self.spelling == "counted" or is_named_like_dates(self.name) or format
+            by_count = (
+                counted_dates(self.numbers, format) if may_be_counted and not words and self.dates is None else None
             )
-            if (dates := counted_dates(self.numbers, format) if may_count else None) is None:  # type: ignore[assignment]
+            if by_count is None:
                 where = self.place(int(np.isnan(self.numbers).argmin()))
                 raise UnusableError(where, f"{counted(count, 'number')} for dates", "Write dates as 2024-01-31")
+            dates = by_count
         return self._date_column(dates if self.dates is None else np.fmax(dates, self.dates)), order
 
     def _date_column(self, dates: Array) -> Column:
@@ -209,7 +209,7 @@ def _are_ids(cells: Texts, bags: Array) -> bool:
     is_lonely = np.bincount(codes, owners != some_owner[codes]) == 0
     if np.count_nonzero(counts) > 10:
         return bool(2 * counts[is_lonely].sum() > counts.sum())
-    return bool(is_lonely.all()) and np.count_nonzero(counts) > 5
+    return bool(is_lonely.all() and np.count_nonzero(counts) > 5)
 
 
 class FeatureLog:

@@ -59,12 +59,8 @@ class LabelTable:
             **moved,
             label_column=tuple(filter(_by_name, layout.label_column)) or reading.hints.label_column,
         )
-        layout = replace(
-            layout,
-            **dict.fromkeys(moved),
-            label_column=(),
-            bag_column=layout.bag_column if self._data_has_columns else None,
-        )
+        cleared: dict[str, Any] = dict.fromkeys([*moved, *["bag_column"] * (not self._data_has_columns)])
+        layout = replace(layout, label_column=(), **cleared)
         has_follow_up = reading.label_kind == "follow-up" and "time" in self.roles  # so `time` in the data is a feature
         return replace(
             reading, layout=layout, remembered=hints, label_kind="class" if has_follow_up else reading.label_kind
@@ -89,7 +85,8 @@ class LabelTable:
         if misses := [(bag, near) for bag, near in self._near_misses.items() if near not in used]:
             warn(
                 f"{self.source}: --labelled-only leaves out {counted(len(misses), 'bag')} with nearly the id of a row "
-                f"here, such as {quoted(misses[0][0])} for {quoted(misses[0][1])}. If they are the same, spell both alike."
+                f"here, such as {quoted(misses[0][0])} for {quoted(misses[0][1])}. "
+                "If they are the same, spell both alike."
             )
         for bag, row in zip(ids, rows, strict=True) if self._reading.use_labels != "ignored" else ():
             if not self._has_outcome(row):
@@ -101,7 +98,7 @@ class LabelTable:
         return np.array(rows)
 
     def cells(self, role: str, ids: Array, rows: Array) -> Array | None:
-        """The labels or the groups of these bags, if the table has them. A bag that it knows by its patient has that one."""
+        """These bags' labels or groups, if the table has them. Bags that share an id there are a group."""
         if role in self.roles:
             return texts(self._value(role, row) for row in rows)
         owners = self._fields[self.roles["bag"]].cells[rows]
@@ -120,13 +117,14 @@ class LabelTable:
 
     def warn_of_absent(self, rows: Array, source: str) -> None:
         """Slides that failed to process are seldom a fair sample."""
-        ids, present = self._fields[self.roles["bag"]].cells, set(self._fields[self.roles["bag"]].cells[rows])
         if "label" not in self.roles:
             return
-        labels = self._fields[self.roles["label"]].cells
-        labelled = {
-            bag: label for bag, label in zip(ids, labels, strict=True) if not is_unknown(bag) and not is_unknown(label)
-        }
+        ids, labels = self._fields[self.roles["bag"]].cells, self._fields[self.roles["label"]]
+        pairs = list(zip(ids, labels.cells, strict=True))[0 if labels.name or 0 in rows else 1 :]  # it may be a header
+        labelled, present = (
+            {bag: label for bag, label in pairs if not is_unknown(bag) and not is_unknown(label)},
+            set(ids[rows]),
+        )
         absent, every = (
             Counter(label for bag, label in labelled.items() if bag not in present),
             Counter(labelled.values()),

@@ -24,7 +24,7 @@ from milcli.progress import track
 
 
 def read_dataset(sources: Sequence[str] | Any, reading: Reading = Reading()) -> Dataset:  # noqa: B008 (it is frozen)
-    """The bags of these files, folders and pipes, or of one frame, in order of first appearance. `-` is standard input."""
+    """The bags of these files, folders and pipes, or of one frame, in order of appearance. `-` is standard input."""
     if len(set(reading.layout.label_column)) > 1 and not reading.multi_label:
         raise InputError(
             f"--label-column is given for {listed(reading.layout.label_column)}. Name one, or use --task multi-label."

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 from milcli.data.encoding import Kind, numbered_features
 from milcli.errors import InputError, listed, quoted, warn
@@ -189,8 +190,8 @@ class Roles:
             self._ignored.update(filter(self._is_open, named(wanted, self._names)))
             column = position_of(wanted)
             if column is not None and column < len(self._names) and self._is_open(column):
-                role = self._usual.get(column)
-                if role not in ("bag", "label") or role in self.columns or self._named_like(role) != [column]:
+                usual = self._usual.get(column)
+                if usual not in ("bag", "label") or usual in self.columns or self._named_like(usual) != [column]:
                     self._ignored.add(column)
 
     def _remembered(self, role: str, wanted: str) -> list[int]:
@@ -262,6 +263,12 @@ def select(header: Header, reading: Reading, needs_bag: bool) -> Selection:
             f"{where}: this line is not a header with a bag column. Use --no-header if it is data "
             "(bag first, label last), or name the column with --bag-column."
         )
+    if header.is_sparse:  # the names to ignore may be those of its features
+        typed, hints = (
+            replace(reading.layout, ignore_column=()),
+            replace(reading.hints, ignore_column=reading.layout.ignore_column),
+        )
+        reading = replace(reading, layout=typed, remembered=hints)
     roles = Roles(header, reading) if header.is_named else _roles_without_names(header, reading, needs_bag)
     if needs_bag:
         roles.require("bag", ", or use --no-header if this line is data" if ", line " in where else "")
@@ -290,7 +297,7 @@ def _is_row_numbers(header: Header, column: int, reading: Reading) -> bool:
     cells = [cell for cell in header.head(column) if is_number(cell)] if name.lower() == "index" else []
     if not all(map(str.isdecimal, cells)):
         return False
-    steps = [int(after) - int(before) for before, after in zip(cells, cells[1:], strict=False)]
+    steps = [int(after) - int(before) for before, after in pairwise(cells)]
     return len(set(cells)) == len(cells) or 2 * steps.count(1) >= len(steps)
 
 
