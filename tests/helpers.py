@@ -13,7 +13,8 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from milcli.io import bags_of
+from milcli.io import dataset_of
+from milcli.preprocessing.preprocessor import Preprocessor
 from milcli.report.export import write_bags
 
 ROOT = Path(__file__).parents[1]
@@ -21,6 +22,11 @@ TRAIN, TEST = ROOT / "sample_data" / "train.csv", ROOT / "sample_data" / "test.c
 # This tree's code, in any folder and any environment, whichever copy is installed.
 PRELUDE = f"import sys; sys.path.insert(0, {str(ROOT)!r})\n"
 MIL = [sys.executable, "-c", PRELUDE + "from milcli.cli.main import main; main()"]
+
+
+def bags_of(matrices):
+    dataset = dataset_of(matrices)
+    return Preprocessor.fit(dataset).transform(dataset)
 
 
 def toy(count=40, classes=2, seed=0, gap=3.0, width=4):

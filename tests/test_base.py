@@ -10,12 +10,11 @@ import milcli
 from milcli.data.fingerprint import bag_digests, data_digest
 from milcli.data.labels import positive_of
 from milcli.data.statistics import Statistics
-from milcli.io import bags_of
 from milcli.model.kernels import Kernel, KernelMap
 from milcli.model.reference import Reference
 from milcli.preprocessing.cleaning import Cleaning
 from milcli.preprocessing.scaling import Scaling
-from tests.helpers import changed, labelled, toy
+from tests.helpers import bags_of, changed, labelled, toy
 
 RANDOM = np.random.default_rng(0)
 A, B = RANDOM.standard_normal((7, 4)), RANDOM.standard_normal((5, 4)) * [1, 1, 0, 1]

@@ -77,7 +77,7 @@ class Estimator(BaseEstimator, Method):  # type: ignore[misc]
         """
         (method,) = make_methods([self.name], self.get_params())
         dataset, label_type, target = labelled(
-            dataset_of(bags, None, covariates), y, target_kind(method.task).label_kind
+            dataset_of(bags, None, covariates, method.impute), y, target_kind(method.task).label_kind
         )
         _check_positive_label(method.positive_label, dataset)
         if groups is not None:
@@ -192,7 +192,8 @@ class Estimator(BaseEstimator, Method):  # type: ignore[misc]
         return np.argsort(names) if self._fitted().target.exclusive else np.arange(len(names))
 
     def _dataset(self, bags: Data | Dataset, covariates: Any) -> Dataset:
-        return dataset_of(bags, self._fitted().preprocessor.wanted, covariates)
+        model = self._fitted()
+        return dataset_of(bags, model.preprocessor.wanted, covariates, model.cleaning.fill is not None)
 
     def _score(self, bags: Data | Dataset, covariates: Any = None) -> Scores:
         model, dataset = self._fitted(), self._dataset(bags, covariates)

@@ -13,7 +13,6 @@ from milcli.data.bags import Bags
 from milcli.data.dataset import Dataset
 from milcli.errors import InputError
 from milcli.io import Layout, Reading, is_frame
-from milcli.io.wrappers import matched
 from milcli.methods.method import Method
 from milcli.model.model import Model
 from milcli.monitoring.checks import without_valueless

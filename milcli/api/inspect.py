@@ -59,4 +59,4 @@ def convert(
     reading = inputs.for_a_look(options, labels, positive_label, task)
     chosen = files.format_of(format, os.fspath(output))
     written = Outputs(*data, *reading.labels).required(output)
-    files.write_bags(inputs.read(data, reading), written, chosen)
+    files.write_bags(inputs.encoded(inputs.read(data, reading)), written, chosen)

@@ -96,6 +96,7 @@ class _Batch:
     ids: Array
     valueless: list[str]  # ids
     seen: int
+    late_rows: int
     observed: drift.Observed
     source: str
 
@@ -114,7 +115,9 @@ def _score(model: Model, instances: bool, probabilities: bool, dataset: Dataset)
         tables.append(predictions.blanked(table, empty[chunk].repeat(loaded.sizes if instances else 1)))
         seen += int((model.known_bags.copies(loaded) >= 0).sum())
         observed.append(drift.Observed.of(model, loaded, scores))
-    return _Batch(tables, bags.ids, bags.ids[empty].tolist(), seen, reduce(operator.add, observed), bags.source)
+    return _Batch(
+        tables, bags.ids, bags.ids[empty].tolist(), seen, dataset.late_rows, reduce(operator.add, observed), bags.source
+    )
 
 
 def _score_all(data: tuple[Source, ...], reading: Reading, score: partial[_Batch], workers: Workers) -> list[_Batch]:
@@ -151,4 +154,4 @@ def _check(model: Model, batches: list[_Batch], source: str, decisions: Decision
         alarms += drift.score_alarms(model, observed, source)
     for alarm in [] if decisions.fail_on_drift else alarms:
         warn(alarm)
-    return drift.summary(model, observed, alarms)
+    return drift.summary(model, observed, alarms) | {"late_rows": sum(batch.late_rows for batch in batches)}

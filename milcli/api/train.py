@@ -19,7 +19,6 @@ from milcli.data.labels import label_key
 from milcli.errors import GateError, InputError, MilWarning, recorded_warnings
 from milcli.evaluation.cross_validation import Design
 from milcli.io import Layout, Reading
-from milcli.io.wrappers import matched
 from milcli.methods import METHODS, make_methods, method_like
 from milcli.methods.method import Method
 from milcli.model.model import Model
@@ -68,6 +67,7 @@ def train(
         **asdict(model.record.training),
         "features": len(model.encoding.features),
         "covariates": [] if used.covariates is None else list(used.covariates.features),
+        "late_rows": dataset.late_rows,
         "unused_columns": _unused_columns(dataset),
         "path": model.record.params.get("path"),
         "converged": model.record.converged,

@@ -114,6 +114,7 @@ class Assessment:
             },
             **target.details(every_score.bags, every_score.logits, every_score.forecasts, every_y),
             "baseline": baseline(target, self.y[self.repeats[0].tested]),
+            "late_rows": self.bags.as_dataset().late_rows,
             "not_counted": self.not_counted,
             "on_training_bags": self.on_training_bags,
             "out_of_fold": self.record.out_of_fold if self.on_training_bags else None,

@@ -12,21 +12,16 @@ from milcli.io.in_memory import dataset_of, texts_of
 from milcli.io.layout import Layout, Reading
 from milcli.io.read import read_dataset
 from milcli.io.splits import read_splits
-from milcli.io.wrappers import bags_of, map_bags, read_bags, read_frame
 
 __all__ = [
     "BAG_FILE",
     "Layout",
     "Reading",
-    "bags_of",
     "dataset_of",
     "files_of",
     "is_frame",
     "kind_of_file",
-    "map_bags",
-    "read_bags",
     "read_dataset",
-    "read_frame",
     "read_splits",
     "texts_of",
 ]

@@ -26,6 +26,7 @@ def profile(bags: Bags, kind: type[Target]) -> dict[str, Any]:
     return {
         "bags": len(bags),
         "instances": len(bags.instances),
+        "late_rows": bags.as_dataset().late_rows,
         "features": len(encoding.features),
         "classes": _counts(bags, target),
         "groups": None if bags.groups is None else len(set(bags.groups) - {""}),

@@ -16,7 +16,6 @@ from sklearn.metrics import roc_auc_score
 import milcli
 from milcli.api.estimators import ESTIMATORS
 from milcli.data.encoding import Encoding, Feature
-from milcli.io.wrappers import matched
 from milcli.methods import METHODS
 from tests.helpers import PRELUDE, TEST, TRAIN, changed, scores_of, toy
 
@@ -160,11 +159,6 @@ def test_features_are_matched_as_the_command_matches_them(form):
         fitted.predict(foreign)
     with pytest.warns(milcli.MilWarning, match="matched by position"):
         assert milcli.SetKernel().fit(toy()).decision_function(foreign) == pytest.approx(expected)
-
-
-def test_features_that_are_already_in_order_are_not_copied():
-    bags = toy()
-    assert matched(bags, with_names(bags, "a", "b", "c", "d").encoding).instances is bags.instances
 
 
 @pytest.mark.parametrize(

@@ -49,14 +49,10 @@ def test_grid_search_and_a_positive_label_that_sorts_first():
     assert (best.classes_[best.predict_proba(BAGS).argmax(axis=1)] == best.predict(BAGS)).all()
 
 
-@pytest.mark.parametrize(("yes", "no"), [(1, 2), (2, 1), (0, 1), ("active", "inactive")])
-@pytest.mark.parametrize("method", ["predict_proba", "decision_function"])
-def test_cross_val_predict_keeps_the_positive_class(yes, no, method):
-    found = cross_val_predict(milcli.SMILE(positive_label=yes), list(BAGS), np.where(Y, yes, no), cv=2, method=method)
-    expected = cross_val_predict(milcli.SMILE(), list(BAGS), Y, cv=2, method=method)
-    if yes < no:
-        expected = -expected if expected.ndim == 1 else expected[:, ::-1]
-    assert found == pytest.approx(expected, abs=0.03)
+def test_cross_val_predict_says_what_to_pass_for_a_positive_label():
+    with pytest.raises(milcli.InputError, match="Pass y == 'active' as y"):
+        estimator, y = milcli.SMILE(positive_label="active"), np.where(Y, "active", "inactive")
+        cross_val_predict(estimator, list(BAGS), y, cv=2, method="predict_proba")
 
 
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])

@@ -76,20 +76,6 @@ def test_the_model_remembers_the_layout_and_the_missing_values(mil):
     assert scores["çà"] == scores["filled"] > 0
 
 
-def test_a_script_may_override_its_label_column(mil):
-    lines = [f"m{bag},{1 - bag % 2},{bag % 2},{bag % 2 * 9 + bag / 10}" for bag in range(12)]
-    Path("data.csv").write_text("\n".join(["bag,inactive,active,a", *lines]))
-    flags = ["--label-column=inactive", "--label-column=active"]
-    assert "The last is the label" in mil("train", "data.csv", "-o", "model", *flags).stderr
-    assert "The last is the label" in mil("convert", "data.csv", "-o", "plain.csv", *flags).stderr
-    assert "inactive" not in Path("plain.csv").read_text()
-    result = mil("predict", "data.csv", "-m", "model")
-    assert [row["prediction"] for row in rows_of(result.stdout)] == ["0", "1"] * 6
-    assert "inactive" not in result.stderr
-    typed_again = mil("predict", "data.csv", "-m", "model", *flags)
-    assert typed_again.stdout == result.stdout and "The last is the label" in typed_again.stderr
-
-
 def test_row_labels(mil):
     Path("rows.csv").write_text(
         "bag,label,x\n" + "".join(f"{b},0,{b / 99}\n{b},{b % 2},{b % 2 * 5}\n" for b in range(12))

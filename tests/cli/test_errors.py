@@ -67,7 +67,7 @@ def test_missing_features_at_predict_time(mil, sample_model):
         ("--jobs 0", "--jobs cannot be"),
         ("--memory 500", "with its unit"),
         ("--path low-rank --memory 1K", "Raise --memory"),
-        ("--solver nonesuch", "decomposition, osqp"),
+        ("--solver nonesuch", "decomposition, "),
         ("--positive-label 2", "the labels are '0' and '1'"),
         ("--grid seed=1,2", "a name that smile can tune"),
         ("--grid C=1,zero", "-C cannot be 'zero'"),

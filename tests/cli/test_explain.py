@@ -7,9 +7,8 @@ import pytest
 
 import milcli
 from milcli.evaluation.explanation import Explanation
-from milcli.io import bags_of
 from milcli.model.model import Model
-from tests.helpers import changed, in_groups, labelled, pictures, rows_of, saved, toy
+from tests.helpers import bags_of, changed, in_groups, labelled, pictures, rows_of, saved, toy
 
 QUICK = "--method=set-kernel"
 

@@ -9,9 +9,8 @@ import pytest
 
 import milcli
 from benchmarks import nights
-from milcli.io import bags_of
 from milcli.store import archive
-from tests.helpers import changed, in_groups, joined, labelled, named, process, saved, toy
+from tests.helpers import bags_of, changed, in_groups, joined, labelled, named, process, saved, toy
 
 OLD, FRESH = toy(80, gap=4), toy(80, seed=3, gap=4)
 NOISE = toy(seed=2, gap=0)

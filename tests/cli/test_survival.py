@@ -71,9 +71,9 @@ def test_the_curves_and_the_log_rank_test(cohort):
 def write_cohort(count=90, seed=0, name="", shuffled=False):
     """The hazard follows the share of a slide's patches that are tumour. Gives the label table and the true risks."""
     random = np.random.default_rng(seed)
-    shares = random.uniform(0, 0.5, count)
+    shares = random.integers(16, size=count) / 30
     patches = random.standard_normal((count, 30, 5))
-    patches[..., 0] += 4 * (random.random((count, 30)) < shares[:, None])
+    patches[..., 0] += 4 * (np.arange(30) / 30 < shares[:, None])
     ids = np.array([f"{name}p{number}" for number in range(count)])
     pd.DataFrame(patches.reshape(-1, 5).round(3), columns=list("abcde")).assign(bag=ids.repeat(30)).to_csv(
         f"{name}patches.csv", index=False

@@ -4,8 +4,8 @@ from scipy import sparse
 from scipy.stats import rankdata
 
 from milcli.data.arrays import dense, widened
-from milcli.io import bags_of
 from milcli.preprocessing.cleaning import Cleaning
+from tests.helpers import bags_of
 
 
 def cleaned(values, form=np.asarray):

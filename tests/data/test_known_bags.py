@@ -4,7 +4,7 @@ from scipy.spatial.distance import cdist
 
 import milcli
 from milcli.data.sketch import Sketcher, first_matches
-from milcli.io import bags_of
+from tests.helpers import bags_of
 
 RANDOM = np.random.default_rng(0)
 UNITS = 10.0 ** RANDOM.integers(-3, 4, 12)

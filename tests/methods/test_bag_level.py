@@ -7,8 +7,7 @@ from sklearn.svm import SVC, SVR
 
 import milcli
 from milcli.data import arrays
-from milcli.io import bags_of
-from tests.helpers import toy
+from tests.helpers import bags_of, toy
 
 PLAIN = {"scale": "none", "calibrate": False, "gamma": 0.2, "C": 3}
 WEIGHTINGS = {

@@ -11,11 +11,11 @@ from scipy import sparse
 import milcli
 from milcli import APR, DD, DDSVM, EMDD, MINN, InputError
 from milcli.data.arrays import offsets_of
-from milcli.io import bags_of
 from milcli.methods import make_methods
 from milcli.methods.baselines import apr, baseline, density, mi_nn
 from milcli.methods.baselines.baseline import LabelledBags
 from milcli.training.training_set import TrainingSet
+from tests.helpers import bags_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::milcli.MilWarning")
 

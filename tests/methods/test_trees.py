@@ -4,9 +4,8 @@ from scipy import sparse, special
 from sklearn.tree import ExtraTreeRegressor
 
 import milcli
-from milcli.io import bags_of
 from milcli.model.summaries import summarise
-from tests.helpers import toy
+from tests.helpers import bags_of, toy
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])

@@ -13,10 +13,11 @@ from milcli.data.bags import Bags
 from milcli.data.encoding import Encoding
 from milcli.data.instances import InMemory
 from milcli.errors import InputError
-from milcli.io import Layout, Reading, read_bags
+from milcli.io import Layout, Reading
 from milcli.io.cells import texts
 from milcli.report import parquet
 from milcli.report.export import write_bags
+from tests.io.encoded import read_bags
 
 BAGS = Bags(
     instances=InMemory(np.array([[0.1, 0, 3], [np.nan, 0, 1e-300], [0, 0, 1e22]])),

@@ -9,11 +9,12 @@ from sklearn.metrics import roc_auc_score
 
 import milcli
 from benchmarks.planted import planted
-from milcli.io import Reading, read_bags
+from milcli.io import Reading
 from milcli.methods import make_methods, passes
 from milcli.training import training_set
 from milcli.training.train import train
 from tests.helpers import toy
+from tests.io.encoded import read_bags
 
 NEW = planted(60_000, seed=1, bag_size=3000, distance=7)
 

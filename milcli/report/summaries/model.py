@@ -19,6 +19,8 @@ def of_training(facts: Facts) -> str:
         sentences.append(f"Out of fold, its {TITLES[headline]} is {value:.3f}.")
     if (gate := facts["gate"]) and gate["score"] is not None:
         sentences.append(f"Its {gate['metric']} ({gate['on']}) is {gate['score']:.4f}.")
+    if facts["late_rows"]:
+        sentences.append(f"It left out {facts['late_rows']:,} rows from after their bags' cutoffs.")
     if unused := facts["unused_columns"]:
         sentences.append(f"It left {listed(unused)} of the label table unused; --covariates would use them.")
     return " ".join(sentences)
