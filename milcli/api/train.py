@@ -67,6 +67,7 @@ def train(
         **asdict(model.record.training),
         "features": len(model.encoding.features),
         "covariates": [] if used.covariates is None else list(used.covariates.features),
+        "late_rows": dataset.late_rows,
         "unused_columns": _unused_columns(dataset),
         "path": model.record.params.get("path"),
         "converged": model.record.converged,

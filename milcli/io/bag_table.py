@@ -83,7 +83,8 @@ def before_cutoffs(dataset: Dataset, reading: Reading) -> Dataset:
         if reading.layout.cutoff_column:
             lacking = "no feature holds dates" if dataset.cutoffs is not None else "there is no such column"
             raise InputError(
-                f"{dataset.source}: --cutoff-column {quoted(reading.layout.cutoff_column)} cannot be used, since {lacking}. Leave it out."
+                f"{dataset.source}: --cutoff-column {quoted(reading.layout.cutoff_column)} cannot be used, "
+                f"since {lacking}. Leave it out."
             )
         return replace(dataset, roles={role: name for role, name in dataset.roles.items() if role != "cutoff"})
     kept = np.fmax.reduce(dates) <= dataset.cutoffs.repeat(dataset.sizes)
@@ -91,7 +92,8 @@ def before_cutoffs(dataset: Dataset, reading: Reading) -> Dataset:
     vacant, late = sizes == 0, int((~kept).sum())
     if vacant.all() and (dataset.covariates is None or not reading.wanted):
         raise InputError(
-            f"{dataset.source}: every row has a date after its bag's cutoff. Check the cutoffs, and drop any column of later dates with --ignore-column."
+            f"{dataset.source}: every row has a date after its bag's cutoff. Check the cutoffs, "
+            "and drop any column of later dates with --ignore-column."
         )
     kept[dataset.offsets[:-1][vacant]] = True
     cut = _with_rows(dataset, np.flatnonzero(kept), np.maximum(sizes, 1), vacant)

@@ -228,7 +228,8 @@ class _Bags:
             if self._reading.layout.merge_groups:
                 raise InputError(f"{self._source}: --merge-groups needs each bag's group, and there are none. {advice}")
             warn(
-                f"{self._source}: the model was trained on merged groups, but these bags have none and stay apart. {advice}"
+                f"{self._source}: the model was trained on merged groups, but these bags have none and stay apart. "
+                f"{advice}"
             )
             return runs
         groups = Texts.of(self.groups)

@@ -37,7 +37,7 @@ def announced(line: str) -> str | None:
 
 
 class Records:
-    """Finds the header among the first records, which are not blank. `is_quoted` tells a line that starts with a quote."""
+    """Finds the header among the first records. `is_quoted` tells a line that starts with a quote."""
 
     def __init__(
         self,
@@ -64,7 +64,8 @@ class Records:
             (self._line, cells), sample = sample[at], sample[at + 1 :]
             if not sample:
                 raise EmptyFileError(
-                    f"{place(file.name, self._line)}: a header, but no rows of data. Check the step that wrote the file."
+                    f"{place(file.name, self._line)}: a header, but no rows of data. "
+                    "Check the step that wrote the file."
                 )
             names, self.first_line = _completed(list(map(unguarded, cells)), sample, is_quoted), sample[0][0]
         rows = [row + [""] * (len(names) - len(row)) for _, row in sample]

@@ -9,12 +9,11 @@ from PIL import Image
 
 import milcli
 from milcli.evaluation.explanation import Explanation
-from milcli.io import bags_of
 from milcli.model.model import Model
 from milcli.report.pages.html import joined
 from milcli.report.pages.maps import Map
 from milcli.report.slides import Slide
-from tests.helpers import changed, in_groups, labelled, rows_of, saved, toy
+from tests.helpers import bags_of, changed, in_groups, labelled, rows_of, saved, toy
 from tests.report.reading import cards, headings, text_of
 from tests.report.slides import write_slides
 
