@@ -77,7 +77,7 @@ def test_digests_follow_the_values_and_not_their_order():
 )
 def test_drift_names_the_features_that_moved(change, strangers, form):
     old, new, offset = toy(60), toy(60, seed=1), np.array([0, 0, 0, 3])
-    reference = Reference.of(changed(old, lambda values: form(values + offset)), None)
+    reference = Reference.of(changed(old, lambda values: form(values + offset)), np.zeros(1), len(old.features))
     new = changed(new, lambda values: form(change(values + offset)))
     assert sorted(reference.far_columns(reference.tally(new))) == strangers
 
@@ -86,7 +86,7 @@ def test_drift_names_the_features_that_moved(change, strangers, form):
 def test_real_data_of_the_same_kind_is_no_drift(name, shared_data):
     bags = milcli.read_bags(shared_data / f"{name}.csv.gz")
     order = np.random.default_rng(0).permutation(len(bags))
-    reference = Reference.of(bags.take(order[30:]), None)
+    reference = Reference.of(bags.take(order[30:]), np.zeros(1), len(bags.features))
     for count in (10, 30):
         assert reference.far_columns(reference.tally(bags.take(order[:count]))).tolist() == []
 

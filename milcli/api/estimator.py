@@ -20,7 +20,7 @@ from milcli.data.bags import Bags
 from milcli.data.dataset import Dataset
 from milcli.data.encoding import numbered_features
 from milcli.data.labels import finder
-from milcli.errors import InputError
+from milcli.errors import InputError, listed
 from milcli.io import dataset_of, texts_of
 from milcli.methods import make_methods
 from milcli.methods.method import Method
@@ -85,12 +85,14 @@ class Estimator(BaseEstimator, Method):  # type: ignore[misc]
         if keep_column:
             dataset = replace(dataset, layout={**dataset.layout, "keep_column": list(np.atleast_1d(keep_column))})
         weights = _weights(sample_weight, len(dataset))
-        counted = dataset if weights.all() else dataset.take(np.flatnonzero(weights))
-        used = checks.without_valueless(counted)
-        weights = weights[weights > 0][~checks.valueless(counted)]
-        target = target or method.target_of(used)
-        training_set = checks.checked_training_set(checks.without_leaks(used, target), method)
-        self.model_ = train(method, training_set, target, weights=weights, origin=Origin(dict(used.layout), label_type))
+        _refuse_valueless(dataset)
+        if not weights.all():
+            dataset, weights = dataset.take(np.flatnonzero(weights)), weights[weights > 0]
+        target = target or method.target_of(dataset)
+        training_set = checks.checked_training_set(checks.without_leaks(dataset, target), method)
+        self.model_ = train(
+            method, training_set, target, weights=weights, origin=Origin(dict(dataset.layout), label_type)
+        )
         checks.warn_if_useless(self.model_, training_set.bags)
         return self
 
@@ -197,14 +199,18 @@ class Estimator(BaseEstimator, Method):  # type: ignore[misc]
 
     def _score(self, bags: Data | Dataset, covariates: Any = None) -> Scores:
         model, dataset = self._fitted(), self._dataset(bags, covariates)
-        if (empty := checks.valueless(dataset)).any():
-            raise InputError(f"{dataset.source}: {checks.no_values(dataset.ids[empty].tolist())}. Leave it out.")
+        _refuse_valueless(dataset)
         return model.score(model.preprocessor.transform(dataset))
 
     def _forecasts(self, bags: Data, covariates: Any) -> Array:
         if not (forecasts := self._score(bags, covariates).forecasts):
             raise InputError("This model had too few bags to learn more than a bare prediction from. Add bags.")
         return np.column_stack(list(forecasts.values()))
+
+
+def _refuse_valueless(dataset: Dataset) -> None:
+    if (empty := checks.valueless(dataset)).any():
+        raise InputError(f"Every value is missing in bag {listed(dataset.ids[empty].tolist())}. Leave it out.")
 
 
 def _check_positive_label(label: str | None, dataset: Dataset) -> None:

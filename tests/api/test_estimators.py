@@ -27,7 +27,7 @@ both_paths = pytest.mark.parametrize("path", ["exact", "low-rank"])
 
 
 def with_names(bags, *names):
-    return replace(bags, encoding=Encoding(tuple(Feature(name, "number", ()) for name in names)))
+    return replace(bags, encoding=Encoding(tuple(Feature(name, "number", ()) for name in names)), origin=None)
 
 
 def test_every_method_has_an_estimator():

@@ -79,9 +79,9 @@ def test_probabilities_exist_only_with_calibration():
 def test_groups_and_weights_are_routed_to_fit(monkeypatch):
     train, seen = estimator_module.train, []
 
-    def spy(method, bags, **more):
-        seen.append((bags.groups.astype(int), more["weights"]))
-        return train(method, bags, **more)
+    def spy(method, data, target, **more):
+        seen.append((data.bags.groups.astype(int), more["weights"]))
+        return train(method, data, target, **more)
 
     monkeypatch.setattr(estimator_module, "train", spy)
     groups = np.arange(30) // 3
