@@ -160,7 +160,9 @@ class Explanation(Scored):
         for row, name in enumerate(self.bags.instance_names(np.arange(len(evidence)))):
             rows[str(name)].append(row)
         names = [
-            name for name, own in rows.items() if "*" in name and len(set(self.bags.bag_of(own))) >= FEWEST_MOLECULES
+            name
+            for name, own in rows.items()
+            if "*" in name and len(set(self.bags.bag_of(np.array(own)))) >= FEWEST_MOLECULES
         ]
         means = np.reshape([evidence[rows[name]].mean(axis=0) for name in names], (-1, evidence.shape[1]))
         return names, means - np.median(evidence, axis=0)

@@ -12,6 +12,7 @@ from milcli.report.slides import MICROMETRES, PIXELS, Slide
 
 ENDINGS = (".geojson", ".geojson.gz")
 EACH_BAG = "{bag}"  # in a file's name, it asks for one file a slide
+NAMES = ("bag", "part", "instance")
 CORNERS = np.array([[0, 0], [1, 0], [1, 1], [0, 1], [0, 0]])
 
 
@@ -40,8 +41,8 @@ def tiles(name: str, table: Table, slide: Slide, microns_per_pixel: float | None
     outlines = places[:, None] + slide.side_among(places) * CORNERS
     outlines /= 1 if slide.unit == PIXELS else microns_per_pixel or 1
     for record, outline in zip(records(table), outlines.round(2).tolist(), strict=True):
-        names = {key: record.pop(key) for key in ("bag", "part", "instance") if key in record}
-        measurements = {key: value for key, value in record.items() if key not in ("x", "y")}
+        names = {key: value for key, value in record.items() if key in NAMES}
+        measurements = {key: value for key, value in record.items() if key not in (*NAMES, "x", "y")}
         properties = {"objectType": "tile", **names, "measurements": measurements}
         geometry = {"type": "Polygon", "coordinates": [outline]}
         yield json.dumps({"type": "Feature", "geometry": geometry, "properties": properties})

@@ -39,7 +39,8 @@ class Browser:
 
     def receive(self):
         while b"\0" not in self.unread:
-            assert (more := self.process.stdout.read1(1 << 20)), "the browser has gone"
+            more = self.process.stdout.read1(1 << 20)
+            assert more, "the browser has gone"
             self.unread += more
         text, _, self.unread = self.unread.partition(b"\0")
         self.events.append(json.loads(text))

@@ -71,7 +71,7 @@ def chart(
     return joined([_svg(parts, HEIGHT, f"{up} against {across}"), tag("div.key", key) if len(key) > 1 else None])
 
 
-def strips(rows: Mapping[str, tuple[float, Array]], across: str) -> Html:
+def strips(rows: Mapping[str, tuple[float, list[float]]], across: str) -> Html:
     """For each name, a mark at its value among dots at the values of its parts."""
     x = _Axis.over(np.concatenate([[whole, *parts] for whole, parts in rows.values()]), 2 * MARGIN, WIDTH - 2 * MARGIN)
     pitch = max(44, (HEIGHT - BOTTOM) // len(rows))

@@ -41,7 +41,7 @@ def explanation_page(
     about = {
         "model": about_model(name, model.method, model.record),
         "data": f"{bags.source}: {len(bags):,} bags, {len(bags.instances):,} instances",
-        "colours": "An instance's evidence beside that of the typical instance in this data, on one scale for all bags.",
+        "colours": "How far an instance's evidence is from the median of this data, on one scale for all bags.",
     }
     return document(
         f"What {short_name(name)} sees in {short_name(bags.source)}",

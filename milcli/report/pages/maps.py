@@ -53,7 +53,7 @@ class Map:
         box = f"{corner[0]:.7g} {corner[1]:.7g} {size[0]:.7g} {size[1] + height:.7g}"
         return [
             tag("svg.map", ground, tag("g.heat", heat), rings, ruler, viewBox=box, role="img", aria_label="heatmap"),
-            crops if scale else picture and tag("img.map", src=url, alt="the slide"),
+            tag("img.map", src=url, alt="the slide") if picture and not scale else crops,
             note(remark),
         ]
 

@@ -12,7 +12,7 @@ from milcli.data.bags import Bags
 from milcli.data.dataset import Dataset
 from milcli.preprocessing.encoders import chemistry
 from milcli.preprocessing.encoders.text import sentence_spans
-from milcli.report.pages.html import Content, Html, data_url, joined, note, tag
+from milcli.report.pages.html import Content, Html, data_url, note, tag
 from milcli.report.pages.maps import GALLERY_SIDE, Map, gallery, picture_of
 from milcli.report.pages.shading import colour, on_white
 from milcli.report.slides import PIXELS, Slide, Slides
@@ -92,7 +92,7 @@ class View:
             rows = np.flatnonzero(self.source_rows == source)
             smiles = chemistry.parent(self.cells(name)[rows[0]])
             pieces = dict(zip(rows, chemistry.fragments(smiles), strict=True)) if in_fragments else {}
-            shades = {atom: self.strengths[row] for row, piece in pieces.items() for atom in piece.atoms}
+            shades = {atom: float(self.strengths[row]) for row, piece in pieces.items() for atom in piece.atoms}
             key = [atom for row in self.marked[:1] if row in pieces for atom in pieces[row].atoms]
             parts.append(structure(smiles, (380, 240), shades, key))
         names = self.bag.instance_names(self.marked[:1])

@@ -12,6 +12,7 @@ def of_data(facts: Facts) -> list[Sheet]:
     rows = {
         "bags": facts["bags"],
         "instances": facts["instances"],
+        "rows after the cutoff, left out": facts["late_rows"] or None,
         "instances a bag": f"{sizes['min']} to {sizes['max']}, median {sizes['median']:g}",
         "features": facts["features"],
         "constant features": listed(facts["constant_features"]) or None,

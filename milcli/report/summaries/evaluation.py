@@ -87,7 +87,8 @@ def _metrics(results: list[Facts], among: list[Facts], facts: Facts) -> Sheet:
         rows.append(["time to fit", *seconds])
         title += f", {facts['folds']} folds" if facts["folds"] > 1 else ""
         title += f", {facts['repeats']} repeats" if facts["repeats"] > 1 else ""
-    return Sheet(title, head, [row + ["-"] * (len(head) - len(row)) for row in rows])
+    note = f"Rows after their bag's cutoff are left out: {first['late_rows']:,}." if first["late_rows"] else ""
+    return Sheet(title, head, [row + ["-"] * (len(head) - len(row)) for row in rows], note=note)
 
 
 def _with_interval(name: str, result: Facts) -> str:
