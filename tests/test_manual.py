@@ -28,8 +28,10 @@ def anchors(page):
     return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
 
 
-def without_numbers(text):
-    return re.sub(r"-?\d+\.\d+", "#", text)
+def words_and_numbers(text):
+    """Times are left out. The last digits of the others vary from one processor to another."""
+    parts = re.split(r"(-?\d+\.\d+)", re.sub(r"[\d.]+ s\b", "", text))
+    return parts[::2], [*map(float, parts[1::2])]
 
 
 @pytest.fixture
@@ -50,7 +52,8 @@ def test_a_page(page, shell):
     """`sh` and `python` blocks must succeed, and `console` blocks must print what they show."""
     for transcript in blocks(page, "console"):
         for command, shown in re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", transcript, re.MULTILINE):
-            assert without_numbers(shell(command)) == without_numbers(shown)
+            (words, numbers), (expected_words, expected) = words_and_numbers(shell(command)), words_and_numbers(shown)
+            assert words == expected_words and numbers == pytest.approx(expected, rel=0.01, abs=0.002)
     for script in blocks(page, "sh"):
         shell(script)
     for program in blocks(page, "python"):

@@ -128,7 +128,9 @@ def _with_confounders(assessment: Assessment, method: Method, design: Design, pr
         said = f"{design.bags.source}: {quoted(name)} alone predicts the label, and a model may learn it instead."
         try:
             by_site = design.grouped_by(sites)
-            by_site = by_site.in_folds(target, min(protocol.folds, by_site.units.max() + 1), 1, method.seed)
+            by_site = by_site.in_folds(
+                target, min(protocol.folds, max(2, (by_site.units.max() + 1) // 2)), 1, method.seed
+            )
         except InputError:
             found[name] = None
             warn(f"{said} It has too few values to test on others than those trained on. Add bags from elsewhere.")

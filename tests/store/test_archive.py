@@ -1,6 +1,6 @@
-import copy
 import gzip
 import io
+import itertools
 import os
 import pickle
 import re
@@ -11,8 +11,6 @@ from dataclasses import replace
 import joblib
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import milcli
 from milcli.report import summaries
@@ -115,45 +113,49 @@ def test_a_model_that_was_saved_again_by_joblib_is_named_for_what_it_is(mil, pac
             assert re.search("joblib|pickle", mil(*line, code=2).stderr)
 
 
-@given(data=st.data())
-def test_a_flipped_bit_is_noticed_or_harmless(packed, opened, data):
-    damaged = bytearray(packed)
-    damaged[data.draw(st.integers(0, len(packed) - 1))] ^= 1 << data.draw(st.integers(0, 7))
-    try:
-        model = opened(damaged)
-    except milcli.InputError as error:
-        assert "damaged" in str(error) or "not a mil model" in str(error)
-    else:
-        assert (model.score(BAGS).bags == opened(packed).score(BAGS).bags).all()
+def test_a_flipped_bit_is_noticed_unless_it_is_in_the_gzip_headers_date(packed, opened):
+    for at in [*range(4), *range(10, len(packed), len(packed) // 100)]:
+        with pytest.raises(milcli.InputError, match=r"damaged|not a mil model"):
+            opened(packed[:at] + bytes([packed[at] ^ 0x08]) + packed[at + 1 :])
+    assert (opened(packed[:5] + b"\1" + packed[6:]).score(BAGS).bags == opened(packed).score(BAGS).bags).all()
 
 
-def works_or_is_refused(opened, data):
+def works(opened, data):
+    """Whether it gives a model that scores. Otherwise it must be refused, with no other error."""
     try:
         model = opened(data)
         assert summaries.of_model(model_facts(model, 1))
         assert np.isfinite(model.score(BAGS).instances).all()
-    except milcli.InputError as error:
-        assert error.exit_code == 2
+    except milcli.InputError:
+        return False
+    return True
 
 
-@settings(max_examples=150)
-@given(data=st.data())
-def test_any_edit_under_a_valid_checksum_gives_a_model_or_a_refusal(packed, opened, data):
-    plain = gzip.decompress(packed)
-    at = data.draw(st.integers(0, len(plain)))
-    edited = plain[:at] + data.draw(st.binary(max_size=3)) + plain[at + data.draw(st.integers(0, 3)) :]
-    works_or_is_refused(opened, gzip.compress(edited, 1))
+def test_any_edit_under_a_valid_checksum_gives_a_model_or_a_refusal(packed, opened):
+    plain, random, outcomes = gzip.decompress(packed), np.random.default_rng(0), []
+    for at, (added, removed) in zip(
+        random.integers(len(plain), size=200), random.integers(3, size=(200, 2)), strict=True
+    ):
+        outcomes.append(works(opened, gzip.compress(plain[:at] + random.bytes(added) + plain[at + removed :], 1)))
+    assert 20 < sum(outcomes) < 120  # an edit that changes the length breaks the pickle, and most others do not
 
 
-@settings(max_examples=150)
-@given(data=st.data())
-def test_any_wrong_value_gives_a_model_or_a_refusal(packed, opened, data):
-    content = place = copy.deepcopy(joblib.load(io.BytesIO(packed)))
-    while True:
-        key = data.draw(st.sampled_from(list(place) if isinstance(place, dict) else range(len(place))))
-        if not (isinstance(place[key], dict | list) and place[key] and data.draw(st.integers(0, 4))):
-            break
-        place = place[key]
+def places(value):
+    """Every dict and list within it, with each of its keys."""
+    for key in list(value) if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
+        yield value, key
+        yield from places(value[key])
+
+
+def test_any_wrong_value_gives_a_model_or_a_refusal(packed, opened):
+    content = joblib.load(io.BytesIO(packed))
     wrong = [None, True, -1, 0, 10**30, 1e308, np.nan, "", "x", [], [0], {}, np.zeros(0), np.ones((2, 2)), np.arange(4)]
-    place[key] = data.draw(st.sampled_from(wrong))
-    works_or_is_refused(opened, repacked(content))
+    for (place, key), value in zip(list(places(content)), itertools.cycle(wrong)):
+        right, place[key] = place[key], value
+        assert not works(opened, repacked(content)) or not isinstance(right, np.ndarray) or may_be_absent(key, value)
+        place[key] = right
+    assert works(opened, repacked(content))
+
+
+def may_be_absent(key, value):
+    return (key, value) == ("missing", None) if value is None else key in ("forecast", "groups") and not len(value)
