@@ -10,7 +10,7 @@ from milcli.evaluation.familiarity import familiar
 from milcli.report.pages.html import SET_OPACITY, Content, Html, card, document, note, short_name, tables, tag
 from milcli.report.pages.inspection import about_model
 from milcli.report.pages.shading import colour
-from milcli.report.pages.views import TINT, View
+from milcli.report.pages.views import TINT, View, structure
 from milcli.report.slides import Slides, tile_of
 from milcli.report.summaries import Facts
 from milcli.report.summaries.explanation import of_features, prediction_of, spoken
@@ -92,6 +92,13 @@ def _drawing(
         ]
     if "image" in named:
         return "pictures", lambda view: view.pictures(named["image"])
+    if "smiles" in named:
+        in_fragments = not getattr(encoders[named["smiles"]], "conformers", False)
+        return "molecules", lambda view: view.molecules(named["smiles"], in_fragments)
+    for name, encoder in encoders.items():
+        is_prose = encoder.kind == "text" and not getattr(encoder, "characters", False)
+        if is_prose and (getattr(encoder, "splits", False) or len(bags.encoding.features) == 1):
+            return "wide", lambda view: view.document(name)  # noqa: B023
     ranked = [each["name"] for each in facts["features"]]
     return "wide", lambda view: view.rows(ranked)
 
@@ -140,7 +147,12 @@ def _telling_values(facts: Facts) -> Iterator[Html]:
     for feature in (each for each in facts["features"] if each["points_to"]):
         parts: list[Content] = []
         for end, values in feature["points_to"].items():
-            shade = f"background:{colour(-1 if end == low else 1, TINT / 2)}"
-            drawn = tag("div.chips", (tag("mark", each or "(blank)", style=shade) for each in values))
+            if feature["kind"] == "smiles":
+                drawn = tag(
+                    "div.fragments", (tag("small", structure(each, (150, 110), {}, []), each) for each in values[:8])
+                )
+            else:
+                shade = f"background:{colour(-1 if end == low else 1, TINT / 2)}"
+                drawn = tag("div.chips", (tag("mark", each or "(blank)", style=shade) for each in values))
             parts += [tag("p", "Towards ", tag("b", spoken(end))), drawn]
         yield card(f"Telling values of {feature['name']}", parts)

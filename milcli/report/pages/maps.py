@@ -9,7 +9,8 @@ import numpy as np
 
 from milcli.data.arrays import Array
 from milcli.errors import InputError
-from milcli.io.files import library
+from milcli.preprocessing.encoders.libraries import library
+from milcli.preprocessing.encoders.pictures import PictureError, opened
 from milcli.report.pages.html import Content, Html, data_url, note, tag
 from milcli.report.pages.shading import colour
 from milcli.report.slides import MICROMETRES, Slide, spacing
@@ -71,11 +72,11 @@ def gallery(pictures: dict[str, Any], kind: str = "", side: int = GALLERY_SIDE) 
 
 
 def picture_of(path: Path) -> Any:
+    library("PIL.Image", f"{path}: showing a picture", "plot")
     try:
-        with library("PIL.Image", f"{path}: showing a picture").open(path) as picture:
-            return picture.convert("RGB")
-    except OSError:
-        raise InputError(f"{path}: it is damaged, or no picture. Save it again.") from None
+        return opened(str(path))
+    except PictureError as error:
+        raise InputError(f"{path}: {error}.") from None
 
 
 def small_url(picture: Any, side: int) -> Html:

@@ -10,9 +10,11 @@ import numpy as np
 from milcli.data.arrays import Array
 from milcli.data.bags import Bags
 from milcli.data.dataset import Dataset
-from milcli.report.pages.html import Content, Html, note, tag
+from milcli.preprocessing.encoders import chemistry
+from milcli.preprocessing.encoders.text import sentence_spans
+from milcli.report.pages.html import Content, Html, data_url, note, tag
 from milcli.report.pages.maps import GALLERY_SIDE, Map, gallery, picture_of
-from milcli.report.pages.shading import colour
+from milcli.report.pages.shading import colour, on_white
 from milcli.report.slides import PIXELS, Slide, Slides
 from milcli.report.summaries.sheet import shortened
 
@@ -63,6 +65,39 @@ class View:
         pictures = {f"{rank}. {path.name}": picture_of(path) for rank, path in enumerate(paths, 1)}
         return gallery(pictures, "whole", 2 * GALLERY_SIDE)
 
+    def document(self, name: str) -> Content:
+        """A very long one is cut down to the sentences with the most evidence."""
+        cells, sentences, gaps = self.cells(name), [], []
+        for first, count in zip(*np.unique(self.source_rows, return_index=True, return_counts=True)[1:], strict=True):
+            text = cells[first]
+            for start, stop in sentence_spans(text) if count > 1 else [(0, len(text))]:
+                sentences.append(shortened(" ".join(text[start:stop].split()), LONGEST_SENTENCE))
+                gaps.append(Html("\n" if "\n" in text[stop : stop + 3] else " "))
+        kept = set(np.argsort(-np.abs(self.strengths), kind="stable")[:MOST_SENTENCES].tolist()) | set(self.top)
+        parts: list[Content] = []
+        for row, sentence in enumerate(sentences):
+            if row in kept:
+                kind, shade = "mark.top" if row in self.marked[:1] else "mark", colour(self.strengths[row], TINT)
+                parts += [tag(kind, sentence, style=f"background:{shade}"), gaps[row]]
+            elif row == 0 or row - 1 in kept:
+                parts.append("[…] ")
+        is_long = len(self.marked) and sum(map(len, sentences)) > SHORT_DOCUMENT
+        quote = tag("blockquote", sentences[self.marked[0]], dir="auto") if is_long else None
+        return [quote, tag("div.document", parts, dir="auto")]
+
+    def molecules(self, name: str, in_fragments: bool) -> Content:
+        """Those of the top instances, with each fragment in its colour and the key one in bold."""
+        parts: list[Content] = []
+        for source in [*dict.fromkeys(self.source_rows[self.top])][:MOST_MOLECULES]:
+            rows = np.flatnonzero(self.source_rows == source)
+            smiles = chemistry.parent(self.cells(name)[rows[0]])
+            pieces = dict(zip(rows, chemistry.fragments(smiles), strict=True)) if in_fragments else {}
+            shades = {atom: float(self.strengths[row]) for row, piece in pieces.items() for atom in piece.atoms}
+            key = [atom for row in self.marked[:1] if row in pieces for atom in pieces[row].atoms]
+            parts.append(structure(smiles, (380, 240), shades, key))
+        names = self.bag.instance_names(self.marked[:1])
+        return [parts, (tag("p", f"Key {'fragment' if in_fragments else 'shape'}: ", tag("b", each)) for each in names)]
+
     def rows(self, ranked: list[str]) -> Content:
         """The top rows. Of many features, those that matter most are shown, which `ranked` has first."""
         bag, top = self.bag, self.top
@@ -102,3 +137,20 @@ def _text(cell: Any) -> str:
     if isinstance(cell, np.floating):
         return str(np.format_float_positional(cell, 2, trim="-")) if 10 <= abs(cell) < 1e15 else f"{cell:.4g}"
     return shortened(" ".join(str(cell).split()), LONGEST_CELL)
+
+
+def structure(smiles: str, size: tuple[int, int], shades: dict[int, float], key: list[int]) -> Html:
+    """`shades` has a strength for some of the atoms, and `key` are those that stand out."""
+    molecule = chemistry.rdkit("Chem").MolFromSmiles(smiles)
+    tools = chemistry.rdkit("Chem.Draw.rdMolDraw2D")
+    drawer = tools.MolDraw2DSVG(*size)
+    options = drawer.drawOptions()
+    options.useBWAtomPalette()
+    options.fixedBondLength = 30
+    atoms = {atom: on_white(strength, 0.6) for atom, strength in shades.items()}
+    ends = {bond.GetIdx(): (bond.GetBeginAtomIdx(), bond.GetEndAtomIdx()) for bond in molecule.GetBonds()}
+    bonds = {bond: atoms[one] for bond, (one, other) in ends.items() if one in atoms and atoms[one] == atoms[other]}
+    radii = {atom: 0.55 if atom in key else 0.3 for atom in atoms}
+    drawer.DrawMolecule(molecule, list(atoms), list(bonds), atoms, bonds, radii)
+    drawer.FinishDrawing()
+    return tag("img.structure", src=data_url(drawer.GetDrawingText().encode(), "svg+xml"), alt=smiles)
