@@ -29,7 +29,7 @@ def write_sheets(name, count, pixels, digits, random):
             *random.choice(pixels[digits != 3], len(places) - threes),
         ]
         tiles = random.permutation(chosen)
-        label = "has a 3" if threes else "no 3"
+        label = "positive" if threes else "negative"
         tables.append(
             pd.DataFrame(tiles).add_prefix("pixel").assign(bag=bag, label=label, x=places[:, 0], y=places[:, 1])
         )
@@ -48,8 +48,8 @@ def main():
         Path("pictures").mkdir()
         write_sheets("train.csv", 300, pixels[::2], digits[::2], random)
         write_sheets("new.csv", 40, pixels[1::2], digits[1::2], random)
-        milcli.train("train.csv", output="model.joblib", positive_label="has a 3", coordinates="x,y")
-        shown = ["sheet-2", "sheet-3", "sheet-4"]
+        milcli.train("train.csv", output="model.joblib", coordinates="x,y")
+        shown = ["sheet-4", "sheet-5", "sheet-6"]
         milcli.explain("new.csv", model="model.joblib", bag=shown, images="pictures", report="page.html")
         chromium.open("page.html", width=1180, scale=1.5)
         cards = chromium.box("section")

@@ -48,7 +48,7 @@ def explain(
         if images is not None:
             slides.check_pictures(bags)
         explanation = Explanation.of(saved, bags)
-        sections = explanation.worth_a_look(BAGS_A_SECTION) if named is None else {"Bags": named}
+        sections = explanation.worth_a_look(BAGS_A_SECTION) if named is None else {"": named}
         facts = explanation_facts(explanation, np.concatenate(list(sections.values()))) | {"warnings": warnings}
     if page and pages:
         files.write_text(pages.explanation_page(facts, explanation, sections, slides, os.fspath(model)), page)

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from functools import partial, reduce
 from itertools import chain
 from typing import Any
-from urllib.parse import quote
 
 import numpy as np
 
@@ -102,7 +101,7 @@ def _write_tiles(tables: list[Table], output: Output, outputs: Outputs, slides: 
     """As GeoJSON: in one file, or if its name asks for it, in one for each slide."""
     found = {name: geojson.tiles(name, own, slides[name], pixel) for name, own in geojson.by_slide(tables).items()}
     if geojson.EACH_BAG in output.path:
-        own_files = [outputs.required(output.path.replace(geojson.EACH_BAG, quote(name, " ,+()"))) for name in found]
+        own_files = [outputs.required(output.path.replace(geojson.EACH_BAG, name.replace("/", "_"))) for name in found]
         for features, file in zip(found.values(), own_files, strict=True):
             files.write_features(features, file)
         return

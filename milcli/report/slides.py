@@ -80,7 +80,7 @@ def tile_of(model: Model) -> int | None:
 
 def spacing(places: Array) -> float:
     """The usual distance to the nearest other instance, which on a grid is the side of a tile."""
-    gaps = (np.abs(places - probe).max(axis=1) for probe in places[:: 1 + len(places) // PROBES])
+    gaps = (np.maximum(*np.abs(places - probe).T) for probe in places[:: 1 + len(places) // PROBES])
     nearest = [gap[gap > 0].min() for gap in gaps if gap.any()]
     return float(np.median(nearest)) if nearest else 1.0
 

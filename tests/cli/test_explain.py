@@ -182,7 +182,7 @@ def test_the_slides_of_a_merged_patient_get_a_map_each(mil):
     assert header == "bag,instance,score,part,x,y,evidence"
 
 
-@pytest.mark.parametrize(("tool", "scale"), [("trident", "2,000 px"), ("stamp", "800 µm")])
+@pytest.mark.parametrize(("tool", "scale"), [("trident", "1,000 px"), ("stamp", "600 µm")])
 def test_a_scale_has_its_unit(mil, tool, scale):
     write_slides(tool)
     mil("train", "slides", "--labels=labels.csv", "-o", "model", "--method=smile")

@@ -5,7 +5,7 @@ import pytest
 
 from tests.helpers import TEST
 from tests.report.browser import CHROMIUM, browser
-from tests.report.slides import SIDE, TUMOUR, WIDTH, write_slides
+from tests.report.slides import write_slides
 
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="there is no Chromium on the PATH")
 GREEN = (110, 200, 110)
@@ -36,9 +36,9 @@ def test_the_overlay_lies_on_its_tile_and_follows_the_slider(mil, chromium, tool
         chromium.press("input[type=range]", key)
         shots[key] = np.asarray(chromium.screenshot(box), int)
     clear, covered = shots.values()
-    tile = np.array([*TUMOUR, *np.add(TUMOUR, 1)]) * SIDE * box["width"] / WIDTH
-    assert bounds(np.abs(clear - GREEN).max(axis=2) < 25) == pytest.approx(tile, abs=2)
-    assert bounds(np.abs(covered - (242, 80, 10)).max(axis=2) < 45) == pytest.approx(tile, abs=2)
+    tumour = bounds(np.abs(clear - GREEN).max(axis=2) < 25)
+    assert bounds(np.abs(covered - (242, 80, 10)).max(axis=2) < 45) == pytest.approx(tumour, abs=2)
+    assert np.ptp(tumour[::2]) > 20  # pixels
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,8 @@ from milcli.report.pages.shading import colour
 from milcli.report.pages.views import TINT, View, structure
 from milcli.report.slides import Slides, tile_of
 from milcli.report.summaries import Facts
-from milcli.report.summaries.explanation import of_features, prediction_of, spoken
+from milcli.report.summaries.explanation import chance, of_features, prediction_of, spoken
+from milcli.targets import Target
 from milcli.targets.calibration import sigmoid
 
 FAINT = 0.3  # of a bag's greatest strength; a top instance below it is not marked
@@ -30,7 +31,7 @@ def explanation_page(
     parts: list[Content] = [_toolbar(facts, layout == "maps")]
     for title, members in sections.items():
         cards = (_card(explanation, facts["bags"][bag], bag, views[bag], draw) for bag in members)
-        parts += [tag("h2", title), tag(f"section.{layout}", cards)]
+        parts += [tag("h2", title) if title else None, tag(f"section.{layout}", cards)]
     sheets, values = of_features(facts), list(_telling_values(facts))
     if sheets or values:
         parts += [
@@ -55,7 +56,7 @@ def explanation_page(
 def _lead(explanation: Explanation, shown: int) -> str:
     model, count = explanation.model, len(explanation.bags)
     sentences = [f"Bags shown: {shown} of {count:,}."]
-    if model.target.positive_label is not None and model.calibration:
+    if model.target.positive_label is not None and model.calibration and abs(model.threshold[0]) > 0.01:
         called = spoken(model.target.positive_label)
         sentences.append(f"A bag is called {called} from a probability of {sigmoid(model.threshold)[0]:.3f}.")
     if explanation.labelled and not model.target.numeric:
@@ -106,7 +107,7 @@ def _drawing(
 def _toolbar(facts: Facts, has_maps: bool) -> Html:
     high, low = facts["score_means"] or ("the prediction", "another")
     key = tag("div", f"towards {spoken(low)}", tag("span.ramp"), f"towards {spoken(high)}")
-    slider = tag("input", type="range", min=0, max=1, step=0.05, value=0.8, autocomplete="off", oninput=SET_OPACITY)
+    slider = tag("input", type="range", min=0, max=1, step=0.05, value=0.7, autocomplete="off", oninput=SET_OPACITY)
     return tag("div.toolbar", key, tag("label", "Heatmap opacity", slider) if has_maps else None)
 
 
@@ -116,7 +117,13 @@ def _card(explanation: Explanation, record: Facts, bag: int, view: View, draw: C
     label = record["label"] or ("none" if judged else None)
     badge = label and tag(f"span.badge.{kind}", {"wrong": "✗ ", "right": "✓ ", "": ""}[kind], f"true: {label}")
     caption = [tag("span", record["bag"]), badge]
-    return card(caption, tag("p", _verdict(record)), view.covariates(), draw(view), note(_backing(record)))
+    return card(
+        caption,
+        tag("p", _verdict(record)),
+        view.covariates(),
+        draw(view),
+        note(_backing(record, explanation.scores.target)),
+    )
 
 
 def _verdict(record: Facts) -> Iterator[Content]:
@@ -125,20 +132,22 @@ def _verdict(record: Facts) -> Iterator[Content]:
     if not record["probabilities"]:
         yield tag("b", prediction_of(record))
     for number, (name, probability) in enumerate(record["probabilities"].items()):
-        yield ["; " * bool(number), tag("b", spoken(name)), f", with probability {probability:.3f}"]
+        yield ["; " * bool(number), tag("b", spoken(name)), f", with probability {chance(probability)}"]
     if "interval_low" in record:
         yield " (90% interval {} to {})".format(*(prediction_of(record, f"interval_{end}") for end in ("low", "high")))
     if survival:
         yield ". Chance of no event by " + ", by ".join(f"{time}: {each:.2f}" for time, each in survival.items())
 
 
-def _backing(record: Facts) -> str:
+def _backing(record: Facts, target: Target) -> str | None:
+    if target.takes_threshold and record["score"] <= 0:
+        return f"Nothing is marked: there is too little evidence for {spoken(target.positive_label or 'any label')}."
     if not record["has_evidence"]:
-        return "There is too little evidence to point at an instance."
-    return (
-        "{agreeing} of {members} members agree on the key instance.".format_map(record["agreement"])
-        if record["agreement"]
-        else ""
+        return "Nothing is marked: no instance stands out."
+    if record["agreement"] is None:
+        return None
+    return "Members of the blend that agree on the key instance: {agreeing} of {members}.".format_map(
+        record["agreement"]
     )
 
 
@@ -149,7 +158,8 @@ def _telling_values(facts: Facts) -> Iterator[Html]:
         for end, values in feature["points_to"].items():
             if feature["kind"] == "smiles":
                 drawn = tag(
-                    "div.fragments", (tag("small", structure(each, (150, 110), {}, []), each) for each in values[:8])
+                    "div.fragments",
+                    (tag("small", structure(each, (150, 110), {}, []), each, title=each) for each in values[:8]),
                 )
             else:
                 shade = f"background:{colour(-1 if end == low else 1, TINT / 2)}"

@@ -13,10 +13,10 @@ from milcli.preprocessing.encoders.libraries import library
 from milcli.preprocessing.encoders.pictures import PictureError, opened
 from milcli.report.pages.html import Content, Html, data_url, note, tag
 from milcli.report.pages.shading import colour
-from milcli.report.slides import MICROMETRES, Slide, spacing
+from milcli.report.slides import MICROMETRES, PIXELS, Slide, spacing
 
 # These two are shared among a page's maps, which keeps it under 10 MB.
-PAGE_TILES, PAGE_PIXELS = 200_000, 9_000_000
+PAGE_TILES, PAGE_PIXELS = 120_000, 7_000_000
 LONGEST_SIDE, GALLERY_SIDE = 1000, 160  # of a picture, in pixels
 SMALLEST_CROP = 16  # pixels of a tile, for it to be worth a place in the gallery
 LEVELS = 8  # of colour, on each side of 0
@@ -34,25 +34,28 @@ class Map:
         """`among` is the number of maps on the page."""
         side, picture = self.slide.side_among(self.places), self.slide.picture and picture_of(self.slide.picture)
         scale, remark = _scale(self.slide, picture, self.places, side) if picture else (None, "")
-        url = picture and small_url(picture, min(LONGEST_SIDE, int((PAGE_PIXELS / among) ** 0.5)))
-        tiles = self.places / side  # all is drawn in tiles, which makes the numbers short
+        corner, shown = self.places.min(axis=0), picture
         if picture and scale:
-            corner, size = np.zeros(2), np.array(picture.size) * scale / side
+            box = (0, 0, *picture.size) if scale == 1 else _around(self.places / scale, side / scale, picture.size)
+            corner, shown = np.array(box[:2]) * scale, picture.crop(box)
+        url = shown and small_url(shown, min(LONGEST_SIDE, int((PAGE_PIXELS / among) ** 0.5)))
+        tiles = (self.places - corner) / side  # all is drawn in tiles, which keeps the numbers short
+        cells, strengths, width = _coarse(tiles, self.strengths, PAGE_TILES // among)
+        if shown and scale:
+            size = np.array(shown.size) * scale / side
             ground = tag("image", href=url, width=f"{size[0]:.7g}", height=f"{size[1]:.7g}")
         else:
-            corner, size = tiles.min(axis=0), np.ptp(tiles, axis=0) + 1
-            ground = tag("g", _squares(*_coarse(tiles, self.strengths, PAGE_TILES // among)[::2], stroke="#e9ecf1"))
-        cells, strengths, width = _coarse(tiles, self.strengths, PAGE_TILES // among)
+            size, ground = cells.max(axis=0) + width, _squares(cells, width, "#e9ecf1")
         levels = (strengths * LEVELS).round()
         heat = [
             _squares(cells[levels == each], width, stroke=colour(each / LEVELS)) for each in np.unique(levels) if each
         ]
         crops = self._gallery(picture, scale, side) if scale else None
         rings = [_ring(tiles[tile], size.max(), str(rank) if crops else "") for rank, tile in self.marked.items()]
-        ruler, height = _ruler(corner, size, side, self.slide.unit)
-        box = f"{corner[0]:.7g} {corner[1]:.7g} {size[0]:.7g} {size[1] + height:.7g}"
+        ruler, height = _ruler(size, side, PIXELS if scale == 1 else self.slide.unit)
+        view = f"0 0 {size[0]:.7g} {size[1] + height:.7g}"
         return [
-            tag("svg.map", ground, tag("g.heat", heat), rings, ruler, viewBox=box, role="img", aria_label="heatmap"),
+            tag("svg.map", ground, tag("g.heat", heat), rings, ruler, viewBox=view, role="img", aria_label="heatmap"),
             tag("img.map", src=url, alt="the slide") if picture and not scale else crops,
             note(remark),
         ]
@@ -82,8 +85,15 @@ def picture_of(path: Path) -> Any:
 def small_url(picture: Any, side: int) -> Html:
     small, stream = picture.copy(), BytesIO()
     small.thumbnail((side, side))
-    small.save(stream, "JPEG", quality=95 if max(small.size) <= 2 * GALLERY_SIDE else 75)
+    small.save(stream, "JPEG", quality=85)
     return data_url(stream.getvalue(), "jpeg")
+
+
+def _around(corners: Array, side: float, size: tuple[int, int]) -> tuple[int, ...]:
+    """The pixels that hold these tiles and a margin, since most of a slide is glass."""
+    margin = side + np.ptp(corners, axis=0).max() / 20
+    low, high = corners.min(axis=0) - margin, corners.max(axis=0) + side + margin
+    return (*np.clip(low, 0, np.subtract(size, 1)).astype(int).tolist(), *np.clip(high, 1, size).astype(int).tolist())
 
 
 def _scale(slide: Slide, picture: Any, places: Array, side: float) -> tuple[float | None, str]:
@@ -97,9 +107,9 @@ def _scale(slide: Slide, picture: Any, places: Array, side: float) -> tuple[floa
             return 1, ""
         scale, fit = _best_fit(picture, places, spacing(places), least)
         if fit >= GOOD_FIT:
-            return scale, "The slide's size is not stated, so the tiles were fitted to the tissue's outline."
+            return scale, "Placed by the tissue's outline."
         if (np.array(picture.size) * least - far).max() < side:
-            return least, "The slide's size is not stated, so the picture is taken to end where the tiles do."
+            return least, "Placed as if the picture ends where the tiles do."
     return None, "The tiles do not fit this picture, so it stands apart. It must show the whole slide, with no margin."
 
 
@@ -109,13 +119,16 @@ def _best_fit(picture: Any, places: Array, side: float, least: float) -> tuple[f
     colours, random = np.asarray(picture.reduce(reduction), np.float32), np.random.default_rng(0)
     colours -= colours.mean(axis=(0, 1), dtype=float)
     points = random.choice(places, SAMPLES) + side * random.random((SAMPLES, 2))
-    scales = least * np.geomspace(0.98, 6, 600)
-    fits = []
-    for scale in scales:
-        x, y = np.minimum(points / scale / reduction, np.array(colours.shape[1::-1]) - 1).astype(int).T
+    last = np.array(colours.shape[1::-1]) - 1
+
+    def fit(scale: float, count: int = SAMPLES) -> float:
+        x, y = np.minimum(points[:count] / scale / reduction, last).astype(int).T
         covered = min(len(places) * (side / scale) ** 2 / picture.width / picture.height, 0.95)
-        fits.append(covered / (1 - covered) * (colours[y, x].mean(axis=0) ** 2).sum())
-    return float(scales[np.argmax(fits)]), float(max(fits) / max((colours**2).sum(axis=2).mean(), 1))
+        return float(covered / (1 - covered) * (colours[y, x].mean(axis=0) ** 2).sum())
+
+    rough = max(least * np.geomspace(1, 6, 200), key=lambda scale: fit(scale, SAMPLES // 8))
+    best = float(max(rough * np.linspace(0.98, 1.02, 21), key=fit))
+    return best, fit(best) / max(float(colours.var(axis=(0, 1)).sum()), 1)
 
 
 def _coarse(tiles: Array, strengths: Array, most: int) -> tuple[Array, Array, int]:
@@ -133,7 +146,7 @@ def _squares(corners: Array, width: int, stroke: str) -> Html:
     """Each is a line as thick as it is long."""
     lines = "".join(f"M{x:g} {y:g}h{width}" for x, y in corners.round(2).tolist())
     shift = f"translate(0 {width / 2})"
-    return tag("path", d=Html(lines), stroke=stroke, stroke_width=width, transform=shift, shape_rendering="crispEdges")
+    return tag("path", d=lines, stroke=stroke, stroke_width=width, transform=shift, shape_rendering="crispEdges")
 
 
 def _ring(tile: Array, extent: float, number: str) -> Html:
@@ -149,11 +162,11 @@ def _ring(tile: Array, extent: float, number: str) -> Html:
     return tag("g.ring", strokes, badge if number else None)
 
 
-def _ruler(corner: Array, size: Array, side: float, unit: str | None) -> tuple[Html, float]:
+def _ruler(size: Array, side: float, unit: str | None) -> tuple[Html, float]:
     """A bar of a round length under the map, and the height that it takes."""
     length, text = float(f"{size[0] * side / 5:.1g}"), max(size[0], size[1] * 0.75) / 30
     label = f"{length / 1000:g} mm" if unit == MICROMETRES and length >= 1000 else f"{length:,g} {unit or 'units of x'}"
-    x, y = corner[0], corner[1] + size[1] + text
-    bar = tag("path", d=f"M{x:g} {y:g}h{length / side:g}", stroke_width=text / 6, stroke="#5b6675")
-    words = tag("text", label, x=x + length / side + text / 2, y=y + text / 3, font_size=text, fill="#5b6675")
+    y = size[1] + text
+    bar = tag("path", d=f"M0 {y:g}h{length / side:g}", stroke_width=text / 6, stroke="#5b6675")
+    words = tag("text", label, x=length / side + text / 2, y=y + text / 3, font_size=text, fill="#5b6675")
     return tag("g", bar, words), 1.8 * text

@@ -19,6 +19,7 @@ from milcli.report.slides import PIXELS, Slide, Slides
 from milcli.report.summaries.sheet import shortened
 
 TINT = 0.5  # the most that a colour covers under text
+GREY = (0.87, 0.88, 0.9)  # of a key fragment whose own colour would not show
 MOST_COLUMNS, MOST_SENTENCES, MOST_MOLECULES = 7, 200, 3
 LONGEST_CELL, LONGEST_SENTENCE = 120, 1000  # characters
 SHORT_DOCUMENT = 900  # characters; in a longer one, the key sentence is quoted first
@@ -147,7 +148,7 @@ def structure(smiles: str, size: tuple[int, int], shades: dict[int, float], key:
     options = drawer.drawOptions()
     options.useBWAtomPalette()
     options.fixedBondLength = 30
-    atoms = {atom: on_white(strength, 0.6) for atom, strength in shades.items()}
+    atoms = {atom: GREY if atom in key and each < 0.3 else on_white(each, 0.6) for atom, each in shades.items()}
     ends = {bond.GetIdx(): (bond.GetBeginAtomIdx(), bond.GetEndAtomIdx()) for bond in molecule.GetBonds()}
     bonds = {bond: atoms[one] for bond, (one, other) in ends.items() if one in atoms and atoms[one] == atoms[other]}
     radii = {atom: 0.55 if atom in key else 0.3 for atom in atoms}

@@ -3,7 +3,7 @@
 from milcli.evaluation.explanation import MOST_FEATURES
 from milcli.report.summaries.sheet import Facts, Sheet, lengths, shortened, shown, without_empty_columns
 
-WIDEST = 70  # characters of a cell
+WIDEST = 50  # characters of a cell
 
 
 def of_explanation(facts: Facts) -> list[Sheet]:
@@ -30,7 +30,7 @@ def of_features(facts: Facts) -> list[Sheet]:
 
 def of_values(facts: Facts) -> list[Sheet]:
     rows = [
-        [each["name"], spoken(end), ", ".join(value or "(blank)" for value in values)]
+        [each["name"], spoken(end), _first_few([value or "(blank)" for value in values], 2 * WIDEST)]
         for each in facts["features"]
         for end, values in each["points_to"].items()
     ]
@@ -44,7 +44,7 @@ def of_bags(title: str, bags: list[Facts]) -> Sheet:
             each["label"] or "",
             prediction_of(each),
             probabilities_of(each),
-            shortened(", ".join(map(instance_name, each["top_instances"])), WIDEST) if each["has_evidence"] else "-",
+            _first_few([*map(instance_name, each["top_instances"])], WIDEST) if each["has_evidence"] else "-",
             "{agreeing} of {members}".format_map(each["agreement"]) if each.get("agreement") else "",
         ]
         for each in bags
@@ -58,7 +58,11 @@ def prediction_of(bag: Facts, field: str = "prediction") -> str:
 
 
 def probabilities_of(bag: Facts) -> str:
-    return ", ".join(f"{each:.3f}" for each in bag["probabilities"].values())
+    return ", ".join(map(chance, bag["probabilities"].values()))
+
+
+def chance(probability: float) -> str:
+    return ">0.999" if probability > 0.999 else f"{probability:.3f}"
 
 
 def spoken(name: str) -> str:
@@ -68,6 +72,12 @@ def spoken(name: str) -> str:
 
 def instance_name(top: Facts) -> str:
     return f"{top['part']}:{top['instance']}" if "part" in top else str(top["instance"])
+
+
+def _first_few(names: list[str], most: int) -> str:
+    """As many as fit in so many characters."""
+    fitting = (", ".join(names[:count]) for count in range(len(names), 0, -1))
+    return next((text for text in fitting if len(text) <= most), shortened(names[0], most))
 
 
 def _title(what: str, count: int, among: int) -> str:

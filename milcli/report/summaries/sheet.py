@@ -18,7 +18,7 @@ class Sheet:
 
     def is_numeric(self, column: int) -> bool:
         cells = [row[column] for row in self.rows]
-        return bool(self.head and column) and all(cell[:1] in "+-0123456789" and ", " not in cell for cell in cells)
+        return bool(self.head and column) and all(cell[:1] in "+->0123456789" and ", " not in cell for cell in cells)
 
 
 def pairs(title: str, values: Facts) -> Sheet:
