@@ -9,6 +9,7 @@ from milcli.methods.forests import InstanceTrees, Trees
 from milcli.methods.linear import Linear
 from milcli.methods.method import Candidate, Conflict, Learner, Method, Plan
 from milcli.methods.svm.embedding import Embedding
+from milcli.methods.svm.instance_level import LARGE_BAGS, is_whole
 from milcli.methods.svm.machine import path_conflicts, path_option, rank_option, solver_option
 from milcli.methods.svm.set_kernel import SetKernel
 from milcli.methods.svm.smile import Smile
@@ -18,6 +19,7 @@ from milcli.options import built, declared, option, positive, values_of
 from milcli.targets import Target
 
 WIDEST = 10_000  # columns; wider data is words, which only a linear model reads well, and it alone cheaply
+FEW_INSTANCES, SMALL_RANK = 2000, 128
 WIDEST_BESIDE = 256  # covariates; more would drown the instances' own columns
 
 
@@ -38,12 +40,24 @@ class Auto(Method):
         return [*super().conflicts(), *path_conflicts(self.path, self.rank, self.solver)]
 
     def plan(self, data: TrainingData, target: Target) -> Plan:
-        kinds: list[type[Learner]] = [Linear, SetKernel, Embedding, Trees, InstanceTrees]
-        kinds.append(Smile if target.task in Smile.tasks else Attention)  # which find rare witnesses
-        learners = [
-            built(kind, values_of(self)).adapted(data.statistics) for kind in kinds if target.task in kind.tasks
-        ]
-        return Plan([[Candidate(learner, {})] for learner in learners], seconds=self.time_budget)
+        kinds: list[type[Learner]] = [Linear]
+        if data.width <= WIDEST:
+            kinds += [SetKernel, Embedding, Trees, InstanceTrees]
+        options = values_of(self)
+        learners = [built(kind, options) for kind in kinds if target.task in kind.tasks]
+        if target.task in Smile.tasks:
+            learners.append(self._smile(data))
+        elif data.bags.sizes.mean() >= LARGE_BAGS and data.width <= WIDEST:
+            learners.append(built(Attention, options))  # in SMILE's place, for rare witnesses
+        return Plan([[Candidate(each.adapted(data.statistics), {})] for each in learners], seconds=self.time_budget)
+
+    def _smile(self, data: TrainingData) -> Smile:
+        """The others see to common witnesses and to fine detail, so it needs no race of starts, and no exact kernel."""
+        smile = built(Smile, values_of(self))
+        left_to_us = (self.path, self.rank, self.solver) == (Auto.path, Auto.rank, Auto.solver)
+        if left_to_us and len(data.bags.instances) > FEW_INSTANCES and is_whole(data):
+            return replace(smile, rank=SMALL_RANK)
+        return smile
 
     def params(self, learned: list[Options]) -> Options:
         machine = next((each for each in learned if "path" in each), {})

@@ -4,8 +4,7 @@ Each tree grows without a quarter of the bags, which it then scores. So a forest
 """
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, ClassVar
 
@@ -22,17 +21,19 @@ from milcli.model import trees
 from milcli.model.forest import Forest, InstanceForest, pooled, tree_inputs
 from milcli.model.summaries import STATISTICS, slopes_of
 from milcli.options import fraction, option, whole
-from milcli.parallel.deadline import check_time
+from milcli.parallel.deadline import in_time
 from milcli.parallel.jobs import in_threads
 from milcli.preprocessing.scaling import Scaling
 from milcli.targets import Target
 
-PARTS = 4  # a tree leaves out one in so many bags
+PARTS, CREW = 4, 2  # a tree leaves out one in so many bags, and so many trees leave out the same
 SUMMARY_TREES, INSTANCE_TREES = 200, 100
 MOST_LEAVES = 1000  # a tree; with many bags the leaves grow, so that the model does not
 MOST_SUMMARIES = 1 << 22  # values to learn from; with more, a sample of the bags serves
+# Where it is cheap, a split of the summaries tries many of them, and so finds the few that matter.
+GREEDIEST, SPLIT_WORK = 0.25, 100_000  # the share of the columns, and the values that the first split reads
 POOL, FEWEST_A_BAG = 30_000, 16  # instances that the trees draw from and are judged on
-DRAWN = 5000  # instances that one tree grows on
+FEWEST_DRAWN, MOST_DRAWN = 2000, 5000  # rows that one tree grows on, by the work of a split
 MOST_COLUMNS = 2048  # of sparse data, the commonest
 DEEPEST = 64  # on sparse data each split peels off only a few rows
 
@@ -61,8 +62,8 @@ class Trees(Learner):
         most = min(max(MOST_SUMMARIES / width, 5000), data.memory / 8 / (4 * width))
         growth = _Growth.of(self, data, target, y, weights, max(most, 100))
         used = np.flatnonzero(growth.weights)
-        leaf_size = self.leaf_size or 1 + len(used) * target.outputs // (4 * MOST_LEAVES)
-        share = self.split_share or 1 / math.sqrt(width)
+        leaf_size = self.leaf_size or 2 + len(used) * target.outputs // (4 * MOST_LEAVES)
+        share = self.split_share or max(1 / math.sqrt(width), min(GREEDIEST, SPLIT_WORK / len(used) / width))
         grown = growth.grow(SUMMARY_TREES, summaries.take(used), used, growth.weights[used], leaf_size, share)
         forest = growth.as_arrays(grown)
         parts = (growth.out_of_bag(grown, x, np.arange(rows.start, rows.stop)) for rows, x in summaries.blocks())
@@ -135,6 +136,7 @@ class _Growth:
     weights: Array  # (bags,)
     strata: Array  # (units,)
     seed: int
+    _left_out: dict[int, Array] = field(default_factory=dict)
 
     @classmethod
     def of(cls, method: Trees, data: TrainingData, target: Target, y: Array, weights: Array, most: float) -> "_Growth":
@@ -151,26 +153,29 @@ class _Growth:
         doubt = float(np.clip(truth[weights > 0].mean() / 10, 0.005, 0.05))
         return cls(data, truth, 1.0, doubt, weights, strata, method.seed)
 
-    def left_out(self, tree: int) -> Array:
-        """True for the bags that this tree does not learn from: whole groups, and an equal share of each stratum."""
-        order = np.lexsort([np.random.default_rng([self.seed, tree // PARTS]).random(len(self.strata)), self.strata])
-        left = (np.argsort(order) % PARTS == tree % PARTS)[self.data.units]
-        unused: Array = self.weights == 0
-        return unused if (left | unused).all() else left | unused
+    def left_out(self, crew: int) -> Array:
+        """True for the bags that these trees do not learn from: whole groups, and an equal share of each stratum."""
+        if crew not in self._left_out:
+            random = np.random.default_rng([self.seed, crew // PARTS])
+            order = np.lexsort([random.random(len(self.strata)), self.strata])
+            left = (np.argsort(order) % PARTS == crew % PARTS)[self.data.units] | (self.weights == 0)
+            self._left_out[crew] = self.weights == 0 if left.all() else left
+        return self._left_out[crew]
 
     def grow(
         self, count: int, values: Matrix, owners: Array, weights: Array, leaf_size: int, share: float
-    ) -> list[tuple[Any, Array]]:
-        """scikit-learn's trees, each with the bags that it left out. `owners` and `weights` are those of the rows."""
+    ) -> list[Any]:
+        """`count` of scikit-learn's trees. `owners` and `weights` are those of the rows."""
         import sklearn
         from sklearn.tree import ExtraTreeRegressor
 
         by_column, truth = _for_trees(values, "csc"), self.truth[owners]
         tried = max(1, int(share * values.shape[1]))
+        most = np.clip(SPLIT_WORK / 2 / tried, FEWEST_DRAWN, MOST_DRAWN)
 
-        def one(number: int) -> tuple[Any, Array]:
-            random, left = np.random.default_rng([self.seed, 1, number]), self.left_out(number)
-            drawn = _thinned(weights * ~left[owners], random)
+        def one(number: int) -> Any:
+            random = np.random.default_rng([self.seed, 1, number])
+            drawn = _thinned(weights * ~self.left_out(number // CREW)[owners], most, random)
             tree = ExtraTreeRegressor(
                 max_depth=DEEPEST,
                 min_samples_leaf=min(leaf_size, len(owners)),
@@ -178,53 +183,46 @@ class _Growth:
                 random_state=random.integers(2**31),
             )
             with sklearn.config_context(skip_parameter_validation=True, assume_finite=True):
-                return tree.fit(by_column, truth, drawn, check_input=False).tree_, left
+                return tree.fit(by_column, truth, drawn, check_input=False).tree_
 
-        return self._each(one, range(count))
+        return list(map(in_time, in_threads(one, range(count), self.data.threads)))
 
-    def out_of_bag(self, grown: list[tuple[Any, Array]], values: Matrix, owners: Array) -> Array:
+    def out_of_bag(self, grown: list[Any], values: Matrix, owners: Array) -> Array:
         """For each row, the mean over the trees that left its bag out, (rows, outputs)."""
         totals, counts = np.zeros((len(owners), self.truth.shape[1])), np.zeros((len(owners), 1))
-        by_row = _for_trees(values, "csr")
-        for tree, left in grown:
-            rows = np.flatnonzero(left[owners])
-            totals[rows] += tree.value[tree.apply(by_row[rows]), :, 0]
-            counts[rows] += 1
+        for crew in range(len(grown) // CREW):
+            rows = np.flatnonzero(self.left_out(crew)[owners])
+            unseen = _for_trees(values[rows], "csr")
+            totals[rows] += sum(tree.value[tree.apply(unseen), :, 0] for tree in grown[crew * CREW :][:CREW])
+            counts[rows] += CREW
         means: Array = self.unit * totals / np.maximum(counts, 1)
         return means if self.doubt is None else means.clip(0, 1)
 
-    def as_arrays(self, grown: list[tuple[Any, Array]]) -> trees.Trees:
+    def as_arrays(self, grown: list[Any]) -> trees.Trees:
         """In scikit-learn's trees, a leaf has the children -1."""
-        starts = offsets_of([tree.node_count for tree, _ in grown])
-        children = np.concatenate([np.column_stack([tree.children_left, tree.children_right]) for tree, _ in grown])
+        starts = offsets_of([tree.node_count for tree in grown])
+        children = np.concatenate([np.column_stack([tree.children_left, tree.children_right]) for tree in grown])
         leaves = np.flatnonzero(children[:, 0] < 0)
         children += np.repeat(starts[:-1], np.diff(starts))[:, None]
         children[leaves] = leaves[:, None]
-        exact = np.concatenate([tree.threshold for tree, _ in grown])
+        exact = np.concatenate([tree.threshold for tree in grown])
         cut = exact.astype(np.float32)
-        value = self.unit * np.concatenate([tree.value[:, :, 0] for tree, _ in grown])
+        value = self.unit * np.concatenate([tree.value[:, :, 0] for tree in grown])
         return trees.Trees(
             roots=starts[:-1].astype(np.int32),
             children=children.astype(np.int32),
-            statistic=np.concatenate([tree.feature for tree, _ in grown]).clip(0).astype(np.int32),
+            statistic=np.concatenate([tree.feature for tree in grown]).clip(0).astype(np.int32),
             cut=np.where(cut > exact, np.nextafter(cut, -np.inf), cut),  # parts single-precision values alike
             value=value if self.doubt is None else value.clip(0, 1).astype(np.float32),
             doubt=self.doubt,
         )
 
-    def _each(self, work: Callable[[int], Any], numbers: range) -> list[Any]:
-        results = []
-        for result in in_threads(work, numbers, self.data.threads):
-            check_time()
-            results.append(result)
-        return results
 
-
-def _thinned(weights: Array, random: np.random.Generator) -> Array:
-    """The weights of about DRAWN of the rows, scaled to stand for all. Heavier rows are likelier to stay."""
-    if np.count_nonzero(weights) <= DRAWN:
+def _thinned(weights: Array, most: float, random: np.random.Generator) -> Array:
+    """The weights of about `most` of the rows, scaled to stand for all. Heavier rows are likelier to stay."""
+    if np.count_nonzero(weights) <= most:
         return weights
-    chances = np.minimum(weights * DRAWN / weights.sum(), 1)
+    chances = np.minimum(weights * most / weights.sum(), 1)
     kept: Array = np.divide(weights, chances, out=np.zeros(len(weights)), where=random.random(len(weights)) < chances)
     return kept
 
@@ -240,9 +238,9 @@ def _for_trees(values: Matrix, layout: str) -> Matrix:
     return (sparse.csc_array if layout == "csc" else sparse.csr_array)(parts, shape=values.shape)
 
 
-def _slopes(forest: trees.Trees, grown: list[tuple[Any, Array]], width: int) -> Array:
+def _slopes(forest: trees.Trees, grown: list[Any], width: int) -> Array:
     """A split counts by how much it moves the prediction, and by the share of the bags that its smaller side has."""
-    reach = np.concatenate([tree.weighted_n_node_samples for tree, _ in grown])
+    reach = np.concatenate([tree.weighted_n_node_samples for tree in grown])
     lower, upper = forest.children.T
     shares = np.minimum(reach[lower], reach[upper]) / reach[forest.roots].sum()
     effects = np.zeros((width, forest.value.shape[1]))

@@ -10,7 +10,7 @@ import numpy as np
 from milcli.data.arrays import Array
 from milcli.data.bags import Bags
 from milcli.options import Workers
-from milcli.parallel.deadline import check_time
+from milcli.parallel.deadline import in_time
 from milcli.parallel.jobs import cores_of, in_threads, run_each
 from milcli.progress import track
 
@@ -21,7 +21,7 @@ JOB = 1 << 25  # values
 WORTH_THREADS = 1 << 23  # values
 # What a worker takes, in bytes: a thread for its chunk, and a process for its libraries and what it makes of the data.
 A_THREAD, A_PROCESS, A_VALUE, A_KERNEL_VALUE = 128 << 20, 150 << 20, 40, 8
-LARGEST_KERNEL = 7000  # instances
+LARGEST_KERNEL = 8192  # instances
 
 
 def is_large(bags: Bags) -> bool:
@@ -49,11 +49,11 @@ def over_chunks(work: Callable[[Bags], T], bags: Bags, label: str, workers: Work
     chunks = bags.chunks()
     if not (is_large(bags) and workers.scheduler):
         results = in_threads(partial(_on_chunk, work, bags), chunks, threads_for(bags, memory, workers))
-        return map(_in_time, track(results, label, len(chunks)))
+        return map(in_time, track(results, label, len(chunks)))
     values_before = bags.offsets[[chunk[0] for chunk in chunks]] * bags.instances.shape[1]
     _, starts = np.unique(values_before // JOB, return_index=True)
     jobs = [partial(_job, chunks[start:stop]) for start, stop in zip(starts, [*starts[1:], None], strict=True)]
-    return map(_in_time, chain.from_iterable(run_each(jobs, (work, bags), label, workers)))
+    return map(in_time, chain.from_iterable(run_each(jobs, (work, bags), label, workers)))
 
 
 def _job(chunks: list[Array], shared: tuple[Callable[[Bags], T], Bags]) -> list[T]:
@@ -62,8 +62,3 @@ def _job(chunks: list[Array], shared: tuple[Callable[[Bags], T], Bags]) -> list[
 
 def _on_chunk(work: Callable[[Bags], T], bags: Bags, chunk: Array) -> T:
     return work(bags.take(chunk).loaded())
-
-
-def _in_time(result: T) -> T:
-    check_time()
-    return result

@@ -4,6 +4,9 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import TypeVar
+
+T = TypeVar("T")
 
 _deadline: ContextVar[float | None] = ContextVar("deadline", default=None)
 
@@ -26,3 +29,9 @@ def check_time() -> None:
     deadline = _deadline.get()
     if deadline is not None and time.time() > deadline:
         raise OutOfTime
+
+
+def in_time(result: T) -> T:
+    """For use with `map`."""
+    check_time()
+    return result

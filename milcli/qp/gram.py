@@ -18,6 +18,8 @@ from milcli.qp.merging import Merger, sum_by
 KernelSource = Callable[[Array], Callable[[Array], Array]]
 
 POOL = 16  # landmarks are picked from this many times their number of points
+ROUND = 32  # of them are proposed at once
+STILL_NEW = 0.5  # a proposal is taken unless those before it in its round explain this much of what was left of it
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,10 +153,10 @@ Gram = ExactGram | FeatureGram | MergedGram
 
 
 def pick_landmarks(source: KernelSource, diagonal: Array, rank: int, seed: int) -> Array:
-    """Pivoted Cholesky: take next a point that the landmarks so far explain badly, so none is a duplicate.
+    """Pivoted Cholesky: take next the points that the landmarks so far explain badly, so none is a duplicate.
 
-    Two picks in three are the worst explained of all, which finds the small clusters where witnesses live. The
-    third is drawn in proportion, so that outliers do not take every place.
+    Two proposals in three are the worst explained of all, which finds the small clusters where witnesses live. The
+    third is drawn in proportion, so that outliers do not take every place. A round at a time is one matrix product.
     """
     random = np.random.default_rng(seed)
     pool = np.sort(random.permutation(len(diagonal))[: POOL * rank])
@@ -163,16 +165,29 @@ def pick_landmarks(source: KernelSource, diagonal: Array, rank: int, seed: int) 
     factor = np.zeros((rank, len(pool)))
     negligible = 1e-5 * unexplained.mean()
     picked: list[int] = []
-    while len(picked) < rank and unexplained.max() > negligible:
-        logits = unexplained * (unexplained > negligible)
-        done = len(picked)
-        pick = int(logits.argmax() if done % 3 else random.choice(len(pool), p=logits / logits.sum()))
-        column = against_pool(pool[[pick]])[0] - factor[:done, pick] @ factor[:done]
-        factor[done] = column / np.sqrt(unexplained[pick])
-        unexplained -= factor[done] ** 2
-        unexplained[pick] = 0
-        picked.append(pick)
+    while (done := len(picked)) < rank and unexplained.max() > negligible:
+        count = min(ROUND, rank - done, 1 + done)
+        drawn = random.choice(len(pool), -(-count // 3), p=unexplained / unexplained.sum())
+        proposed = np.concatenate([drawn, np.argsort(-unexplained, kind="stable")[: max(count - len(drawn), 1)]])
+        columns = against_pool(pool[proposed]) - factor[:done, proposed].T @ factor[:done]
+        taken, root = _independent(columns[:, proposed], np.maximum(STILL_NEW * unexplained[proposed], negligible))
+        new = (np.linalg.inv(root) @ columns[taken])[: rank - done]
+        factor[done : done + len(new)] = new
+        unexplained = np.maximum(unexplained - np.einsum("lp,lp->p", new, new), 0)
+        unexplained[proposed[taken] if len(taken) else proposed] = 0
+        picked += proposed[taken][: len(new)].tolist()
     return pool[picked or [0]]
+
+
+def _independent(block: Array, least: Array) -> tuple[Array, Array]:
+    """The points of which more than `least` is left unexplained by those before them, and their Cholesky factor."""
+    root, taken = np.zeros(block.shape), []
+    for point in range(len(block)):
+        column = block[:, point] - root @ root[point]
+        if column[point] > least[point]:
+            root[point:, point] = column[point:] / np.sqrt(column[point])
+            taken.append(point)
+    return np.array(taken, int), root[np.ix_(taken, taken)]
 
 
 def nystrom(source: KernelSource, landmarks: Array, size: int) -> FeatureGram:

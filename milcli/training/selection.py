@@ -8,12 +8,11 @@ import numpy as np
 
 from milcli.data.arrays import Array
 from milcli.methods.method import Method, Plan
-from milcli.training.blending import blend_shares
+from milcli.training.blending import blend
 from milcli.training.trials import Problem, Trial, run_trials
 
 FIRST_ROUND = 2  # folds that every candidate of a race gets
 HOPELESS = 1.0  # standard errors behind the leader, after the first round
-TOKEN_SHARE = 0.01  # for the instances, where covariates say it all: the model must still name a key instance
 
 Outcome = dict[str, Any]  # a candidate's metrics, and its fate
 
@@ -55,7 +54,12 @@ def select(method: Method, plan: Plan, problem: Problem, splits: list[Array]) ->
     if len(families) == 1:
         return Selection(members, np.ones((1, problem.target.outputs)), members[0].scores, unbiased[0], race)
 
-    shares, weights, blended = judge.blend(members, np.array(unbiased))
+    # Even where the covariates say it all, the model must name a key instance.
+    needed = np.array([trial.candidate.view != "covariates" for trial in members])
+    folds, balance = [~split for split in splits], method.balances_classes
+    shares, weights, blended = blend(
+        problem.target, np.array(unbiased), problem.y, problem.weights, folds, balance, needed
+    )
     scores = np.einsum("tbo,to->bo", [trial.scores for trial in members], weights)
     share_of = dict(zip(members, shares.tolist(), strict=True))
     outcomes = [judge.member(trial, share_of.get(trial)) for trial in winners]
@@ -102,34 +106,6 @@ class _Judge:
                 ratio = usual.std(axis=0) / np.maximum(own.std(axis=0), 1e-9)
                 scores[fold] = (other.scores[fold] - own.mean(axis=0)) * ratio + usual.mean(axis=0)
         return scores
-
-    def blend(self, members: list[Trial], scores: Array) -> tuple[Array, Array, Array]:
-        """Their shares, the weights of their scores, and the blend of `scores` with the shares of the other folds."""
-        if not self._folds:
-            shares = np.full(len(members), 1 / len(members))
-            return shares, np.repeat(shares[:, None], self._target.outputs, axis=1), scores[0]
-        shares, weights = self._weights(members, scores, self.held_out)
-        centres = scores[:, self.held_out].mean(axis=1, keepdims=True)
-        centred = scores - centres
-        spread = np.einsum("tbo,to->bo", centred[:, self.held_out], weights).std(axis=0)
-        blended = np.full(scores.shape[1:], np.nan)
-        for fold in self._folds:
-            others = self.held_out & ~fold
-            usable = not self._target.unlearnable(self._problem.y[others])
-            each = np.einsum("tbo,to->bo", centred, self._weights(members, scores, others)[1] if usable else weights)
-            blended[fold] = each[fold] * spread / np.maximum(each[self.held_out].std(axis=0), 1e-12)
-        return shares, weights, blended + (centres[:, 0] * weights).sum(axis=0)
-
-    def _weights(self, members: list[Trial], scores: Array, bags: Array) -> tuple[Array, Array]:
-        y, given = self._problem.y[bags], self._problem.weights[bags]
-        fitted = [self._target.calibrate(each[bags], y, given, self._method.balances_classes) for each in scores]
-        logits = np.array([calibration(each[bags]) for calibration, each in zip(fitted, scores, strict=True)])
-        shares = blend_shares(self._target, logits, y, self._importance(bags))
-        on_instances = np.array([trial.candidate.view != "covariates" for trial in members])
-        if not shares[on_instances].any():
-            shares = (1 - TOKEN_SHARE) * shares + TOKEN_SHARE * on_instances / on_instances.sum()
-        weights = shares[:, None] * [calibration.slope for calibration in fitted]
-        return shares, weights / weights.sum(axis=0)
 
     def member(self, trial: Trial, share: float | None) -> Outcome:
         learner, settings, view = trial.candidate

@@ -3,12 +3,13 @@
 from abc import abstractmethod
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 
 from milcli.data.arrays import Array, Matrix, segment_max, stack
 from milcli.data.fingerprint import row_digests
+from milcli.data.statistics import Statistics
 from milcli.data.survey import fair_share
 from milcli.methods.method import CLASSES_AND_LABELS, Fit, Prepared
 from milcli.methods.svm.machine import Machine, for_scoring, scaled
@@ -25,6 +26,7 @@ LARGE_BAGS = 8  # instances on average, from which on witnesses are searched for
 LARGEST_WHOLE = 10_000  # instances; with more, each fit works on a shortlist
 SHORTLIST, FEWEST_A_BAG, LONGEST_SHORTLIST = 2000, 8, 40_000
 RANK_A_COLUMN, HIGHEST_RANK = 4, 512  # on a shortlist, where wide data needs more landmarks and can afford them
+COUNTS_GAMMA = "0.75x"
 WORTH_MERGING = 0.9  # the share of the rows that may be distinct
 
 
@@ -53,7 +55,7 @@ class InstanceLevel(Machine):
     tasks: ClassVar[tuple[str, ...]] = CLASSES_AND_LABELS
     needs_positive_label: ClassVar[bool] = True
     default_rank: ClassVar[int] = 256
-    largest_exact: ClassVar[int] = 7000
+    largest_exact: ClassVar[int] = 8192  # whose kernel just fits its share of the default --memory
     many_kernels: ClassVar[bool] = False
 
     @abstractmethod
@@ -67,6 +69,14 @@ class InstanceLevel(Machine):
     @property
     def starts_from_bag_means(self) -> bool:
         return False
+
+    def adapted(self, statistics: Statistics) -> Self:
+        """Among counts, a narrow kernel leaves an instance of most bags far from all others. Those bags then score
+        the bias, which says nothing of them and moves from fit to fit, so that no calibration holds."""
+        wide = self.gamma == "auto" and self.kernel in ("auto", "rbf") and not self.many_kernels
+        return Machine.adapted(
+            replace(self, gamma=COUNTS_GAMMA) if wide and statistics.look_like_counts else self, statistics
+        )
 
     def searches(self, geometry: Geometry) -> bool:
         """Whether it wants the search for witnesses even where it needs no shortlist."""
@@ -87,7 +97,7 @@ class InstanceLevel(Machine):
         distinct = data.kept("distinct", lambda: _distinct_rows(data))
         if self.goes_exact(data, distinct.max() + 1 if data.complete else count):
             rank = None
-        elif data.complete and count <= max(LARGEST_WHOLE, min(FEWEST_A_BAG * len(data.bags), LONGEST_SHORTLIST)):
+        elif is_whole(data):
             rank = self.rank_for(count, count, self.most_features(target))
         else:
             return None
@@ -169,6 +179,12 @@ class _Prepared:
         space = machine.space_of(points, offsets, self.geometry, rank)
         space = replace(space, masses=masses, many_kernels=machine.many_kernels)
         return space, Task(y[bags], weights[bags], evidence[rows])
+
+
+def is_whole(data: TrainingData) -> bool:
+    """Whether a fit can have every instance, and needs no shortlist."""
+    most = max(LARGEST_WHOLE, min(FEWEST_A_BAG * len(data.bags), LONGEST_SHORTLIST))
+    return data.complete and len(data.bags.instances) <= most
 
 
 def _distinct_rows(data: TrainingData) -> Array:

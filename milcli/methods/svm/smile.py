@@ -27,6 +27,7 @@ LEAST_GAIN = 0.01  # epsilon in (30)
 MAX_ITERATIONS = 100
 BYTES_A_JOINT_VARIABLE = 120
 JOINT_UNKNOWNS = 2048  # on the low-rank path, the joint machine's Hessian has (classes * rank)^2 cells
+WIDE_GAMMA = "1.5x"
 COSTS = ("c1", "c2", "c3", "c4")
 
 
@@ -115,9 +116,14 @@ class Smile(InstanceLevel):
         return self.multiclass != "joint"
 
     def starts_to_try(self, data: TrainingData) -> list[Options]:
-        """The search finds rare witnesses, and misleads where they are common. Nothing but a trial tells which."""
-        undecided = self.init == "auto" and data.bags.sizes.mean() >= LARGE_BAGS
-        return [{"init": "search"}, {"init": "similarity"}] if undecided else [{}]
+        """The search finds rare witnesses, and misleads where they are common. Nothing but a trial tells which.
+
+        Common witnesses are spread more widely, so the paper's rule gets a wider kernel.
+        """
+        if self.init != "auto" or data.bags.sizes.mean() < LARGE_BAGS:
+            return [{}]
+        wider = {"gamma": WIDE_GAMMA} if self.gamma == "auto" and self.kernel == "rbf" else {}
+        return [{"init": "search"}, {"init": "similarity"} | wider]
 
     def most_features(self, target: Target) -> int | None:
         return (
