@@ -2,12 +2,13 @@
 
 import json
 import operator
-import os
 import pathlib
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial, reduce
+from itertools import chain
 from typing import Any
+from urllib.parse import quote
 
 import numpy as np
 
@@ -15,17 +16,19 @@ from milcli.api import inputs
 from milcli.api.inputs import Budget, Path, Source, Tables
 from milcli.api.outputs import Outputs
 from milcli.data.arrays import Array
-from milcli.data.bags import Bags
+from milcli.data.dataset import Dataset
 from milcli.errors import GateError, InputError, recorded_warnings, warn
-from milcli.io import Layout, Reading, map_bags
+from milcli.io import Layout, Reading
 from milcli.model.model import Model
 from milcli.monitoring import checks, drift
-from milcli.options import Workers, built, check_names, given, option
+from milcli.options import Workers, built, check_names, given, option, positive
 from milcli.parallel.jobs import run_each
-from milcli.report import files, predictions
+from milcli.progress import track
+from milcli.report import files, geojson, predictions
 from milcli.report.predictions import Table
+from milcli.report.slides import Slides, tile_of
 from milcli.report.summaries import Facts
-from milcli.store.atomic import ReaderGoneError, is_standard_output
+from milcli.store.atomic import Output, ReaderGoneError, is_standard_output
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,9 @@ class Decisions:
     summary: str | None = option(None, "Write JSON on how these bags differ from training's.", metavar="FILE")
     fail_on_drift: bool = option(
         False, "Exit 3, after writing the scores, if they have drifted.", flag="--fail-on-drift"
+    )
+    microns_per_pixel: float | None = option(
+        None, "The slide's pixel size, for GeoJSON of tiles that are placed in micrometres.", positive, "NUMBER"
     )
 
 
@@ -56,7 +62,7 @@ def predict(
     """
     check_names(options, Decisions, Workers, Budget, Layout)
     workers, decisions = built(Workers, given(options, Workers)), built(Decisions, given(options, Decisions))
-    reading = inputs.reading_of(options, labels, use_labels="ignored")
+    reading = inputs.reading_of(options, labels, use_labels="ignored", once=True)
     if model == "-" and any(isinstance(each, str) and each == "-" for each in data):
         raise InputError("Standard input cannot hold both the model and the data. Name a file for one.")
     outputs = Outputs(*data, *reading.labels, model)
@@ -64,6 +70,8 @@ def predict(
     if table and summary and is_standard_output(table.path) and is_standard_output(summary.path):
         raise InputError("Standard output cannot hold both the scores and --summary. Name a file for one.")
     chosen = files.format_of(format, table.path if table else "")
+    as_tiles = table is not None and format is None and table.path.lower().endswith(geojson.ENDINGS)
+    instances |= as_tiles
     saved = inputs.load(model, decisions.threshold, decisions.impute)
     if probabilities and (instances or saved.calibration is None or saved.target.numeric):
         raise InputError(
@@ -73,19 +81,37 @@ def predict(
         score = partial(_score, saved, instances, probabilities)
         batches = _score_all(data, inputs.for_model(reading, saved), score, workers)
         result = _check(saved, batches, batches[0].source if len(data) == 1 else "The new data", decisions)
+        tables = [each for batch in batches for each in batch.tables]
+        if table and as_tiles:
+            _write_tiles(tables, table, outputs, Slides(data, tile=tile_of(saved)), decisions.microns_per_pixel)
     result["warnings"] = warnings
-    tables = [each for batch in batches for each in batch.tables]
     if summary:
         with suppress(ReaderGoneError):
             files.write_text(json.dumps(result) + "\n", summary)
-    if table:
+    if table is None:
+        result["predictions"] = predictions.joined(tables)
+    elif not as_tiles:
         with suppress(ReaderGoneError):  # a reader that stops early must not hide the drift
             files.write_tables(tables, table, chosen)
-    else:
-        result["predictions"] = predictions.joined(tables)
     if decisions.fail_on_drift and result["drift"]:
         raise GateError(f"{' '.join(result['reasons'])} The scores were written all the same.", result)
     return result
+
+
+def _write_tiles(tables: list[Table], output: Output, outputs: Outputs, slides: Slides, pixel: float | None) -> None:
+    """As GeoJSON: in one file, or if its name asks for it, in one for each slide."""
+    found = {name: geojson.tiles(name, own, slides[name], pixel) for name, own in geojson.by_slide(tables).items()}
+    if geojson.EACH_BAG in output.path:
+        own_files = [outputs.required(output.path.replace(geojson.EACH_BAG, quote(name, " ,+()"))) for name in found]
+        for features, file in zip(found.values(), own_files, strict=True):
+            files.write_features(features, file)
+        return
+    files.write_features(chain(*found.values()), output)
+    if len(found) > 1:
+        warn(
+            f"{output.path} holds the tiles of {len(found)} slides, which QuPath would draw on one. "
+            f"For a file each, put {geojson.EACH_BAG} in the name."
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,43 +122,45 @@ class _Batch:
     ids: Array
     valueless: list[str]  # ids
     seen: int
+    late_rows: int
     observed: drift.Observed
     source: str
 
 
-def _score(model: Model, instances: bool, probabilities: bool, bags: Bags) -> _Batch:
-    tables, valueless, seen, observed = [], [], 0, []
-    for chunk in bags.chunks():
+def _score(model: Model, instances: bool, probabilities: bool, dataset: Dataset) -> _Batch:
+    bags, empty = model.preprocessor.transform(dataset), checks.valueless(dataset)
+    tables, seen, observed = [], 0, []
+    chunks = bags.chunks()
+    for chunk in track(chunks, "Scoring", len(chunks)):
         loaded = bags.take(chunk).loaded()
-        scores, empty = model.score(loaded), checks.valueless(loaded)
+        scores = model.score(loaded)
         if instances:
             table = predictions.instance_table(loaded, scores, np.arange(len(loaded.instances)))
         else:
             table = predictions.bag_table(loaded, scores, probabilities)
-        tables.append(predictions.blanked(table, empty.repeat(loaded.sizes) if instances else empty))
-        valueless += loaded.ids[empty].tolist()
+        tables.append(predictions.blanked(table, empty[chunk].repeat(loaded.sizes if instances else 1)))
         seen += int((model.known_bags.copies(loaded) >= 0).sum())
         observed.append(drift.Observed.of(model, loaded, scores))
-    return _Batch(tables, bags.ids, valueless, seen, reduce(operator.add, observed), bags.source)
+    return _Batch(
+        tables, bags.ids, bags.ids[empty].tolist(), seen, dataset.late_rows, reduce(operator.add, observed), bags.source
+    )
 
 
 def _score_all(data: tuple[Source, ...], reading: Reading, score: partial[_Batch], workers: Workers) -> list[_Batch]:
     """One job a file, unless a bag goes on from one file to another, or a worker could not open one."""
-    paths = [os.fspath(each) for each in data if isinstance(each, str | os.PathLike)]
-    if len(paths) < len(data):
-        return [score(inputs.read(data, reading))]
     independent = not (reading.labels or reading.skip_empty or reading.merge_groups)
-    if (workers.jobs not in (None, 1) or workers.scheduler) and all(map(inputs.is_on_disk, paths)) and independent:
-        jobs = [partial(_score_file, str(pathlib.Path(path).absolute())) for path in paths]
-        batches = [batch for of_file in run_each(jobs, (reading, score), "Scoring", workers) for batch in of_file]
+    if (workers.jobs not in (None, 1) or workers.scheduler) and all(map(inputs.is_on_disk, data)) and independent:
+        jobs = [partial(_score_file, pathlib.Path(path).absolute()) for path in data]
+        batches = list(run_each(jobs, (reading, score), "Scoring", workers))
         ids = [bag for batch in batches for bag in batch.ids]
         if len(set(ids)) == len(ids):
             return batches
-    return map_bags(paths, reading, score)
+    return [score(inputs.read(data, reading))]
 
 
-def _score_file(path: str, shared: tuple[Reading, partial[_Batch]]) -> list[_Batch]:
-    return map_bags([path], *shared)
+def _score_file(path: Path, shared: tuple[Reading, partial[_Batch]]) -> _Batch:
+    reading, score = shared
+    return score(inputs.read([path], reading))
 
 
 def _check(model: Model, batches: list[_Batch], source: str, decisions: Decisions) -> Facts:
@@ -152,4 +180,4 @@ def _check(model: Model, batches: list[_Batch], source: str, decisions: Decision
         alarms += drift.score_alarms(model, observed, source)
     for alarm in [] if decisions.fail_on_drift else alarms:
         warn(alarm)
-    return drift.summary(model, observed, alarms)
+    return drift.summary(model, observed, alarms) | {"late_rows": sum(batch.late_rows for batch in batches)}

@@ -19,7 +19,7 @@ def run(
     output: Output = "-",
     format: Format = None,
     instances: Annotated[bool, typer.Option("--instances", help="Score every instance, not every bag.")] = False,
-    probabilities: Annotated[bool, typer.Option("--probabilities", help="Add a column for each class.")] = False,
+    probabilities: Annotated[bool, typer.Option("--probabilities", help="Add each class's probability.")] = False,
     labels: Labels = None,
     quiet: Quiet = False,
     **options: Any,
@@ -30,6 +30,7 @@ def run(
     Examples:
       mil predict new.csv -m model.joblib > scores.csv
       cat new.csv | mil predict - -m model.joblib --instances
+      mil predict slides/ -m model.joblib -o 'tiles/{bag}.geojson'
       mil predict new.csv -m model.joblib -o scores.csv --summary drift.json --fail-on-drift
     """
     options |= {"format": format, "instances": instances, "probabilities": probabilities, "labels": labels}

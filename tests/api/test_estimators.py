@@ -17,7 +17,6 @@ import milcli
 from milcli.api.estimators import ESTIMATORS
 from milcli.data.encoding import Encoding, Feature
 from milcli.methods import METHODS
-from milcli.preprocessing.matching import matched
 from tests.helpers import PRELUDE, TEST, TRAIN, changed, scores_of, toy
 
 pytestmark = pytest.mark.filterwarnings("ignore::milcli.MilWarning")
@@ -28,7 +27,7 @@ both_paths = pytest.mark.parametrize("path", ["exact", "low-rank"])
 
 
 def with_names(bags, *names):
-    return replace(bags, encoding=Encoding(tuple(Feature(name, "number", ()) for name in names)))
+    return replace(bags, encoding=Encoding(tuple(Feature(name, "number", ()) for name in names)), origin=None)
 
 
 def test_every_method_has_an_estimator():
@@ -160,11 +159,6 @@ def test_features_are_matched_as_the_command_matches_them(form):
         fitted.predict(foreign)
     with pytest.warns(milcli.MilWarning, match="matched by position"):
         assert milcli.SetKernel().fit(toy()).decision_function(foreign) == pytest.approx(expected)
-
-
-def test_features_that_are_already_in_order_are_not_copied():
-    bags = toy()
-    assert matched(bags, with_names(bags, "a", "b", "c", "d").encoding).instances is bags.instances
 
 
 @pytest.mark.parametrize(
