@@ -18,7 +18,8 @@ from milcli.model.record import Options
 from milcli.options import built, declared, option, positive, values_of
 from milcli.targets import Target
 
-WIDEST = 10_000  # columns; wider data is words, which only a linear model reads well, and it alone cheaply
+MOST_SPARSE = 1 << 25  # values, counting zeros; with more, the members that would spell those out are left out
+WIDEST = 10_000  # covariates; more are words, which only a linear model reads well
 FEW_INSTANCES, SMALL_RANK = 2000, 128
 WIDEST_BESIDE = 256  # covariates; more would drown the instances' own columns
 
@@ -40,22 +41,21 @@ class Auto(Method):
         return [*super().conflicts(), *path_conflicts(self.path, self.rank, self.solver)]
 
     def plan(self, data: TrainingData, target: Target) -> Plan:
-        kinds: list[type[Learner]] = [Linear]
-        if data.width <= WIDEST:
-            kinds += [SetKernel, Embedding, Trees, InstanceTrees]
-        options = values_of(self)
-        learners = [built(kind, options) for kind in kinds if target.task in kind.tasks]
+        kinds: list[type[Learner]] = [Linear, SetKernel, Embedding, Trees, InstanceTrees]
+        if data.bags.instances.sparse and len(data.bags.instances) * data.width > MOST_SPARSE:
+            kinds = [Linear, SetKernel, InstanceTrees]
+        learners = [built(kind, values_of(self)) for kind in kinds if target.task in kind.tasks]
         if target.task in Smile.tasks:
             learners.append(self._smile(data))
-        elif data.bags.sizes.mean() >= LARGE_BAGS and data.width <= WIDEST:
-            learners.append(built(Attention, options))  # in SMILE's place, for rare witnesses
+        elif data.bags.sizes.mean() >= LARGE_BAGS and not data.bags.instances.sparse:
+            learners.append(built(Attention, values_of(self)))  # in SMILE's place, for rare witnesses
         return Plan([[Candidate(each.adapted(data.statistics), {})] for each in learners], seconds=self.time_budget)
 
     def _smile(self, data: TrainingData) -> Smile:
         """The others see to common witnesses and to fine detail, so it needs no race of starts, and no exact kernel."""
         smile = built(Smile, values_of(self))
         left_to_us = (self.path, self.rank, self.solver) == (Auto.path, Auto.rank, Auto.solver)
-        if left_to_us and len(data.bags.instances) > FEW_INSTANCES and is_whole(data):
+        if left_to_us and len(data.bags.instances) > FEW_INSTANCES and (is_whole(data) or data.bags.instances.sparse):
             return replace(smile, rank=SMALL_RANK)
         return smile
 

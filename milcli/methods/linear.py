@@ -1,12 +1,12 @@
 """A linear model with a ridge penalty on each bag's summary: logistic, least squares or Cox, as the target has it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import ClassVar
 
 import numpy as np
 
-from milcli.data.arrays import Array, Matrix, stack
+from milcli.data.arrays import Array, Matrix, squared_norms, stack
 from milcli.data.bags import Bags
 from milcli.data.instances import InMemory, Instances
 from milcli.data.spool import Spool
@@ -20,8 +20,9 @@ from milcli.options import option, positive
 from milcli.preprocessing.scaling import Scaling
 from milcli.targets import Target
 
-COST = 10.0  # for terms whose squares sum to 1 in an average bag
+COST, EMBEDDING_COST = 10.0, 3.0  # for terms whose squares sum to 1 in an average bag
 MOST_STEPS = 500
+NARROWEST_EMBEDDING = 64
 
 
 @dataclass(kw_only=True, eq=False)
@@ -35,10 +36,16 @@ class Linear(Learner):
     C: float | None = option(None, "The cost of a bag's loss.  [default: 10]", positive, "NUMBER", flag="-C")
 
     def prepare(self, data: TrainingData, target: Target) -> Prepared:
-        if not (data.statistics.look_like_counts or data.statistics.zeros.mean() >= MOSTLY_ZERO):
+        statistics = data.statistics
+        if statistics.look_like_counts or statistics.zeros.mean() >= MOSTLY_ZERO:
+            scaling, cost = _in_one_unit(statistics), COST
+        elif _are_embeddings(data.sample.instances.matrix()):
+            factor = np.full(data.width, 1 / np.linalg.norm(statistics.deviation))
+            scaling, cost = Scaling(statistics.mean, factor), EMBEDDING_COST
+        else:
             return partial(self._on_moments, data, target, data.summaries())
-        scaling = _in_one_unit(data.statistics)
-        return partial(self._on_means, data, target, scaling, data.kept("means", partial(_means, data, scaling)))
+        rows = data.kept("means", partial(_means, data, scaling))
+        return partial(replace(self, C=self.C or cost)._on_means, data, target, scaling, rows)
 
     def _on_moments(self, data: TrainingData, target: Target, summaries: Instances, y: Array, weights: Array) -> Fit:
         used, counted = self._bags(data, target, y, weights, 8 * len(MOMENTS) * data.width)
@@ -53,7 +60,7 @@ class Linear(Learner):
     def _on_means(
         self, data: TrainingData, target: Target, scaling: Scaling, rows: Instances, y: Array, weights: Array
     ) -> Fit:
-        """Among many rare features, the least, the most and the spread of each only repeat its mean."""
+        """Among words, or the axes of an embedding, the least, the most and the spread of each add only noise."""
         used, counted = self._bags(data, target, y, weights, 1 if rows.sparse else 8 * data.width)
         terms = rows.take(used).astype(float)
         cost = (self.C or COST) * len(used) / ((terms * terms).sum() or 1)
@@ -99,6 +106,12 @@ def ridge(target: Target, terms: Matrix, y: Array, weights: Array, cost: float) 
 
     start, options = np.zeros((terms.shape[1] + 1) * target.outputs), {"maxiter": MOST_STEPS, "ftol": 1e-10}
     return model(optimize.minimize(objective, start, jac=True, method="L-BFGS-B", options=options).x)
+
+
+def _are_embeddings(values: Matrix) -> bool:
+    """Whether these are many numbers that make vectors of one length, and so share a unit."""
+    lengths = np.sqrt(squared_norms(values))
+    return bool(values.shape[1] >= NARROWEST_EMBEDDING and lengths.std() < 0.01 * lengths.mean())
 
 
 def _in_one_unit(statistics: Statistics) -> Scaling:

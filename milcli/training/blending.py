@@ -74,11 +74,11 @@ def _pulls(target: Target, standard: Array, y: Array, weights: Array, balance: b
 def _pruned(pulls: Array, needed: Array) -> Array:
     shares = pulls.mean(axis=1)
     kept = shares >= NEGLIGIBLE * shares.max()
-    pulls = pulls * kept[:, None]
+    pruned: Array = pulls * kept[:, None]
     if not kept[needed].any():
-        pulls[needed.argmax()] = TOKEN_SHARE
-    pulls /= pulls.sum(axis=0)
-    return pulls
+        pruned[needed.argmax()] = TOKEN_SHARE
+    pruned /= pruned.sum(axis=0)
+    return pruned
 
 
 def blend_shares(target: Target, logits: Array, y: Array, weights: Array) -> Array:
@@ -110,12 +110,17 @@ def blend_shares(target: Target, logits: Array, y: Array, weights: Array) -> Arr
 
 def _prior(target: Target, logits: Array, y: Array, weights: Array) -> tuple[Array, float]:
     """Its logarithm, and the best mean loss."""
-    bags, nothing = len(y), np.zeros(logits.shape[1:])
+    bags, constant = len(y), constant_loss(target, y, weights)
     losses = np.array([weights @ target.losses(each, y) for each in logits]) / bags
-    constant = weights @ target.losses(target.calibrate(nothing, y, weights, False)(nothing), y) / bags
     # A numeric loss means something only beside that of a constant, whose squared error would count a half.
     best = max(0.5 + losses.min() - constant, 1e-3) if target.numeric else max(losses.min(), 1e-12)
     gains = np.maximum(constant - losses, 0) + best / (2 * bags)  # which luck alone would give
     logs = np.log(np.minimum(gains / (WEAK * gains.max()), 1))
     logs -= PRIOR_SHARPNESS * np.sqrt(bags) * np.minimum((losses - losses.min()) / best, 10)
     return logs - np.logaddexp.reduce(logs), best
+
+
+def constant_loss(target: Target, y: Array, weights: Array) -> float:
+    """The mean loss of a model that gives every bag the same score."""
+    nothing = np.zeros((len(y), target.outputs))
+    return float(weights @ target.losses(target.calibrate(nothing, y, weights, False)(nothing), y) / len(y))

@@ -8,11 +8,12 @@ import numpy as np
 
 from milcli.data.arrays import Array
 from milcli.methods.method import Method, Plan
-from milcli.training.blending import blend
+from milcli.training.blending import blend, constant_loss
 from milcli.training.trials import Problem, Trial, run_trials
 
 FIRST_ROUND = 2  # folds that every candidate of a race gets
 HOPELESS = 1.0  # standard errors behind the leader, after the first round
+TELLING = 2.5  # plus one an output: the gain in log-likelihood that noise seldom reaches
 
 Outcome = dict[str, Any]  # a candidate's metrics, and its fate
 
@@ -47,7 +48,8 @@ def select(method: Method, plan: Plan, problem: Problem, splits: list[Array]) ->
     winners = [judge.best(each, judge.held_out) for each in finalists]
     run_trials(problem, {trial: [problem.everything] for trial in winners if trial in racing})
 
-    done = [number for number, trial in enumerate(winners) if trial.in_time]
+    heeded = judge.covariates_tell([trial for trial in winners if trial.in_time])
+    done = [at for at, trial in enumerate(winners) if trial.in_time and (heeded or trial.candidate.view == "instances")]
     members = [winners[number] for number in done]
     unbiased = [judge.unbiased_winner(families[number], finalists[number], winners[number]) for number in done]
     race = [judge.outcome(trial, _fate(trial, finalists[0], winners[0])) for trial in families[0] if plan.tuned]
@@ -62,7 +64,7 @@ def select(method: Method, plan: Plan, problem: Problem, splits: list[Array]) ->
     )
     scores = np.einsum("tbo,to->bo", [trial.scores for trial in members], weights)
     share_of = dict(zip(members, shares.tolist(), strict=True))
-    outcomes = [judge.member(trial, share_of.get(trial)) for trial in winners]
+    outcomes = [judge.member(trial, share_of.get(trial, 0.0)) for trial in winners]
     chosen = [trial for trial in members if share_of[trial]]
     return Selection(chosen, weights[shares > 0], scores, blended, race, outcomes)
 
@@ -107,21 +109,40 @@ class _Judge:
                 scores[fold] = (other.scores[fold] - own.mean(axis=0)) * ratio + usual.mean(axis=0)
         return scores
 
-    def member(self, trial: Trial, share: float | None) -> Outcome:
-        learner, settings, view = trial.candidate
-        fate = "out of time" if share is None else "blended" if share else "adds nothing"
-        sees = {"instances": None, "covariates": "of the covariates", "both": "with the covariates"}[view]
-        return {"method": learner.name, **settings, "sees": sees, **self.outcome(trial, fate), "share": share or 0.0}
+    def covariates_tell(self, trials: list[Trial]) -> bool:
+        """Whether some member gains more from them than luck would give. On few bags, noise would earn a share."""
+        if not self._folds or all(trial.candidate.view == "instances" for trial in trials):
+            return False
+        target, y, weights = self._target, self._problem.y[self.held_out], self._problem.weights[self.held_out]
+        weights = weights / weights.mean()
+        losses = {}
+        for trial in trials:
+            scores = trial.scores[self.held_out]
+            logits = target.calibrate(scores, y, weights, False)(scores)
+            losses[trial.candidate.learner.name, trial.candidate.view] = weights @ target.losses(logits, y)
+        constant = constant_loss(target, y, weights) * len(y)
+        gains = [
+            (constant if view == "covariates" else losses.get((name, "instances"), -np.inf)) - loss
+            for (name, view), loss in losses.items()
+            if view != "instances"
+        ]
+        return bool(max(gains) > TELLING + target.outputs)
 
-    def outcome(self, trial: Trial, fate: str) -> Outcome:
+    def member(self, trial: Trial, share: float) -> Outcome:
+        learner, settings, view = trial.candidate
+        fate = "blended" if share else "adds nothing" if trial.in_time else "out of time"
+        sees = {"instances": None, "covariates": "of the covariates", "both": "with the covariates"}[view]
+        outcome = self.outcome(trial, fate, self._target.headline)
+        return {"method": learner.name, **settings, "sees": sees, **outcome, "share": share}
+
+    def outcome(self, trial: Trial, fate: str, *further_metrics: str) -> Outcome:
+        names = "accuracy", "auc", *further_metrics
         if not (trial.in_time and trial.scored.any()):
-            return {"bags": 0, "loss": None, "accuracy": None, "auc": None, "outcome": fate}
+            return {"bags": 0, "loss": None, **dict.fromkeys(names), "outcome": fate}
         scores, logits = trial.scores[trial.scored], self._logits(trial)
         metrics = self._target.metrics(scores if logits is None else logits, logits, self._problem.y[trial.scored])
         loss = float(self._losses_of(trial)[trial.scored].mean())
-        return {"bags": len(scores), "loss": loss, **{key: metrics.get(key) for key in ("accuracy", "auc")}} | {
-            "outcome": fate
-        }
+        return {"bags": len(scores), "loss": loss, **{name: metrics.get(name) for name in names}, "outcome": fate}
 
     def _logits(self, trial: Trial) -> Array | None:
         if not self._method.calibrate:

@@ -60,3 +60,10 @@ def test_a_model_scores_by_the_same_equations():
 def test_samples_of_large_bags_still_find_a_rare_witness():
     bags, new = planted(24_000, bag_size=400, distance=6), planted(16_000, seed=1, bag_size=400, distance=6)
     assert roc_auc_score(new.labels, milcli.Attention(calibrate=False).fit(bags).decision_function(new)) > 0.85
+
+
+@pytest.mark.parametrize("seed", [0, 2])
+def test_finding_a_rare_digit_is_no_matter_of_luck(trust, seed):
+    bags, new = (milcli.read_bags(trust / f"seed_{half}.jsonl.gz") for half in ("train", "test"))
+    model = milcli.Attention(seed=seed, calibrate=False).fit(bags)
+    assert roc_auc_score(new.labels, model.decision_function(new)) > 0.9

@@ -93,3 +93,11 @@ def test_each_label_gets_the_machine_that_it_would_get_alone(kind):
     together = kind(task="multi-label", **PLAIN).fit(bags, y).decision_function(bags)
     alone = np.column_stack([kind(**PLAIN).fit(bags, column).decision_function(bags) for column in y.T])
     assert together == pytest.approx(alone, abs=0.01)
+
+
+@pytest.mark.parametrize("kind", [milcli.SetKernel, milcli.Trees])
+def test_the_order_of_a_large_bags_categories_does_not_matter(kind):
+    random, y = np.random.default_rng(0), np.arange(12) % 2
+    bags = [np.eye(6)[np.sort(random.choice(6, 1100, p=np.roll([0.3, *[0.14] * 5], label)))] for label in y]
+    model = kind().fit(bags, y)
+    assert model.decision_function([*map(random.permutation, bags)]) == pytest.approx(model.decision_function(bags))

@@ -4,7 +4,7 @@ from scipy import special
 
 import milcli
 from milcli.targets import Regression, TwoClasses
-from milcli.training.blending import blend_shares
+from milcli.training.blending import blend, blend_shares
 
 TWO = TwoClasses(("0", "1"))
 
@@ -46,3 +46,14 @@ def test_auto_learns_that_only_the_summaries_show_a_bags_size():
     members = members_of([np.tile(random.standard_normal(2), (3 + label, 1)) for label in y], y)
     shares = {each["method"]: each["share"] for each in members}
     assert shares["trees"] + shares["linear"] > 0.9 and not shares["smile"]
+
+
+def test_on_few_bags_members_that_know_nothing_get_little():
+    shares = []
+    for seed in range(5):
+        random, y = np.random.default_rng(seed), np.arange(100) % 2
+        scores = random.standard_normal((6, 100, 1))
+        scores[0, :, 0] += y
+        folds = [np.arange(100) // 20 == fold for fold in range(5)]
+        shares.append(blend(TWO, scores, y, np.ones(100), folds, False, np.ones(6, bool)).shares[0])
+    assert np.mean(shares) > 0.7
