@@ -85,11 +85,10 @@ def speed():
 
 
 def peak(*arguments):
-    """In megabytes."""
-    process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    return usage.ru_maxrss >> 10
+    """In megabytes. A small process starts it, since a child's peak includes its parent's."""
+    code = "import resource, subprocess, sys; subprocess.run(sys.argv[1:], capture_output=True, check=True); "
+    code += "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss >> 10)"
+    return int(subprocess.check_output([sys.executable, "-c", code, sys.executable, *map(str, arguments)]))
 
 
 def memory():
@@ -99,7 +98,7 @@ def memory():
     with tempfile.TemporaryDirectory() as folder:
         data, model = Path(folder, "data.csv"), Path(folder, "model")
         data.write_text("".join(csv_text(1000, WIDTH)))
-        subprocess.run([*MIL, "train", data, "-o", model, "--method", "linear", "--quiet"], check=True)
+        subprocess.run([*MIL, "train", data, "-o", model, "--method", "linear", "--quiet"], capture_output=True, check=True)
         for times in (1, 10):
             with data.open("w") as file:
                 file.writelines([header, *(body.replace("b", f"b{copy}-") for copy in range(times))])
