@@ -3,7 +3,6 @@
 Times are processor seconds on one thread, the least of five runs taken in turn.
 """
 
-import os
 import resource
 import subprocess
 import sys
@@ -98,7 +97,9 @@ def memory():
     with tempfile.TemporaryDirectory() as folder:
         data, model = Path(folder, "data.csv"), Path(folder, "model")
         data.write_text("".join(csv_text(1000, WIDTH)))
-        subprocess.run([*MIL, "train", data, "-o", model, "--method", "linear", "--quiet"], capture_output=True, check=True)
+        subprocess.run(
+            [*MIL, "train", data, "-o", model, "--method", "linear", "--quiet"], capture_output=True, check=True
+        )
         for times in (1, 10):
             with data.open("w") as file:
                 file.writelines([header, *(body.replace("b", f"b{copy}-") for copy in range(times))])

@@ -7,7 +7,7 @@ double the time of a small run, so arrays go in and out through their buffers.
 import math
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, time, timedelta
@@ -176,6 +176,15 @@ def values_of(array: Arrow) -> Array:
     return values / np.timedelta64(1, "D") if values.dtype.kind == "m" else values
 
 
+def doubles_of(arrays: Mapping[int, Arrow]) -> tuple[list[int], Array]:
+    """The keys of the arrays that hold doubles, and a matrix with a column for each. It is quick for any number."""
+    import pyarrow as pa
+
+    keys = [key for key, array in arrays.items() if pa.types.is_float64(array.type)]
+    batch = pa.RecordBatch.from_arrays([arrays[key] for key in keys], list(map(str, keys)))
+    return keys, np.asarray(batch.to_tensor(null_to_nan=True)) if keys else np.zeros((0, 0))
+
+
 def vectors_of(array: Arrow) -> tuple[Array, Array] | None:
     """For a column of lists of numbers: the length of each, 0 where there is none, and all their items."""
     if sort_of(array) != "list":
@@ -209,4 +218,4 @@ def texts_in(array: Arrow, join_lists: bool = False) -> Texts:
         cells = [cell.rstrip("0").rstrip(".") if "." in cell else cell for cell in cells]
     codes = np.nan_to_num(values_of(encoded.indices), nan=len(cells)).astype(np.int32)
     found = Texts.of(cells + [""] * bool(encoded.null_count))[codes]
-    return found.compacted() if encoded is array else found
+    return found if np.bincount(found.codes, minlength=len(found.distinct)).all() else found.compacted()

@@ -39,7 +39,7 @@ def evident_dates(array: Arrow) -> Array | None:
     """A column of typed dates, or of nothing but ISO dates, as datetime64."""
     if sort_of(array) == "text" and looks_like_a_date(array[0].as_py() or ""):
         with suppress(ValueError, NotImplementedError):
-            array = array.cast("timestamp[us]")
+            array = array.cast("large_string").cast("timestamp[us]")
     return values_of(array) if sort_of(array) == "date" else None
 
 

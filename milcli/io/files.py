@@ -36,6 +36,7 @@ class EmptyFileError(InputError):
 
 class Block(NamedTuple):
     start: int  # the number of its first line
+    stop: int  # and of the line after its last
     text: str  # whole lines, each with its end
 
     def numbered(self) -> Iterator[tuple[int, str]]:
@@ -44,7 +45,10 @@ class Block(NamedTuple):
         return ((number, text) for number, line in lines if (text := line.strip()))
 
     def from_line(self, number: int) -> "Block":
-        return Block(number, self.text.split("\n", number - self.start)[-1])
+        return Block(number, self.stop, self.text.split("\n", number - self.start)[-1])
+
+    def followed_by(self, other: "Block") -> "Block":
+        return Block(self.start, other.stop, self.text + "\n" * (other.start - self.stop) + other.text)
 
 
 @dataclass(frozen=True)
@@ -150,10 +154,10 @@ class InputFile:
                     raw = piece.encode(errors="surrogateescape")
                     legacy = legacy or (_encoding_of(raw) or "utf-8" if re.search("[\udc80-\udcff]", piece) else None)
                     piece = (raw.decode(legacy) if legacy else piece).replace("\ufeff", "")  # `cat` leaves some midway
-                if piece and not piece.isspace():
-                    empty = False
-                    yield Block(start, piece if piece.endswith("\n") else piece + "\n")
-                start += piece.count("\n")
+                piece += "" if piece.endswith("\n") else "\n"
+                block = Block(start, start + piece.count("\n"), piece)
+                start, empty = block.stop, empty and piece.isspace()
+                yield from () if piece.isspace() else [block]
         except UnicodeError:
             raise InputError(
                 f"{self.name}: the text is not {encoding or 'UTF-8'}. "

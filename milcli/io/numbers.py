@@ -115,7 +115,7 @@ class Notation:
         """A column's numbers (rows,), with NaN for other cells; and its words, if it has any."""
         if sort_of(array) in ("number", "duration"):
             return values_of(array), None
-        if self.mark == "." and sort_of(array) == "text":
+        if self.mark == "." and sort_of(array) == "text" and not hasattr(array, "dictionary"):
             with suppress(ValueError):
                 array[:9].cast("float64")  # Arrow is slow to give up on a long column
                 return values_of(array.cast("float64")), None

@@ -9,7 +9,7 @@ import numpy as np
 
 from milcli.data.arrays import Array, Matrix
 from milcli.errors import InputError, quoted
-from milcli.io.cells import LIST_CELL, OBJECT_CELL, Arrow, Texts, place, sort_of, texts_in, vectors_of
+from milcli.io.cells import LIST_CELL, OBJECT_CELL, Arrow, Texts, doubles_of, place, sort_of, texts_in, vectors_of
 from milcli.io.dates import evident_dates
 from milcli.io.labels import LabelReader, number_of
 from milcli.io.layout import Reading
@@ -147,31 +147,37 @@ class _BatchReader:
         if self.batch.sparse:
             matrix, names = self.batch.sparse
             return matrix, {}, Features(names, names)
-        features, numbers = self.selection.features, {}
+        features, slots = self.selection.features, self.selection.columns
+        keys, matrix = doubles_of({column: self.batch.columns[column] for column in slots})
+        at = [slots[column][0] for column in keys]
+        numbers: dict[int, Array] = {}
         others: dict[int, Texts | Array] = {}
-        for column, (first, *more) in self.selection.columns.items():
-            array, kind = self.batch.columns[column], features.kinds.get(first, "date")
-            sort = sort_of(array)
-            if more or (sort == "list" and width_of(array)):
-                numbers[column] = self._vectors(column, 1 + len(more))
-            elif kind not in ("number", "category", "date"):
-                others[first] = texts_in(array)
-            elif (sort == "date" or (sort == "text" and kind == "date")) and (
-                dates := evident_dates(array)
-            ) is not None:
-                others[first] = dates
-            else:
-                values, words = self.notation.read(array, partial(self._locate, column))
-                others |= {} if words is None else {first: words}
-                numbers |= {} if sort != "number" and np.isnan(values).all() else {column: values}
-        dtype = float_type(*{values.dtype for values in numbers.values()})
-        transposed = np.full((len(features.titles), len(self.batch.lines)), np.nan, dtype)
-        for column, values in numbers.items():
-            at = self.selection.columns[column]
-            transposed[at if values.ndim == 2 else at[0]] = values.T
-        matrix = np.ascontiguousarray(transposed.T)
+        for column in sorted(slots.keys() - keys):
+            values, cells = self._feature(column)
+            numbers |= {} if values is None else {column: values}
+            others |= {} if cells is None else {slots[column][0]: cells}
+        if at != list(range(len(features.titles))):
+            dtype = float_type(*{values.dtype for values in numbers.values()}, *[matrix.dtype] * bool(keys))
+            doubles, matrix = matrix, np.full((len(self.batch.lines), len(features.titles)), np.nan, dtype)
+            if keys:
+                matrix[:, slice(at[0], at[-1] + 1) if at == list(range(at[0], at[-1] + 1)) else at] = doubles
+            for column, values in numbers.items():
+                matrix[:, slots[column]] = values.reshape(len(matrix), -1)
         check(matrix, lambda row, feature: (self._place(row), features.titles[feature]))
         return matrix, others, features
+
+    def _feature(self, column: int) -> tuple[Array | None, Texts | Array | None]:
+        """A column's numbers, and its words or dates."""
+        array, (first, *more) = self.batch.columns[column], self.selection.columns[column]
+        sort, kind = sort_of(array), self.selection.features.kinds.get(first)
+        if more or (sort == "list" and width_of(array)):
+            return self._vectors(column, 1 + len(more)), None
+        if kind not in (None, "number", "category", "date"):
+            return None, texts_in(array)
+        if (sort == "date" or kind in (None, "date")) and (dates := evident_dates(array)) is not None:
+            return None, dates
+        values, words = self.notation.read(array, partial(self._locate, column))
+        return None if sort != "number" and np.isnan(values).all() else values, words
 
     def _vectors(self, column: int, width: int) -> Array:
         """Lists of numbers as a matrix, in which a list that is absent is a row of missing values."""
@@ -215,6 +221,6 @@ def _by_distinct_row(
 ) -> Texts:
     """What `read` makes of each row's cells and their place. It sees each different row once, in the file's order."""
     codes = np.column_stack([column.codes for column in columns])
-    _, firsts, inverse = np.unique(codes, axis=0, return_index=True, return_inverse=True)
+    _, firsts, inverse = np.unique(codes.view(f"V{codes[0].nbytes}"), return_index=True, return_inverse=True)
     read_rows = Texts.of(read([column.cell(row) for column in columns], place(row)) for row in np.sort(firsts))
     return read_rows[np.argsort(np.argsort(firsts))[inverse.ravel()]]

@@ -51,17 +51,17 @@ class _Parser:
         self._records, self._blocks, self._delimiter, self._notation = records, blocks, delimiter, notation
 
     def batches(self, selection: Selection) -> Iterator[Batch]:
-        first_row, kinds = self._records.first_row, selection.features.kinds
+        first_row, kinds, plain = self._records.first_row, selection.features.kinds, re.compile(self._plain)
         numeric = {  # the columns that have held nothing but plain numbers so far
             column
             for column, features in selection.columns.items()
-            if kinds.get(features[0], "number") == "number" and re.fullmatch(self._plain, first_row[column])
+            if kinds.get(features[0], "number") == "number" and plain.match(first_row[column])
         }
         for block in self._blocks:
-            while len(block.text) < _MOST_JOINED and (count := block.text.count("\n")) < WIDE_ROWS:
+            while block.stop - block.start < WIDE_ROWS and len(block.text) < _MOST_JOINED:
                 if (following := next(self._blocks, None)) is None:
                     break
-                block = Block(block.start, block.text + "\n" * (following.start - block.start - count) + following.text)
+                block = block.followed_by(following)
             batch = self._parsed(block, selection.needed, numeric)
             yield from [batch] if batch else self._records.batches(self._tidied(block), selection)
 
@@ -73,30 +73,19 @@ class _Parser:
 
     def _parsed(self, block: Block, needed: list[int], numeric: set[int]) -> Batch | None:
         """None unless each line is one row of data, with quotes that Arrow reads as `csv` does."""
-        text, names = block.text.rstrip("\n") + "\n", self._records.header.names
-        has_loose_quotes = '"' in text and (
-            ' "' in text and re.search(rf'(?m)(^|{re.escape(self._delimiter)}) +"', text)
-        )
-        if has_loose_quotes or text[text.rfind("\n", 0, -1) + 1 :].count('"') % 2 or not self._delimiter.isascii():
+        text, names = block.text.rstrip("\n"), self._records.header.names
+        if self._needs_tidying(text):
             return None
-        if self._delimiter == " " and re.search(r"(?m)  |^ ", text):
-            return None
-        if (
-            "'" in text
-            and re.search(r"'[ =+\-@\t]", text)
-            and re.search(rf"(?m)(^|[{re.escape(self._delimiter)}\"])'+[ =+\-@\t]", text)
-        ):
-            return None  # the apostrophe that guards a formula
-        data = text.encode()
+        data = block.text.encode()
         columns = self._columns(data, needed, numeric)
-        if columns is None and numeric and (columns := self._columns(data, needed, set())):
-            from pyarrow.compute import all as every
-            from pyarrow.compute import match_substring_regex
+        if columns is None and numeric and (columns := self._columns(data, needed, None)):
+            from pyarrow import compute
 
+            plain = self._plain
             numeric -= {
-                each for each in numeric if not every(match_substring_regex(columns[each], self._plain)).as_py()
+                at for at in numeric if not compute.all(compute.match_substring_regex(columns[at], plain)).as_py()
             }
-        if not columns or len(columns[needed[0]]) != text.count("\n"):
+        if not columns or len(columns[needed[0]]) != block.stop - block.start - (len(block.text) - len(text) - 1):
             return None
         for column in sorted(needed, key=lambda column: (column in numeric, not names[column]))[:1]:
             if column in numeric and not columns[column].null_count:
@@ -106,16 +95,27 @@ class _Parser:
                 return None
         return Batch(self._records.part(block.start), block.start + np.arange(len(columns[needed[0]])), columns)
 
-    def _columns(self, data: bytes, needed: list[int], numeric: set[int]) -> dict[int, Any] | None:
+    def _needs_tidying(self, text: str) -> bool:
+        """Arrow takes spaces and apostrophes as they stand, and a quote that is left open for a closed one."""
+        start = rf"(?m)(^|{re.escape(self._delimiter)})"
+        has_loose_quote = '"' in text and ' "' in text and re.search(start + ' +"', text)
+        has_guard = "'" in text and re.search(r"'[ =+\-@\t]", text) and re.search(start + r""""?'+[ =+\-@\t]""", text)
+        is_aligned = self._delimiter == " " and re.search(r"(?m)  |^ ", text)
+        is_open = text[text.rfind("\n") + 1 :].count('"') % 2
+        return bool(has_loose_quote or has_guard or is_aligned or is_open) or not self._delimiter.isascii()
+
+    def _columns(self, data: bytes, needed: list[int], numeric: set[int] | None) -> dict[int, Any] | None:
+        """The `numeric` columns as numbers and the others as coded text; or, if it is None, all as plain text."""
         import pyarrow as pa
         from pyarrow import csv as arrow_csv
 
-        names, number, text = list(map(str, range(len(self._records.header.names)))), pa.float64(), pa.string()
-        types = {names[column]: number if column in numeric else text for column in needed}
+        names, number = list(map(str, range(len(self._records.header.names)))), pa.float64()
+        text = pa.string() if numeric is None else pa.dictionary(pa.int32(), pa.string())
+        types = {names[column]: number if numeric and column in numeric else text for column in needed}
         with suppress(pa.ArrowInvalid):
             table = arrow_csv.read_csv(
                 pa.BufferReader(data),
-                arrow_csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
+                arrow_csv.ReadOptions(use_threads=False, block_size=len(data) + 2, column_names=names),
                 arrow_csv.ParseOptions(delimiter=self._delimiter, newlines_in_values=True),
                 arrow_csv.ConvertOptions(
                     check_utf8=False,
@@ -137,7 +137,7 @@ class _Parser:
             line, _ = found.pop()
             if (following := next(self._blocks, None)) is None:
                 raise InputError(f"{place(source, line)}: a quote is never closed. Close or remove it.")
-            block = Block(line, block.from_line(line).text + following.text)
+            block = block.from_line(line).followed_by(following)
             found += _split(source, block, self._delimiter)
         has_guards = "'" in block.text
         return [(line, list(map(unguarded, cells)) if has_guards else cells) for line, cells in found if cells]
