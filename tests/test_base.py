@@ -10,12 +10,11 @@ import milcli
 from milcli.data.fingerprint import bag_digests, data_digest
 from milcli.data.labels import positive_of
 from milcli.data.statistics import Statistics
-from milcli.io import bags_of
 from milcli.model.kernels import Kernel, KernelMap
 from milcli.model.reference import Reference
 from milcli.preprocessing.cleaning import Cleaning
 from milcli.preprocessing.scaling import Scaling
-from tests.helpers import changed, labelled, toy
+from tests.helpers import bags_of, changed, labelled, toy
 
 RANDOM = np.random.default_rng(0)
 A, B = RANDOM.standard_normal((7, 4)), RANDOM.standard_normal((5, 4)) * [1, 1, 0, 1]
@@ -78,7 +77,7 @@ def test_digests_follow_the_values_and_not_their_order():
 )
 def test_drift_names_the_features_that_moved(change, strangers, form):
     old, new, offset = toy(60), toy(60, seed=1), np.array([0, 0, 0, 3])
-    reference = Reference.of(changed(old, lambda values: form(values + offset)), None)
+    reference = Reference.of(changed(old, lambda values: form(values + offset)), np.zeros(1), len(old.features))
     new = changed(new, lambda values: form(change(values + offset)))
     assert sorted(reference.far_columns(reference.tally(new))) == strangers
 
@@ -87,7 +86,7 @@ def test_drift_names_the_features_that_moved(change, strangers, form):
 def test_real_data_of_the_same_kind_is_no_drift(name, shared_data):
     bags = milcli.read_bags(shared_data / f"{name}.csv.gz")
     order = np.random.default_rng(0).permutation(len(bags))
-    reference = Reference.of(bags.take(order[30:]), None)
+    reference = Reference.of(bags.take(order[30:]), np.zeros(1), len(bags.features))
     for count in (10, 30):
         assert reference.far_columns(reference.tally(bags.take(order[:count]))).tolist() == []
 

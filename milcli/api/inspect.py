@@ -38,8 +38,8 @@ def inspect(
             files.write_text(pages.model_page(facts, path), page)
         return facts
     with recorded_warnings() as warnings:
-        bags = inputs.read([file], reading)
-        facts = profile(bags, inputs.target_kind(task), reading.layout.keeps) | {"warnings": warnings}
+        bags = inputs.encoded(inputs.read([file], reading))
+        facts = profile(bags, inputs.target_kind(task)) | {"warnings": warnings}
     if page and pages:
         files.write_text(pages.data_page(facts, bags), page)
     return facts
@@ -59,4 +59,4 @@ def convert(
     reading = inputs.for_a_look(options, labels, positive_label, task)
     chosen = files.format_of(format, os.fspath(output))
     written = Outputs(*data, *reading.labels).required(output)
-    files.write_bags(inputs.read(data, reading), written, chosen)
+    files.write_bags(inputs.encoded(inputs.read(data, reading)), written, chosen)

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from milcli.data.arrays import Array, blocks
-from milcli.data.bags import Bags
+from milcli.data.dataset import Grouped
 from milcli.errors import InputError
 from milcli.methods.grids import Grid
 from milcli.methods.method import Conflict
@@ -99,7 +99,7 @@ class Smile(InstanceLevel):
     def unused_options(self) -> set[str]:
         return super().unused_options() | ({"c3", "c4"} if self.multiclass == "joint" else set())
 
-    def target_of(self, bags: Bags) -> Target:
+    def target_of(self, bags: Grouped) -> Target:
         target = super().target_of(bags)
         if self.multiclass == "joint" and target.outputs == 1:
             raise InputError(
