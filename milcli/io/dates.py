@@ -23,7 +23,7 @@ _DATE = re.compile(
     r"))(?:[T ,:]+(?P<time>\d\d?[:.]?\d\d.{0,30}))?",
     re.IGNORECASE,
 )
-_NAMED_LIKE_DATES = re.compile(r"(?i:(?:\A|[-_. ])(?:date|datetime|timestamp)(?:\Z|[-_. ]))|[a-z]Date\Z")
+_NAMED_LIKE_DATES = re.compile(r"(?i:(?:\A|[-_. ])(?:date|datetime|timestamp|day|dob)(?:\Z|[-_. ])|_at\Z)|[a-z]Date\Z")
 _COUNTS = {  # how programs count time: the range of such numbers, their start, and their unit in microseconds
     "spreadsheet days": (20_000, 80_000, "1899-12-30", DAY),
     "unix seconds": (1e8, 5e9, "1970-01-01", 1e6),
@@ -101,12 +101,11 @@ def counted_dates(numbers: Array, format: str | None) -> Array | None:
     """The dates that numbers stand for: 20240131, a spreadsheet's days, or Unix time. None if they are no such."""
     distinct, codes = np.unique(numbers, return_inverse=True)
     known = distinct[~np.isnan(distinct)]
-    if len(known) and (format or 19000101 <= known[0] <= known[-1] <= 29991231) and (known % 1 == 0).all():
-        width = len(datetime(2000, 10, 10).strftime(format or "%Y%m%d"))
-        dates = dates_of([f"{number:0{width}.0f}" for number in distinct], format=format or "%Y%m%d")
-        if not np.isnat(dates[: len(known)]).any():
-            found: Array = dates[codes]
-            return found
+    for form in filter(None, [format, "%Y%m%d"] if len(known) and (known % 1 == 0).all() else []):
+        width = len(datetime(2000, 10, 10).strftime(form))
+        dates = dates_of([f"{number:0{width}.0f}" for number in distinct], format=form)
+        if (dates[: len(known)] > np.datetime64("1900")).all():
+            return np.asarray(dates[codes])
     for least, most, start, unit in _COUNTS.values():
         if len(known) and least < known[0] <= known[-1] < most:
             return np.asarray(np.datetime64(start, "us") + np.round(numbers.astype(float) * unit).astype("m8[us]"))

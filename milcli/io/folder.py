@@ -36,13 +36,12 @@ class Folder:
             if id_of(each.name).lower() != "labels"
             and not (each.name in names and each.parent.resolve() / each.name in skipped)
         ]
-        folders = {each.parent.name for each in self._found if each.parent != Path(path)}
-        folders |= {Path(path).resolve().name} if folders else set()
+        folders = {parent for each in self._found for parent in each.parents}
         in_hdf5 = {id_of(each.name) for each in self._found if HDF5.names(each.name)}
 
         def rank(file: Path) -> int | None:
             is_twin = PYTORCH.names(file.name) and id_of(file.name) in in_hdf5  # CLAM's .h5 also has the coordinates
-            is_list = CSV.names(file.name) and file.parent == Path(path) and id_of(file.name) in folders  # as DSMIL's
+            is_list = CSV.names(file.name) and _lists_a_folder(file, folders)
             if is_twin or is_list or file.name.lower().endswith((".index.npy", ".index.npz")):
                 self._found.remove(file)
                 return None
@@ -90,6 +89,14 @@ class Folder:
 
     def _relative(self, path: Path) -> str:
         return str(path.relative_to(self.path))
+
+
+def _lists_a_folder(file: Path, folders: set[Path]) -> bool:
+    """DSMIL lists the bags of each subfolder in a file of that name, and all of them in one named as their parent."""
+    is_named_as_parent = file.parent.resolve().name == file.stem and any(
+        each.parent == file.parent != each for each in folders
+    )
+    return file.with_suffix("") in folders or is_named_as_parent
 
 
 def _walk(folder: Path, met: set[str]) -> Iterator[Path]:

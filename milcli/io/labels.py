@@ -1,24 +1,22 @@
-"""Label cells -> one text a row, and one spelling a class."""
+"""Label cells -> one text a row, whatever kind of label they hold."""
 
 import math
 import re
-from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from milcli.data.labels import LabelKind, evident_sign, label_key, usual_spellings
-from milcli.errors import InputError, listed, quoted
+from milcli.data.labels import LabelKind, evident_sign
+from milcli.errors import InputError, quoted
 from milcli.io.cells import LIST_CELL
 from milcli.io.limits import MAX_MAGNITUDE
 from milcli.io.numbers import Notation, is_unknown, split_amount
 
 # Among lists of labels, an empty cell means none only if no other row of its bag says more. These two are explicit.
 NO_LABELS, NOT_KNOWN = ";", "?"
-UNTESTED = "\0"  # stands before a label that is unknown for the bag; no file can hold it
+UNTESTED = "?"  # in a list, it stands before a label that is unknown for the bag
 
 _LISTED = re.compile(r"""'([^']*)'|"([^"]*)"|([^\s,'"][^,]*)""")
 _TICKS = {"y": True, "t": True, "n": False, "f": False}
-_SPREADSHEET_ERROR = re.compile(r"#(VALUE|DIV/0|REF|NUM|NULL|SPILL)!|#NAME\?")
 
 
 @dataclass(frozen=True)
@@ -59,8 +57,8 @@ def number_of(cell: str, notation: Notation, where: str, role: str) -> str:
         return ""
     try:
         value = notation.value_of(cell)
-        if value is None and (amount := split_amount(cell)) and amount[1] in ("", "%", "$", "€", "£") and cell != "-":
-            value = amount[2] * (notation.value_of(amount[0]) or 0.0) / (100 if amount[1] == "%" else 1)
+        if value is None and (amount := split_amount(cell)) and amount.unit in ("%", "$", "€", "£"):
+            value = amount.value(notation)
     except ValueError as cause:
         raise InputError(f"{where}: the {role} is {quoted(cell)}, {cause}.") from None
     if value is None or math.isnan(value) or abs(value) > MAX_MAGNITUDE:
@@ -90,25 +88,3 @@ def _listed(cell: str, where: str) -> str:
             "apply, or give each label a column."
         )
     return joined(labels)
-
-
-def class_spellings(counts: Counter[str], source: str) -> dict[str, str]:
-    """Each label's class, which keeps its first spelling. `counts` are those of the bags, in order of appearance.
-
-    Symbols that differ only in letter case are classes of their own, unless they could well be slips.
-    """
-    for label in filter(_SPREADSHEET_ERROR.fullmatch, counts):
-        raise InputError(f"{source}: the label {quoted(label)} is a spreadsheet's error. Correct its formula.")
-    spellings = usual_spellings(counts)
-    alike: defaultdict[object, Counter[str]] = defaultdict(Counter)
-    for label, count in counts.items():
-        alike[label_key(label)][spellings[label]] += count
-    if alike.keys() in ({"y", "n"}, {"t", "f"}, {"m", "f"}):
-        return {label: next(iter(alike[label_key(label)])) for label in counts}
-    for key, variants in alike.items():
-        if isinstance(key, str) and 20 * min(variants.values()) < variants.total():
-            raise InputError(
-                f"{source}: the labels {listed(list(variants))} differ only in letter case, and one is rare. "
-                "Spell them alike if they are one class, and otherwise rename one."
-            )
-    return spellings

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
+from typing import NamedTuple
 from unicodedata import category
 
 import numpy as np
@@ -26,6 +27,7 @@ LITERAL = "\ufeff"  # stands before a word that its file declares to be a value,
 _UNKNOWN = {"", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n", "--", "'--"}
 _TCGA_UNKNOWN = re.compile(r"\[(not [a-z]+|unknown|discrepancy|pending)\]")
 _OTHER = {".": ",", ",": "."}
+_PLAIN_SIGNS = str.maketrans("\u2212\uff0d\uff0e\uff0c\uff05", "--.,%")  # the minus sign, and full-width ones
 _SPACES = " \xa0\u202f'\u2019"
 _GROUPED = {
     mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}([{other}{_SPACES}])(?:\d\d\1)*\d{{3}}(?:\1\d{{3}})*+(?:[{mark}]\d*)?")
@@ -41,9 +43,14 @@ def is_unknown(cell: str) -> bool:
     return word in _UNKNOWN or (word[0] == "[" and bool(_TCGA_UNKNOWN.fullmatch(word)))
 
 
+def known(cell: str) -> str:
+    """The cell's text, or "" if it is unknown."""
+    return "" if is_unknown(cell) else cell.removeprefix(LITERAL)
+
+
 def _number(text: str, mark: str) -> float | None:
     """The value of the text if `mark` is its decimal mark."""
-    text = text.strip().replace("\u2212", "-")
+    text = text.strip() if text.isascii() else text.strip().translate(_PLAIN_SIGNS)
     if grouped := _GROUPED[mark].fullmatch(text):
         text = text.replace(grouped[1], "")
     with suppress(ValueError):
@@ -136,23 +143,33 @@ class Notation:
     def read_numbers(self, array: Arrow, locate: Callable[[int], tuple[str, str]]) -> Array:
         """A column (rows,) that can hold no category or date."""
         numbers, words = self.read(array, locate)
-        for word in filter(None, words.distinct if words else ()):
-            assert words
-            if word.lower() not in NUMBER_WORDS:
-                where, title = locate(words.first_row(word))
-                raise InputError(f"{where}: {quoted(title)} holds {quoted(word)}, which is not a number. Correct it.")
-            numbers = np.where(words.where(word.__eq__), NUMBER_WORDS[word.lower()], numbers)
-        return numbers
+        if words is None:
+            return numbers
+        if stray := next((word for word in words.distinct if word and word.lower() not in NUMBER_WORDS), None):
+            where, title = locate(words.first_row(stray))
+            raise InputError(f"{where}: {quoted(title)} holds {quoted(stray)}, which is not a number. Correct it.")
+        of_words = np.array([NUMBER_WORDS.get(word.lower()) for word in words.distinct], float)
+        return np.asarray(np.fmax(numbers, of_words[words.codes]))
 
 
-def split_amount(word: str) -> tuple[str, str, int] | None:
-    """The digits, the unit and the sign of `$1,200`, `12 %`, `(3.50)` or `EUR 5-`. In accounts, `$ -` is 0."""
-    match = _AMOUNT.fullmatch(word.replace("\u2212", "-"))
+class Amount(NamedTuple):
+    digits: str
+    unit: str
+    sign: int
+
+    def value(self, notation: Notation) -> float:
+        """A percentage is a fraction, as it is in a spreadsheet."""
+        return self.sign * (notation.value_of(self.digits) or 0.0) / (100 if self.unit == "%" else 1)
+
+
+def split_amount(word: str) -> Amount | None:
+    """Takes apart `$1,200`, `12 %`, `(3.50)` or `EUR 5-`. In accounts, `$ -` is 0."""
+    match = _AMOUNT.fullmatch(word.translate(_PLAIN_SIGNS))
     if match is None or not (match[2] == "-" or is_number(match[2])):
         return None
     around = match[1] + match[3]
     is_negative = "-" in around or ("(" in around and ")" in around)
-    return match[2].replace("-", "0"), re.sub(r"[-+()\s]", "", around), -1 if is_negative else 1
+    return Amount(match[2].replace("-", "0"), re.sub(r"[-+()\s]", "", around), -1 if is_negative else 1)
 
 
 def is_currency(unit: str, digits: Sequence[str]) -> bool:

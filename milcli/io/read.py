@@ -14,6 +14,7 @@ from milcli.io.files import EmptyFileError, InputFile
 from milcli.io.folder import Folder
 from milcli.io.formats import PARQUET, Content, binary_format, opened
 from milcli.io.formats.frames import is_frame, sheet_of
+from milcli.io.formats.parquet import is_partition
 from milcli.io.gather import gather
 from milcli.io.label_table import LabelTable
 from milcli.io.layout import Reading
@@ -37,16 +38,14 @@ def read_dataset(sources: Sequence[str] | Any, reading: Reading = Reading()) -> 
     source = ", ".join(file.name for file in given[:3]) + (f" and {len(given) - 3} more" if len(given) > 3 else "")
     folders = {file.path: Folder(file.path, reading.labels) for file in given if file.is_folder}
     has_columns = any(folders[file.path].is_table if file.path in folders else not _is_one_bag(file) for file in given)
-    table, files = _label_table(reading, has_columns), []
+    table, files = _label_table(reading, has_columns, source if folders and not has_columns else None), []
     for file in given:
         found = folders[file.path].files(table.lists if table else lambda _: False) if file.path in folders else [file]
         files += [
             each for each in found if not (table and each.bag) or PARQUET.names(each.path) or table.is_wanted(each.bag)
         ]
     batches = RowReader(table.for_data() if table else reading).of_files(files, source)
-    return gather(
-        _wanted(like_the_first(batches), table), reading, source, table, from_files=bool(folders) and not has_columns
-    )
+    return gather(_wanted(like_the_first(batches), table), reading, source, table)
 
 
 def _checked(paths: Sequence[str], reading: Reading) -> list[InputFile]:
@@ -66,12 +65,12 @@ def _is_one_bag(file: InputFile) -> bool:
     return format is not None and format.is_one_bag
 
 
-def _label_table(reading: Reading, data_has_columns: bool) -> LabelTable | None:
+def _label_table(reading: Reading, data_has_columns: bool, folder: str | None = None) -> LabelTable | None:
     if reading.labels:
         is_needed = (
             reading.needs("group") or reading.labelled_only or reading.needs("cutoff") or reading.covariate_names
         )
-        return LabelTable(reading, data_has_columns) if is_needed else None
+        return LabelTable(reading, data_has_columns, folder) if is_needed else None
     if reading.layout.labelled_only:
         raise InputError("--labelled-only picks the bags that have a label in a table. Give one with --labels.")
     if reading.layout.covariates and reading.wanted is None:
@@ -101,12 +100,12 @@ class RowReader:
         broken: dict[str, InputError] = {}
         may_skip = self._reading.layout.skip_broken or self._reading.hints.skip_broken
         for file in track(files, "Reading", len(files)):
-            is_one_bag = _is_one_bag(file) or (file.bag is not None and not PARQUET.names(file.path))
+            is_a_bag = not is_partition(file) if file.folder else _is_one_bag(file)
             try:
                 batches = self.rows(*opened(file, self._reading))
-                yield from [self._verified(rows) if may_skip else rows for rows in batches] if is_one_bag else batches
+                yield from list(map(_verified, batches)) if may_skip and is_a_bag else batches
             except InputError as error:
-                if not is_one_bag and file.folder is None:
+                if not is_a_bag:
                     raise
                 if isinstance(error, EmptyFileError) and self._reading.skip_empty:
                     self._empty.append(PurePath(file.name).name)
@@ -114,16 +113,16 @@ class RowReader:
                     broken[PurePath(file.name).name] = error
         if self._empty:
             warn(f"{source}: skipped {counted(len(self._empty), 'bag')} with no instances: {listed(self._empty, 3)}.")
-        if broken and may_skip and len(broken) < len(files):
-            warn(f"{source}: skipped {counted(len(broken), 'file')} that cannot be read: {listed(list(broken), 100)}.")
-        elif broken:
-            (_, first), *others = broken.items()
+        if not broken:
+            return
+        (_, first), *others = broken.items()
+        are_empty = all(isinstance(error, EmptyFileError) for error in broken.values())
+        if len(broken) == len(files) and not are_empty:
+            raise first  # the cause is likely the same for all, such as a flag or a missing library
+        if not may_skip:
             more = f" Nor can {listed([name for name, _ in others], 100)} be read." if others else ""
-            flag = (
-                "--skip-empty" if all(isinstance(each, EmptyFileError) for each in broken.values()) else "--skip-broken"
-            )
-            is_general = len(broken) == len(files) and flag == "--skip-broken"
-            raise InputError(str(first) if is_general else f"{first}{more} Or skip such bags with {flag}.")
+            raise InputError(f"{first}{more} Or skip such bags with --skip-{'empty' if are_empty else 'broken'}.")
+        warn(f"{source}: skipped {counted(len(broken), 'file')} that cannot be read: {listed(list(broken), 100)}.")
 
     def rows(self, file: InputFile, contents: Iterable[Content]) -> Iterator[Rows]:
         reading = self._reading
@@ -144,8 +143,9 @@ class RowReader:
             self._last = header, needs_bag, select(header, self._reading, needs_bag)
         return self._last[2]
 
-    def _verified(self, rows: Rows) -> Rows:
-        return replace(rows, values=rows.values.verified()) if isinstance(rows.values, StoredArray) else rows
+
+def _verified(rows: Rows) -> Rows:
+    return replace(rows, values=rows.values.verified()) if isinstance(rows.values, StoredArray) else rows
 
 
 def like_the_first(batches: Iterable[Rows]) -> Iterator[Rows]:
@@ -153,7 +153,7 @@ def like_the_first(batches: Iterable[Rows]) -> Iterator[Rows]:
     names: tuple[str, ...] = ()
     for rows in batches:
         own = rows.features
-        if hasattr(rows.values, "tocsr"):
+        if rows.is_sparse:
             yield rows
             continue
         if not names:

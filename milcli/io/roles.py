@@ -7,6 +7,7 @@ from itertools import pairwise
 from milcli.data.encoding import Kind, numbered_features
 from milcli.errors import InputError, listed, quoted, warn
 from milcli.io.cells import counted
+from milcli.io.labels import tick_of
 from milcli.io.layout import Layout, Reading
 from milcli.io.limits import check_count
 from milcli.io.names import (
@@ -235,6 +236,8 @@ class Roles:
                 pairs = {pair for pair in zip(header.head(self.columns["bag"]), cells, strict=True) if pair[1]}
                 if len(pairs) > len(dict(pairs)):
                     continue
+            if role == "group" and all(tick_of(cell) is not None for cell in cells if cell):
+                continue  # as in a study of cases and controls
             if any(cells) and not (role == "cutoff" and any(is_number(cell) and len(cell) < 8 for cell in cells)):
                 self._ignored.update([column] if self.columns.setdefault(role, column) != column else [])
 

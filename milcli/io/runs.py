@@ -107,15 +107,13 @@ class Runs:
         rows: Array = np.repeat(self.starts - offsets_of(self.sizes)[:-1], self.sizes) + np.arange(self.log.count)
         return rows
 
+    @cached_property
     def bags_of_input(self) -> Array:
         order = np.argsort(self.starts)
         return self.bags[order].repeat(self.sizes[order])
 
     def place(self, run: int) -> str:
         return self.log.place(self.starts[run])
-
-    def place_of_bag(self, bag: int) -> str:
-        return self.place(self.firsts[bag])
 
     def fault(self, run: int, cause: str) -> InputError:
         return InputError(f"{self.place(run)}: bag {quoted(self.ids[self.bags[run]])} {cause}")
@@ -174,7 +172,7 @@ class Runs:
 
     def _refuse_repeats(self, ids: Texts) -> None:
         """An instance that two files give to one bag shows that they mean two bags."""
-        bags, tables = self.bags_of_input(), self.log.tables(np.arange(len(ids))).codes
+        bags, tables = self.bags_of_input, self.log.tables(np.arange(len(ids))).codes
         _, firsts, inverse = np.unique(bags * np.int64(len(ids.distinct)) + ids.codes, True, True)
         repeats = (tables != tables[firsts][inverse]) & ids.where(bool)
         if repeats.any():

@@ -82,6 +82,10 @@ class Rows:
             coordinates=None if self.coordinates is None else self.coordinates[rows],
         )
 
+    @property
+    def is_sparse(self) -> bool:
+        return hasattr(self.values, "tocsr")
+
     def place(self, row: int = 0) -> str:
         return place(self.source, self.lines[row])
 

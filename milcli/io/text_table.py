@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import reduce
 
 import numpy as np
@@ -27,7 +27,7 @@ class Field:
     name: str  # empty without a header
     cells: Array  # (rows,)
     places: Array  # (rows,), since a table may be joined from several files
-    notation: Notation
+    notation: Notation = field(default_factory=Notation)
     kind: str | None = None  # if its file declares one
 
     def take(self, rows: Array) -> "Field":
@@ -72,12 +72,12 @@ class TextTable:
             cells = np.concatenate([texts_in(batch.columns[column], join_lists).array() for batch in batches])
             notation = sheet.notation if sort_of(batches[0].columns[column]) == "text" else Notation()
             fields.append(Field(name, cells, places, notation, header.kinds.get(column)))
-        sheet.notation.learn(cell for field in fields if field.notation is sheet.notation for cell in field.cells)
+        sheet.notation.learn(cell for each in fields if each.notation is sheet.notation for cell in each.cells)
         return cls(source, header.where, fields)
 
     @property
     def names(self) -> tuple[str, ...]:
-        return tuple(field.name for field in self.fields)
+        return tuple(each.name for each in self.fields)
 
     def column(self, column: int) -> list[str]:
         cells: list[str] = self.fields[column].cells.tolist()
@@ -95,7 +95,7 @@ def combined(tables: Sequence[TextTable]) -> TextTable:
 def _stacked(first: TextTable, second: TextTable) -> TextTable:
     keys, others = list(map(name_key, first.names)), list(map(name_key, second.names))
     order = range(len(keys)) if keys == others else [others.index(key) for key in keys]
-    fields = [field.followed_by(second.fields[column]) for field, column in zip(first.fields, order, strict=True)]
+    fields = [each.followed_by(second.fields[column]) for each, column in zip(first.fields, order, strict=True)]
     return TextTable(f"{first.source} or {second.source}", first.where, fields)
 
 
@@ -115,8 +115,7 @@ def _joined(left: TextTable, right: TextTable) -> TextTable:
     pairs = [(row, other) for row, each in enumerate(keys) for other in partners.get(each, [-1])]
     pairs += [(-1, row) for row in sorted(set(range(len(right.fields[0].cells))) - {other for _, other in pairs})]
     lefts, rights = (
-        [field.take(rows) for field in table.fields]
-        for table, rows in zip((left, right), np.array(pairs).T, strict=True)
+        [each.take(rows) for each in table.fields] for table, rows in zip((left, right), np.array(pairs).T, strict=True)
     )
     for column, other in shared.items():
         is_empty = (lefts[column].cells == "") & (rights[other].cells != "")
@@ -125,7 +124,7 @@ def _joined(left: TextTable, right: TextTable) -> TextTable:
             rights[other].places[is_empty],
         )
     source = f"{left.source} and {right.source}"
-    return TextTable(source, source, lefts + [field for at, field in enumerate(rights) if at not in shared.values()])
+    return TextTable(source, source, lefts + [each for at, each in enumerate(rights) if at not in shared.values()])
 
 
 def _shared_columns(left: TextTable, right: TextTable) -> dict[int, int]:

@@ -42,7 +42,7 @@ def read(file: InputFile, reading: Reading) -> Iterator[Sheet]:
             metadata = pq.read_metadata(stream)
             groups = list(map(metadata.row_group, range(metadata.num_row_groups)))
             _check_size(metadata, groups, file)
-            if not metadata.num_rows and _is_partition(file):
+            if not metadata.num_rows and is_partition(file):
                 return
             parquet = pq.ParquetFile(
                 stream,
@@ -54,9 +54,7 @@ def read(file: InputFile, reading: Reading) -> Iterator[Sheet]:
                 page_checksum_verification=True,
             )
             table = _Table(file, parquet, groups)
-        yield Sheet(
-            table.header, table.batches, Notation.of(reading), needs_bag=file.bag is None or _is_partition(file)
-        )
+        yield Sheet(table.header, table.batches, Notation.of(reading), needs_bag=file.bag is None or is_partition(file))
 
 
 class _Table:
@@ -163,7 +161,7 @@ def _check_size(metadata: Any, groups: list[Any], file: InputFile) -> None:
     check_rows(max(sum(group.num_rows for group in groups), metadata.num_rows), file.size, file.name)
     check_claim(values, "values", file.size, file.name)
     check_claim(sum(group.total_byte_size for group in groups), "bytes", file.size, file.name)
-    if not metadata.num_rows and not _is_partition(file):
+    if not metadata.num_rows and not is_partition(file):
         raise EmptyFileError(f"{file.name}: the table has no rows. Check the step that wrote the file.")
 
 
@@ -177,7 +175,7 @@ def _repeated_texts(metadata: Any, groups: list[Any]) -> list[str]:
     return sorted(names)
 
 
-def _is_partition(file: InputFile) -> bool:
+def is_partition(file: InputFile) -> bool:
     """Whether it is evidently a piece of a larger table, so that its name is no bag's id."""
     is_numbered = re.fullmatch(r"part[-_.]\d.*\.parquet", Path(file.path).name) is not None
     return file.folder is not None and (is_numbered or bool(_partition_keys(file)))
