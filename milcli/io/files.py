@@ -23,10 +23,9 @@ LONG_FILE = 8  # megabytes that are worth a progress bar
 COMPRESSED = r"(?:\.(?:gz|bz2|xz|zip))?"  # the end of a text file's name
 
 _COMPRESSIONS = {"gzip": rb"\x1f\x8b", "bz2": rb"BZh[1-9](1AY&SY|\x17rE8P)", "lzma": rb"\xfd7zXZ\0"}
-_ENCODINGS = [  # in which Windows and spreadsheets save text
-    *("utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp874", "cp932", "cp949", "gb18030", "big5hkscs"),
-    *(f"cp{page}" for page in range(1250, 1258)),
-]
+# Windows and spreadsheets save text in these. A letter outside ASCII that stands alone is one of the first.
+_LATIN = ["utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1250", "cp1252", "cp1254", "cp1257"]
+_OTHER_SCRIPTS = ["cp874", "cp932", "cp949", "gb18030", "big5hkscs", "cp1251", "cp1253", "cp1255", "cp1256"]
 _EXTRAS = {"h5py": "hdf5", "python_calamine": "excel"}
 
 
@@ -168,9 +167,15 @@ class InputFile:
 
 
 def _encoding_of(raw: bytes) -> str | None:
+    """Numbers would drown the words that can tell. The Western code page, as the commonest, wins near ties."""
     import chardet
 
-    return chardet.detect(raw, max_bytes=len(raw), include_encodings=_ENCODINGS)["encoding"]
+    cells = dict.fromkeys(re.split(rb'[\n\t,;"]', raw))
+    words = raw if b"\0" in raw else b" ".join(cell for cell in cells if not cell.isascii())
+    possible = _LATIN + _OTHER_SCRIPTS if re.search(rb"[\x80-\xff]{2}", words) else _LATIN
+    found = chardet.detect_all(words, ignore_threshold=True, include_encodings=possible)
+    best = max(found, key=lambda each: each["confidence"] * (2 if each["encoding"] == "Windows-1252" else 1))
+    return best["encoding"]
 
 
 class _Borrowed(io.RawIOBase):

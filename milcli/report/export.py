@@ -1,4 +1,4 @@
-"""`Bags` -> CSV or JSON-lines that read back as the same bags."""
+"""A dataset -> CSV or JSON-lines that read back as the same bags."""
 
 import csv
 import json
@@ -9,75 +9,57 @@ from typing import Any, Literal, TextIO
 
 import numpy as np
 
-from milcli.data.arrays import Array, Matrix, blocks, dense, offsets_of
+from milcli.data.arrays import Array, Matrix, blocks
 from milcli.data.bags import Bags
-from milcli.data.encoding import Feature, numbered_features
+from milcli.data.dataset import Dataset
+from milcli.data.encoding import numbered_features
 from milcli.errors import InputError, warn
 from milcli.io.cells import texts
-from milcli.io.dates import DAY
+from milcli.io.labels import UNTESTED, joined
 from milcli.io.limits import MAX_LINE, is_too_much_json
 from milcli.io.names import is_index, role_of
 from milcli.io.numbers import is_number
 from milcli.report.text import csv_cell
 
-_SOME_DAY = 10_957 * DAY  # 2000-01-01, where the bags do not know their own dates
 
-
-def write_bags(bags: Bags, stream: TextIO, format: Literal["csv", "jsonl"]) -> None:
+def write_bags(bags: Dataset | Bags, stream: TextIO, format: Literal["csv", "jsonl"]) -> None:
     if format == "csv":
-        _write_csv(bags, stream)
+        _write_csv(bags.as_dataset(), stream)
     else:
-        _warn_of_numeric_categories(bags)
-        stream.writelines(_json_lines(bags))
+        stream.writelines(_json_lines(bags.as_dataset()))
 
 
-def flat_tables(bags: Bags, format: str) -> Iterator[dict[str, Array]]:
+def flat_tables(bags: Dataset, format: str) -> Iterator[dict[str, Array]]:
     """One row an instance, a block at a time. Columns (rows,) hold `str` objects, numbers or datetime64."""
-    for name in bags.encoding.names:
-        if role_of(name) or is_index(name) or name != name.strip():
+    of_bags = _of_bags(bags)
+    for name in bags.features:
+        if role_of(name) or (is_index(name) and name != "index") or name != name.strip() or name in of_bags:
             raise InputError(
                 f"{bags.source}: a {format} column named {name!r} would not be read back as that feature. "
                 "Write JSON-lines instead."
             )
-    _warn_of_numeric_categories(bags)
-    of_bags = {"bag": bags.ids, "label": bags.labels, "group": bags.groups}
     of_instances = {"instance": bags.instance_ids, "instance_label": bags.instance_labels}
     if bags.coordinates is not None:
         of_instances |= {"instance_x": bags.coordinates[:, 0], "instance_y": bags.coordinates[:, 1]}
     for block in blocks(len(bags.instances), len(bags.features) // (1 if format == "CSV" else 8)):
         rows = np.arange(block.start, block.stop)
-        owners = bags.bag_of(rows)
-        table = {role: cells[owners] for role, cells in of_bags.items() if cells is not None}
+        table = {role: cells[bags.bag_of(rows)] for role, cells in of_bags.items()}
         table |= {role: cells[rows] for role, cells in of_instances.items() if cells is not None}
-        yield table | dict(zip(bags.encoding.names, _decoded(bags, rows), strict=True))
+        yield table | bags.cells(rows)
 
 
-def _decoded(bags: Bags, rows: Array) -> Iterator[Array]:
-    """These instances' features as the user gave them, a column at a time."""
-    values = dense(bags.instances.take(rows))
-    features = bags.encoding.features
-    offsets = offsets_of([len(feature.columns) for feature in features])
-    for feature, (start, end) in zip(features, pairwise(offsets), strict=True):
-        if feature.kind == "category":
-            one_hot = values[:, start:end]
-            yield texts([*feature.categories, ""])[np.where(one_hot.any(axis=1), one_hot.argmax(axis=1), -1)]
-        elif feature.kind == "date":
-            yield _dates(bags, feature, values[:, start], rows)
-        else:
-            yield values[:, start]
-
-
-def _dates(bags: Bags, feature: Feature, days: Array, rows: Array) -> Array:
-    if bags.origin is not None:
-        return bags.as_dataset().columns[feature.name].take(rows).cells()
-    dates: Array = np.datetime64(0, "us") + (_SOME_DAY - np.round(days.astype(float) * DAY)).astype("m8[us]")
-    return dates
-
-
-def _warn_of_numeric_categories(bags: Bags) -> None:
-    for feature in bags.encoding.features:
-        if any(feature.categories) and all(map(is_number, filter(None, feature.categories))):
-            warn(f"{bags.source}: the categories of {feature.name!r} will be read back as the numbers they look like.")
+def _of_bags(bags: Dataset) -> dict[str, Array]:
+    """The columns that have one value a bag, under the usual names of their roles."""
+    for name, column in bags.columns.items():
+        if column.kind == "category" and any(column.distinct) and all(map(is_number, filter(None, column.distinct))):
+            warn(f"{bags.source}: the categories of {name!r} will be read back as the numbers they look like.")
+    labels = bags.labels
+    if labels is not None and bags.untested is not None:
+        marked = ([UNTESTED + name for name in cell.split(";") if name] for cell in bags.untested)
+        labels = texts(joined([*cell.split(";"), *more]).strip(";") for cell, more in zip(labels, marked, strict=True))
+    columns = {"bag": bags.ids, "label": labels, "group": bags.groups}
+    columns |= {role: bags.table[bags.roles[role]] for role in ("time", "event", "cutoff") if role in bags.roles}
+    return {role: cells for role, cells in columns.items() if cells is not None}
 
 
 def _cells(column: Array) -> list[Any]:
@@ -93,7 +75,7 @@ def _plain(value: float) -> float | int | None:
     return None if math.isnan(value) else int(value) if value.is_integer() and abs(value) < 1e15 else value
 
 
-def _write_csv(bags: Bags, stream: TextIO) -> None:
+def _write_csv(bags: Dataset, stream: TextIO) -> None:
     writer = csv.writer(stream, lineterminator="\n")
     for number, table in enumerate(flat_tables(bags, "CSV")):
         if number == 0:
@@ -102,28 +84,28 @@ def _write_csv(bags: Bags, stream: TextIO) -> None:
         writer.writerows(zip(*columns, strict=True))
 
 
-def _json_lines(bags: Bags) -> Iterator[str]:
+def _json_lines(bags: Dataset) -> Iterator[str]:
+    of_bags = {key: _cells(cells) for key, cells in _of_bags(bags).items()}
     for bag, (start, end) in enumerate(pairwise(bags.offsets)):
         too_big = InputError(f"{bags.source}: bag {bags.ids[bag]!r} is too big for one line. Write CSV instead.")
-        if not bags.instances.sparse and 3 * (end - start) * len(bags.encoding.names) > MAX_LINE:
+        if not bags.instances.sparse and 3 * (end - start) * len(bags.features) > MAX_LINE:
             raise too_big
-        line = json.dumps(_record(bags, bag, np.arange(start, end)))
+        line = json.dumps(
+            {key: cells[bag] for key, cells in of_bags.items()} | _record(bags, bag, np.arange(start, end))
+        )
         if len(line) > MAX_LINE or is_too_much_json(line):
             raise too_big
         yield line + "\n"
 
 
-def _record(bags: Bags, bag: int, rows: Array) -> dict[str, Any]:
-    record: dict[str, Any] = {"bag": bags.ids[bag]}
-    for key, cells in (("label", bags.labels), ("group", bags.groups)):
-        if cells is not None:
-            record[key] = cells[bag]
+def _record(bags: Dataset, bag: int, rows: Array) -> dict[str, Any]:
+    record: dict[str, Any] = {}
     for key, cells in (("instance_ids", bags.instance_ids), ("instance_labels", bags.instance_labels)):
         if cells is not None:
             record[key] = [cell or None for cell in cells[rows]]
     if bags.coordinates is not None:
         record["coordinates"] = list(map(_cells, bags.coordinates[rows]))
-    names = bags.encoding.names
+    names = bags.features
     if bags.instances.sparse:
         instances = _sparse_instances(bags.instances.take(rows), names)
         if bag == 0:
@@ -131,9 +113,9 @@ def _record(bags: Bags, bag: int, rows: Array) -> dict[str, Any]:
         return record | {"instances": instances}
     if names != numbered_features(len(names)):
         record["features"] = names
-    if all(feature.kind == "number" for feature in bags.encoding.features):
+    if not bags.columns:
         return record | {"instances": list(map(_cells, bags.instances.take(rows)))}
-    return record | {"instances": list(zip(*map(_cells, _decoded(bags, rows)), strict=True))}
+    return record | {"instances": list(zip(*map(_cells, bags.cells(rows).values()), strict=True))}
 
 
 def _sparse_instances(matrix: Matrix, features: tuple[str, ...]) -> list[dict[str, Any]]:
@@ -141,7 +123,7 @@ def _sparse_instances(matrix: Matrix, features: tuple[str, ...]) -> list[dict[st
     return [dict(cells[start:end]) for start, end in pairwise(matrix.indptr)]
 
 
-def _unused_features(bags: Bags) -> list[str]:
+def _unused_features(bags: Dataset) -> list[str]:
     """These would be lost if no instance named them."""
     used = bags.instances.matrix().indices
     return [bags.features[column] for column in np.setdiff1d(range(len(bags.features)), used)]

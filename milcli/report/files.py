@@ -26,17 +26,12 @@ _ENDINGS: dict[FileFormat, tuple[str, ...]] = {
 
 
 def format_of(typed: str | None, output: str) -> FileFormat:
-    """Ask before the work starts, since Parquet needs an extra."""
     name = output.lower().removesuffix(".gz")
     fitting = [
         each for each, endings in _ENDINGS.items() if (each == typed.lower() if typed else name.endswith(endings))
     ]
     if typed and not fitting:
         raise InputError(f"--format cannot be {typed!r}: it must be csv, jsonl or parquet.")
-    if fitting == ["parquet"]:
-        from milcli.report import parquet
-
-        parquet.require()
     return fitting[0] if fitting else "csv"
 
 

@@ -6,21 +6,18 @@ from typing import IO, Any
 
 from milcli.data.arrays import Array
 from milcli.data.bags import Bags
-from milcli.io.files import library
+from milcli.data.dataset import Dataset
 from milcli.report.export import flat_tables
 
 
-def require() -> Any:
-    """pyarrow's Parquet module. Ask before the work starts, since it needs an extra."""
-    return library("pyarrow.parquet", "Writing Parquet")
-
-
-def write_bags(bags: Bags, stream: IO[bytes]) -> None:
+def write_bags(bags: Dataset | Bags, stream: IO[bytes]) -> None:
     """One row an instance, at the bags' own precision, to read back as the same bags."""
-    parquet, arrow = require(), library("pyarrow", "Writing Parquet")
+    import pyarrow as arrow
+    from pyarrow import parquet
+
     with ExitStack() as stack:
         writer = None
-        for columns in flat_tables(bags, "Parquet"):
+        for columns in flat_tables(bags.as_dataset(), "Parquet"):
             table = arrow.table({name: _array(arrow, column) for name, column in columns.items()})
             writer = writer or stack.enter_context(parquet.ParquetWriter(stream, table.schema))
             writer.write_table(table)
@@ -28,7 +25,9 @@ def write_bags(bags: Bags, stream: IO[bytes]) -> None:
 
 def write_tables(tables: Iterable[dict[str, Sequence[Any]]], stream: IO[bytes]) -> None:
     """The rows of all the tables. A column may be absent from some, or hold only None."""
-    parquet, arrow = require(), library("pyarrow", "Writing Parquet")
+    import pyarrow as arrow
+    from pyarrow import parquet
+
     parts = [arrow.table({name: _array(arrow, column) for name, column in table.items()}) for table in tables]
     types: dict[str, set[Any]] = {}
     for part in parts:

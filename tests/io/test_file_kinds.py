@@ -10,6 +10,8 @@ import pytest
     [
         ("bags.mat", b"MATLAB 5.0 MAT-file\0\1IM", "a MATLAB file"),
         ("bags.csv", b"MATLAB 5.0 MAT-file\0\1IM", "a MATLAB file"),
+        ("bags.mat", "MATLAB 5.0 MAT-file Platform: posix".ljust(600), "a MATLAB file"),
+        ("d.svm", "0:0:-1 1:-0.15 2:-1.71\n1:0:-1 1:0.71 2:-0.25\n", "a file in LIBSVM's format, or SVMlight's"),
         ("model", pickle.dumps({"a": 1.0}), "a model or another pickle"),
         ("a.feather", b"ARROW1\0\0", "an Arrow or Feather file"),
         ("a.xls", b"\xd0\xcf\x11\xe0\0", "an Excel workbook of the old kind"),
@@ -19,7 +21,7 @@ import pytest
         ("a.sdf", "benzene\n  RDKit\n\n  6  6  0  0  0  0  0  0  0  0999 V2000\n", "an SDF or MOL file"),
         ("a.txt", "+1 1:0.5 7:1\n-1 2:3\n", "a file in LIBSVM's format"),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_a_file_that_is_not_read_is_named_for_what_it_is(refusal, name, content, kind):
     assert f"{name}: this is {kind}" in refusal(content, name)

@@ -1,11 +1,12 @@
 import io
+import zipfile
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from milcli.errors import InputError, MilWarning
-from milcli.io import Layout, Reading, limits
+from milcli.io import Layout, Reading, files_of, limits
 from tests.io.encoded import read_bags
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -174,3 +175,70 @@ def test_bad_npz(load, monkeypatch, arrays, message):
 def test_a_first_row_of_words_is_a_header_even_above_categories(write, load):
     write("a.csv", "pay,place\ncash,shop\n")
     assert load(".", use_labels="ignored").features == ("pay=cash", "place=shop")
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "slide,label\na.qptiff,tumour\nb.1.vsi,normal\n",
+        "slide,label\nx/a.bif,tumour\nb.1.dcm,normal\n",
+        "WSI,label\n/data/z.pt;/data/a.pt,tumour\n/data/b.1.pt,normal\n",
+    ],
+)
+def test_ids_that_name_slide_files(read_folder, plain, table):
+    assert plain(read_folder(table)) == BAGS
+
+
+def test_a_zipped_table(write, load, plain, read_folder):
+    with zipfile.ZipFile("labels.csv.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("labels.csv", TABLE)
+    assert plain(load("bags", labels="labels.csv.zip")) == BAGS
+
+
+@pytest.mark.parametrize(
+    ("slides", "table", "patients"),
+    [
+        ("TCGA-ZZ-0001-01Z-DX1 TCGA-ZZ-0001-01Z-DX2 TCGA-ZZ-0002-01Z-DX1", "slide,label\n{},1\n{},1\n{},0", None),
+        ("TCGA-ZZ-0001-01Z-DX1 TCGA-ZZ-0001-01Z-DX2 TCGA-ZZ-0002-01Z-DX1", "id,label\n{0:.12},1\n{2:.12},0", None),
+        ("p1_a p1_b p10_a", "patient,label\np1,1\np10,0", ["p10", "p1", "p1"]),
+    ],
+)
+def test_slides_find_their_patient(write, load, slides, table, patients):
+    for slide in slides.split():
+        write(f"f/{slide}.npy", npy([1]))
+    bags = load("f", labels=write("table", table.format(*slides.split())))
+    assert list(bags.groups) == (patients or [slide[:12] for slide in slides.split()])
+    assert sorted(bags.labels) == ["0", "1", "1"]
+
+
+def test_labelled_bags_with_no_file_are_counted_by_class(read_folder):
+    with pytest.warns(MilWarning, match="2 of its 4 labelled bags.*0 of 1 'normal', 2 of 3 'tumour'"):
+        read_folder(TABLE + "c,tumour\nd,tumour\ne,NA\n")
+
+
+def test_one_refusal_names_all_broken_files(read_folder, write, load):
+    write("bags/c.npy", "x")
+    write("bags/d.npy", npy([[1, 2]])[:-1])
+    with pytest.raises(InputError, match=r"c\.npy.*'d\.npy'.*--skip-broken"):
+        load("bags", use_labels="ignored")
+    write("bags/e.npy", npy([[1, np.inf]]))
+    with pytest.warns(MilWarning, match=r"skipped 3 files that cannot be read: 'c\.npy', 'd\.npy', 'e\.npy'"):
+        assert list(load("bags", use_labels="ignored", skip_broken=True).ids) == ["a", "b.1"]
+
+
+@pytest.mark.parametrize("folder", ["sets/d", "sets"])
+def test_dsmils_folder(write, load, plain, folder):
+    for name, bag in (("0-normal", "b0"), ("1-tumor", "b1")):
+        write(f"sets/d/{name}/{bag}.csv", "0,1\n5,6\n")
+        write(f"sets/d/{name}.csv", f"0,label\nd/{name}/{bag}.csv,{name[0]}\n")
+    table = write("sets/d/d.csv", "0,label\nd/0-normal/b0.csv,0\nd/1-tumor/b1.csv,1\n")
+    assert plain(load(folder, labels=table)) == {"b0": ("0", [[5, 6]]), "b1": ("1", [[5, 6]])}
+    assert list(load(folder, use_labels="ignored").ids) == ["b0", "b1"]
+    assert len(files_of(folder)) == 5
+
+
+def test_one_vector_for_a_patch_or_a_slide(load):
+    np.save("a.npy", np.ones((1, 3, 1, 1)))
+    np.savez("b.npz", features=np.ones(3), coords=np.ones((30, 2)))
+    for once in (False, True):
+        assert load(".", use_labels="ignored", once=once).instances.matrix().tolist() == [[1, 1, 1]] * 2

@@ -74,3 +74,12 @@ def test_bad_sources(sources, message):
 
 def test_an_accent_that_is_stored_apart_makes_no_new_class(read):
     assert list(read(labelled("a,b\xe9nin", "b,be\u0301nin")).labels) == ["b\xe9nin"] * 2
+
+
+@pytest.mark.parametrize("ids", [("0", "1", "2"), ("bag1", "bag2")])
+def test_files_that_number_their_bags_alike_hold_different_bags(write, ids):
+    content = labelled(*(f"{bag},1" for bag in ids))
+    with pytest.raises(InputError, match="both files number their bags from the start"):
+        read_bags([write("jan", content), write("feb", content)])
+    files = [write(name, content.replace("a\n", "a,instance\n").replace(",1\n", f",1,{name}\n")) for name in "ab"]
+    assert set(read_bags(files).sizes) == {2}

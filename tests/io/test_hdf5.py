@@ -118,3 +118,9 @@ def test_bad_files(load, fill, message, memory):
 def test_a_file_that_is_cut_short(refusal):
     save("whole.h5", features=VALUES)
     assert "a.h5: the HDF5 file is cut short" in refusal(Path("whole.h5").read_bytes()[:-50], "a.h5")
+
+
+def test_tridents_vector_for_a_whole_slide(load):
+    save("a.h5", features=VALUES[0], coords=PLACES)
+    bags = load("a.h5", use_labels="ignored")
+    assert (bags.instances.shape, bags.coordinates) == ((1, 16), None)

@@ -41,3 +41,15 @@ def test_a_false_size_is_refused(load):
     torch.save(torch.zeros(1).expand(10**6, 10**6), "a.pt")
     with pytest.raises(InputError, match="claims to hold 1,000,000,000,000 values"):
         load("a.pt", use_labels="ignored")
+
+
+def test_a_list_of_tensors_beside_a_label(load):
+    torch.save({"features": list(torch.tensor(VALUES)), "label": torch.tensor([1])}, "a.pt")
+    assert load("a.pt", use_labels="ignored")[0].tolist() == VALUES
+
+
+def test_slideflows_places_lie_beside_its_features(load):
+    torch.save(torch.tensor(VALUES), "a.pt")
+    np.savez("a.index.npz", [[0, 1], [2, 3]])
+    bags = load(".", use_labels="ignored")
+    assert (list(bags.ids), bags.coordinates.tolist()) == (["a"], [[0, 1], [2, 3]])

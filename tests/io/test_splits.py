@@ -24,6 +24,7 @@ def folds(read, write):
     ("content", "expected"),
     [
         (CLAM, ONE),
+        (",train,val\n0,a,c\n1,b,d\n", [("ab", "cd")]),
         ("Our split\n\n" + CLAM.replace(",", ";").replace("train", "Train"), ONE),
         (",train,val,test\na,True,False,False\nb,True,False,False\nc,False,True,False\nd,False,False,True", ONE),
         ("slide,split\na.svs,train\nb.svs,train\nc.svs,val\nd.svs,test", ONE),

@@ -1,6 +1,7 @@
 """Parquet, workbooks and frames."""
 
 from datetime import date, datetime
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
@@ -193,3 +194,69 @@ def test_a_frames_categories_may_be_numbers_but_not_ids(reading):
 def test_a_frame_for_each_bag():
     bags = encoded(dataset_of([pd.DataFrame({"a": [1], "pay": ["cash"]}), pl.DataFrame({"pay": ["card"], "a": [2]})]))
     assert (bags.features, bags.instances.matrix().tolist()) == (("a", "pay=card", "pay=cash"), [[1, 0, 1], [2, 1, 0]])
+
+
+def test_a_typed_number_is_never_parsed_as_text(read, load):
+    for path in (workbook([["bag", "label"], ["m", 6.121]]), parquet({"bag": ["m"], "label": [6.121]})):
+        assert list(read("bag;x\nm;0,5\n", labels=path, decimal=",", task="regression").labels) == ["6.121"]
+    columns = {"bag": [Decimal("1.000")], "label": [6.121], "x": [Decimal("3.548")], "y": ["1,5"]}
+    bags = load(parquet(columns), decimal=",", task="regression")
+    assert (list(bags.ids), list(bags.labels), bags[0].tolist()) == (["1"], ["6.121"], [[3.548, 1.5]])
+
+
+def test_what_pandas_and_dask_keep_beside_their_columns(read, load):
+    pd.DataFrame({"label": [0, 1], "patient": [2, 1]}, pd.RangeIndex(1, 3, name="bag")).to_parquet("table.parquet")
+    assert list(read("bag,x\n1,5\n2,6\n", labels="table.parquet").labels) == ["0", "1"]
+    frame = pd.DataFrame({"bag": 1, "label": 1, "site": pd.Categorical([30, 10])}, [4, 2])
+    frame.rename_axis("__null_dask_index__").to_parquet("a.parquet")
+    assert load("a.parquet").features == ("site=10", "site=30")
+
+
+def test_sparks_far_dates(load):
+    days = [datetime(9999, 12, 30), datetime(9999, 12, 31)]
+    path = parquet({"bag": [1, 1], "label": [1, 1], "end": days}, use_deprecated_int96_timestamps=True)
+    assert load(path).as_dataset().columns["end"].cells().tolist() == days
+
+
+def test_tensors_are_embeddings(load):
+    tensors = pa.FixedShapeTensorArray.from_numpy_ndarray(np.arange(8.0).reshape(2, 2, 2))
+    assert load(parquet({"bag": [1, 1], "label": [1, 1], "e": tensors}))[0].tolist() == [[0, 1, 2, 3], [4, 5, 6, 7]]
+
+
+def test_a_wrong_checksum_is_refused(refusal):
+    options = {"write_page_checksum": True, "compression": None, "write_statistics": False}
+    content = Path(parquet({"bag": [1], "label": [1], "x": [1.25]}, **options)).read_bytes()
+    assert "damaged" in refusal(content.replace(np.float64(1.25).tobytes(), np.float64(7).tobytes()), "b.parquet")
+
+
+def test_a_table_with_a_history_is_refused(write, load):
+    write("table/_delta_log/00000000000000000000.json", "{}")
+    parquet(COLUMNS, "table/part-0.parquet")
+    with pytest.raises(InputError, match="Delta Lake table"):
+        load("table")
+
+
+def test_sheets_with_the_same_columns_are_one_table_and_a_codebook_is_none(load):
+    def add(sheet):
+        for title, rows in (
+            ("Codes", [["column", "meaning"], ["bag", "id"]]),
+            ("More", [["bag", "label", "a"], [2, 0, 6]]),
+        ):
+            other = sheet.parent.create_sheet(title, 0)
+            list(map(other.append, rows))
+
+    assert sorted(load(workbook([["bag", "label", "a"], [1, 1, 5]], add)).ids) == ["1", "2"]
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ([2, 1, "=C2*2"], "the formulas in 'C3' were never computed"),
+        ([2, 1, "#VALUE!"], "row 3: column 'a' holds '#VALUE!'"),
+        ([2, 1, "#N/A"], "row 3: the value of 'a' is missing"),
+        ([2, "#VALUE!", 6], "the label '#VALUE!' is a spreadsheet's error"),
+    ],
+)
+def test_cells_of_a_workbook_that_hold_no_value(load, row, message):
+    with pytest.raises(InputError, match=message):
+        load(workbook([["bag", "label", "a"], [1, 1, 5], row]))

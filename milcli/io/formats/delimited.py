@@ -201,7 +201,7 @@ def _without_comments(block: Block, delimiter: str | None, header: bool, is_know
 def _find_delimiter(block: Block, remembered: str | None, is_known: Callable[[str], bool]) -> str:
     """The mark that cuts out the name of a role's column, and that cuts the rows into the most numbers.
 
-    Dialect sniffers judge by the shape of the rows alone, which titles and decimal commas mislead.
+    A library that finds dialects would add half to the time of a small prediction.
     """
     lines = [line[:20_000] for _, line in islice(block.numbered(), HEAD_ROWS)]
 
