@@ -14,29 +14,62 @@ def of_evaluation(facts: Facts) -> list[Sheet]:
         own = [result for result in results if result["data"] == data]
         for start in range(0, len(own), SIDE_BY_SIDE):
             sheets.append(_metrics(own[start : start + SIDE_BY_SIDE], own, facts))
-        sheets += [_confusion(result) for result in own if "confusion_matrix" in result]
+        if answer := did_the_bags_help(facts, own):
+            sheets.append(Sheet("Did the bags help?", None, [], note=answer))
+        sheets += [_risk_groups(result, own) for result in own if "risk_groups" in result]
+        sheets += [_confusion(result, own) for result in own if "confusion_matrix" in result]
         sheets += [_labels(result) for result in own if "labels" in result]
         tests = [each for each in facts["comparisons"] if each["data"] == data]
         if tests and facts["folds"] > 1:
             sheets.append(_tests(tests, own))
     if overall := facts["friedman"]:
         rows = [[method, f"{rank:.2f}"] for method, rank in overall["mean_ranks"].items()]
-        sheets.append(Sheet(f"Friedman test: p = {overall['p_value']:.3f}", ["method", "mean rank"], rows))
+        sheets.append(Sheet(f"Friedman test: {p_value(overall['p_value'])}", ["method", "mean rank"], rows))
     return sheets
 
 
-def _name_of(result: Facts, among: list[Facts]) -> str:
+def name_of(result: Facts, among: list[Facts]) -> str:
     noisy = any(each["label_noise"] for each in among)
     return f"{result['method']}, {result['label_noise']:.0%} noise" if noisy else str(result["method"])
+
+
+def did_the_bags_help(facts: Facts, results: list[Facts]) -> str | None:
+    """The answer for these results, which are of one data set; or None if they were compared with no plain model."""
+    reference = facts["reference"] or {"results": []}
+    wanted = results[0]["data"], min(result["label_noise"] for result in results)
+    gains = [
+        each
+        for each in reference["results"]
+        if (each["data"], each["label_noise"]) == wanted and each["against"] != reference["method"] and each["interval"]
+    ]
+    if not gains:
+        return None
+    name, better = gains[0]["metric"], [each["against"] for each in gains if each["interval"][0] > 0]
+    if better:
+        verdict = "Yes" if len(better) == len(gains) else f"Yes, with {' and '.join(better)}"
+    else:
+        verdict = "No" if all(each["interval"][1] <= 0 for each in gains) else "Not clearly"
+    differences = (
+        "{} differs from it by {} (95% interval {} to {})".format(
+            each["against"], *(figure(name, value, "+") for value in (each["difference"], *each["interval"]))
+        )
+        for each in gains
+    )
+    plain = f"a plain linear model of each bag's summary has {TITLES[name]} {figure(name, gains[0]['score'])}"
+    return f"{verdict}. In the same test, {plain}; {'; '.join(differences)}."
+
+
+def p_value(p: float) -> str:
+    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
 
 
 def _metrics(results: list[Facts], among: list[Facts], facts: Facts) -> Sheet:
     first = results[0]
     names = [name for name in TITLES if any(result.get(name) is not None for result in results)]
-    head = ["with 95% interval", *(_name_of(result, among) for result in results)]
+    head = ["with 95% interval", *(name_of(result, among) for result in results)]
     rows = [[TITLES[name], *(_with_interval(name, result) for result in results)] for name in names]
     if len(among) > 1:
-        head.append("always the commonest" if "accuracy" in first else "always the mean")
+        head.append("always the same guess")
         for row, name in zip(rows, names, strict=True):
             row.append(figure(name, first["baseline"].get(name)))
     title = f"{first['data']}: {first['bags']} bags"
@@ -54,21 +87,31 @@ def _metrics(results: list[Facts], among: list[Facts], facts: Facts) -> Sheet:
         rows.append(["time to fit", *seconds])
         title += f", {facts['folds']} folds" if facts["folds"] > 1 else ""
         title += f", {facts['repeats']} repeats" if facts["repeats"] > 1 else ""
-    return Sheet(title, head, [row + ["-"] * (len(head) - len(row)) for row in rows])
+    note = f"Rows after their bag's cutoff are left out: {first['late_rows']:,}." if first["late_rows"] else ""
+    return Sheet(title, head, [row + ["-"] * (len(head) - len(row)) for row in rows], note=note)
 
 
 def _with_interval(name: str, result: Facts) -> str:
     text = figure(name, result.get(name))
     if interval := result["intervals"].get(name):
-        low, high = (figure(name, end).removesuffix("%") for end in interval)
+        low, high = (figure(name, end) for end in interval)
         text += f" ({low} to {high})"
     return text
 
 
-def _confusion(result: Facts) -> Sheet:
+def _confusion(result: Facts, among: list[Facts]) -> Sheet:
     counts = zip(result["classes"], result["confusion_matrix"], strict=True)
     rows = [[label, *map(str, row)] for label, row in counts]
-    return Sheet(f"Confusion matrix: {_name_of(result, [result])}", ["true \\ predicted", *result["classes"]], rows)
+    return Sheet(f"Confusion matrix: {name_of(result, among)}", ["true \\ predicted", *result["classes"]], rows)
+
+
+def _risk_groups(result: Facts, among: list[Facts]) -> Sheet:
+    rows = []
+    for name, group in result["risk_groups"].items():
+        halved = (time for time, share in zip(group["times"], group["survival"], strict=True) if share <= 0.5)
+        rows.append([name, str(group["bags"]), str(group["events"]), shown(next(halved, None))])
+    test = "" if result["log_rank_p"] is None else f", log-rank {p_value(result['log_rank_p'])}"
+    return Sheet(f"Risk groups: {name_of(result, among)}{test}", ["risk", "bags", "events", "median survival"], rows)
 
 
 def _labels(result: Facts) -> Sheet:
@@ -82,12 +125,13 @@ def _labels(result: Facts) -> Sheet:
 def _tests(tests: list[Facts], results: list[Facts]) -> Sheet:
     rows = [
         [
-            _name_of(each, results),
+            name_of(each, results),
             each["against"] if each["against_data"] == each["data"] else f"itself on {each['against_data']}",
-            shown(each["difference"] and 100 * each["difference"], "+z.1f"),
+            figure(results[0]["compared_by"], each["difference"], "+"),
             shown(each["p_value"], ".3f"),
         ]
         for each in tests
     ]
-    title = f"Paired t-test on {TITLES[results[0]['compared_by']]}, corrected"
-    return Sheet(title, ["method", "against", "points", "p"], rows)
+    title = f"Paired t-test on {TITLES[results[0]['compared_by']]}"
+    note = "Corrected for overlapping training sets, and for the number of pairs."
+    return Sheet(title, ["method", "against", "difference", "p"], rows, note=note)

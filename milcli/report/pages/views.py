@@ -1,0 +1,104 @@
+"""A bag as the thing that it is: a slide, pictures, a document, a molecule, or rows of a table."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from milcli.data.arrays import Array
+from milcli.data.bags import Bags
+from milcli.data.dataset import Dataset
+from milcli.report.pages.html import Content, Html, note, tag
+from milcli.report.pages.maps import GALLERY_SIDE, Map, gallery, picture_of
+from milcli.report.pages.shading import colour
+from milcli.report.slides import PIXELS, Slide, Slides
+from milcli.report.summaries.sheet import shortened
+
+TINT = 0.5  # the most that a colour covers under text
+MOST_COLUMNS, MOST_SENTENCES, MOST_MOLECULES = 7, 200, 3
+LONGEST_CELL, LONGEST_SENTENCE = 120, 1000  # characters
+SHORT_DOCUMENT = 900  # characters; in a longer one, the key sentence is quoted first
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    bag: Bags  # just one
+    strengths: Array  # (instances,), from -1 to 1
+    top: Array  # the rows of its best instances, the best first
+    marked: Array  # those of them that are pointed at; none if the bag has no evidence
+
+    @cached_property
+    def dataset(self) -> Dataset:
+        return self.bag.as_dataset()
+
+    @cached_property
+    def source_rows(self) -> Array:
+        return self.bag.dataset_rows(np.arange(len(self.strengths)), self.dataset)
+
+    def cells(self, name: str) -> Array:
+        """For each instance, the cell that it was made from."""
+        return self.dataset.columns[name].take(self.source_rows).cells()
+
+    def maps(self, slides: Slides, pictures: str | None, tile: int | None) -> dict[str, Map]:
+        """One for each slide of a merged bag, or for each picture in the column `pictures`."""
+        bag, places, found = self.bag, self.bag.coordinates, {}
+        assert places is not None
+        owners = self.cells(pictures) if pictures else bag.ids.repeat(bag.sizes) if bag.parts is None else bag.parts
+        placed = np.isfinite(places.astype(float)).all(axis=1)
+        for owner in dict.fromkeys(owners[placed]):
+            rows = np.flatnonzero(placed & (owners == owner))
+            slide = Slide(PIXELS, tile, picture=Path(owner)) if pictures else slides[owner]
+            if pictures:
+                slide = replace(slide, width=picture_of(Path(owner)).width)
+            ranks = {rank: int(rows.searchsorted(row)) for rank, row in enumerate(self.marked, 1) if row in rows}
+            found[Path(owner).name if pictures else owner] = Map(
+                slide, places[rows].astype(float), self.strengths[rows], ranks
+            )
+        return found
+
+    def pictures(self, name: str) -> Content:
+        paths = [Path(each) for each in self.cells(name)[self.top[:3]]]
+        pictures = {f"{rank}. {path.name}": picture_of(path) for rank, path in enumerate(paths, 1)}
+        return gallery(pictures, "whole", 2 * GALLERY_SIDE)
+
+    def rows(self, ranked: list[str]) -> Content:
+        """The top rows. Of many features, those that matter most are shown, which `ranked` has first."""
+        bag, top = self.bag, self.top
+        if bag.vacant is not None and bag.vacant[0]:
+            return note("It has no row before its cutoff.")
+        rows, order = np.unique(self.source_rows[top], return_inverse=True)
+        values = self.dataset.cells(rows)
+        kept = [name for name in ranked if name in values][:MOST_COLUMNS]
+        columns = [("row" if bag.instance_ids is None else "instance", bag.instance_names(top))]
+        columns += [] if bag.parts is None else [("part", bag.parts[top])]
+        columns += [(name, cells[order]) for name, cells in values.items() if name in kept]
+        lines = [tag("tr", (tag("th" + ".number" * (cells.dtype.kind == "f"), name) for name, cells in columns))]
+        for at, row in enumerate(top):
+            kind, shade = "tr.top" if row in self.marked[:1] else "tr", colour(self.strengths[row], TINT)
+            lines.append(tag(kind, (_cell(cells[at]) for _, cells in columns), style=f"background:{shade}"))
+        cut = [f"the top {len(top)} of {len(self.strengths):,} rows"] * (len(top) < len(self.strengths))
+        cut += [f"the {len(kept)} of {len(values):,} features that matter most"] * (len(kept) < len(values))
+        return [tag("div.scroll", tag("table.rows", lines)), note(f"Shown: {', and '.join(cut)}.") if cut else None]
+
+    def covariates(self) -> Content:
+        known = self.dataset.covariates.cells(np.zeros(1, int)) if self.dataset.covariates else {}
+        return note(
+            ", ".join(f"{name} {_text(cells[0]) or 'unknown'}" for name, cells in [*known.items()][:MOST_COLUMNS])
+        )
+
+
+def _cell(value: Any) -> Html:
+    text = _text(value)
+    return tag("td.number" if isinstance(value, np.floating) else "td.short" if len(text) < 25 else "td", text)
+
+
+def _text(cell: Any) -> str:
+    if cell != cell:
+        return ""
+    if isinstance(cell, np.datetime64):
+        return str(cell.astype("datetime64[s]")).removesuffix("T00:00:00").replace("T", " ")
+    if isinstance(cell, np.floating):
+        return str(np.format_float_positional(cell, 2, trim="-")) if 10 <= abs(cell) < 1e15 else f"{cell:.4g}"
+    return shortened(" ".join(str(cell).split()), LONGEST_CELL)
