@@ -10,7 +10,7 @@ import milcli
 from milcli.methods import make_methods
 from milcli.methods.grids import points_of
 from milcli.options import changed_options
-from tests.helpers import toy
+from tests.helpers import labelled, toy
 
 
 def test_tuning_records_what_it_tried_and_drops_the_hopeless_early():

@@ -6,7 +6,8 @@ from milcli.targets import TASKS
 from milcli.targets.metrics import TITLES
 
 MOST_TRIED = 12
-_OUTCOME = ("bags", "loss", "accuracy", "auc", "share", "outcome")
+_HEADLINES = ("r2", "c_index")  # of the tasks that have no AUC
+_OUTCOME = ("bags", "loss", "accuracy", "auc", *_HEADLINES, "share", "outcome")
 _UNSET = (None, "auto")
 
 
@@ -69,17 +70,19 @@ def member_name(member: Facts) -> str:
 
 
 def _members(members: list[Facts]) -> Sheet:
-    head = ["member", "loss", "AUC", "share", "why"]
+    metric = next((name for name in _HEADLINES if name in members[0]), "auc")
     rows = [
         [
             member_name(each),
+            str(each["bags"]),
             shown(each["loss"], ".3f"),
-            percent(each["auc"]),
+            figure(metric, each[metric]),
             percent(each["share"]),
             each["outcome"],
         ]
         for each in members
     ]
+    head = ["member", "on bags", "loss", TITLES.get(metric, metric), "share", "why"]
     return Sheet("Members, judged out of fold on the training bags", head, rows)
 
 
