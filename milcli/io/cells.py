@@ -141,7 +141,7 @@ def _buffers(valid: Any, lengths: Any) -> list[Any]:
 
 def sort_of(array: Arrow) -> str:
     """One of text, number, date, duration, list and other."""
-    name = str(getattr(array.type, "storage_type", array.type)).removeprefix("dictionary<values=")
+    name = str(array.type).removeprefix("dictionary<values=")
     return next((sort for sort, start in _SORTS.items() if name.startswith(start)), "other")
 
 
@@ -150,7 +150,7 @@ _SORTS = {
     "text": ("string", "large_string", "null"),
     "date": ("timestamp", "date"),
     "duration": ("duration",),
-    "list": ("list", "large_list", "fixed_size_list"),
+    "list": ("list", "large_list", "fixed_size_list", "extension<arrow.fixed_shape_tensor"),
 }
 _DTYPES = {"double": "f8", "float": "f4", "halffloat": "f2", "timestamp": "M8[{}]", "duration": "m8[{}]"}
 

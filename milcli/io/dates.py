@@ -38,8 +38,11 @@ def looks_like_a_date(word: str) -> bool:
 def evident_dates(array: Arrow) -> Array | None:
     """A column of typed dates, or of nothing but ISO dates, as datetime64."""
     if sort_of(array) == "text" and looks_like_a_date(array[0].as_py() or ""):
-        with suppress(ValueError, NotImplementedError):
-            array = array.cast("large_string").cast("timestamp[us]")
+        import pyarrow as pa
+
+        for zone in (None, "UTC"):
+            with suppress(ValueError):
+                return values_of(array.cast("large_string").cast(pa.timestamp("us", zone)))
     return values_of(array) if sort_of(array) == "date" else None
 
 
@@ -86,7 +89,7 @@ def dates_of(words: Sequence[str], order: str = "", format: str | None = None) -
         return None
 
     def in_utc(found: datetime | None) -> datetime | None:
-        with suppress(OverflowError):
+        with suppress(ValueError, OverflowError):
             return found.astimezone(UTC).replace(tzinfo=None) if found and found.tzinfo else found
         return None
 

@@ -23,7 +23,7 @@ class Folder:
 
     def __init__(self, path: str, tables: Sequence[str]) -> None:
         self.path = path
-        for name in (name for log, name in _TABLE_LOGS.items() if any(Path(path).glob(log))):
+        if name := next((name for log, name in _TABLE_LOGS.items() if any(Path(path).glob(log))), None):
             raise InputError(
                 f"{path}: this is a {name} table, whose files also hold rows that were replaced. "
                 "Export its current rows as Parquet."

@@ -9,14 +9,16 @@ import numpy as np
 from milcli.data.arrays import Array, offsets_of
 from milcli.data.dataset import Dataset
 from milcli.data.labels import finder, usual_spellings
-from milcli.errors import InputError, warn
+from milcli.errors import InputError, quoted, warn
 from milcli.io.bag_labels import labels_of
 from milcli.io.bag_table import BagTable, before_cutoffs
 from milcli.io.cells import Texts, texts
 from milcli.io.features import DenseFeatures, SparseFeatures
 from milcli.io.ids import tcga_patient
 from milcli.io.label_table import LabelTable
+from milcli.io.labels import tick_of
 from milcli.io.layout import Reading
+from milcli.io.names import likely_role_of, role_of
 from milcli.io.numbers import known
 from milcli.io.runs import RunLog, Runs
 from milcli.io.tables import Rows
@@ -62,6 +64,13 @@ def _completed(bags: BagTable, runs: Runs, reading: Reading, by_row: bool) -> Ba
     for role in own.keys() - roles.keys() - {"label"}:
         advice = "Correct it, or use --ignore-column or --keep-column."
         roles[role] = field(role, runs.one_a_bag(own[role].mapped(str if role == "group" else known), role, advice))
+    title = runs.log.titles.get("group", "group")
+    is_guessed = "group" in own and likely_role_of(title) and not role_of(title) and not reading.layout.group_column
+    if is_guessed and reading.wanted is None and set(map(tick_of, roles["group"].cells)) == {True, False}:
+        raise InputError(
+            f"{bags.source}: {quoted(title)} is named like a column of patients, but says only yes or no. "
+            "Make it a feature with --keep-column, or drop it with --ignore-column."
+        )
     if "group" not in roles and reading.needs("group") and any(map(tcga_patient, runs.ids)):
         roles["group"] = field("group", texts(tcga_patient(bag) or bag for bag in runs.ids))
     cells = Texts.of(roles["label"].cells)[runs.bags] if "label" in roles else own.get("label")

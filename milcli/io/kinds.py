@@ -82,9 +82,11 @@ class Cells:
 
     def _as_amounts(self) -> Typed | None:
         """Numbers, if every word is an amount of money, a percentage, or in brackets. The spelling is their unit."""
-        if not all(map(split_amount, self._words)):
-            return None
-        split = {word: parts for word in self._words if (parts := split_amount(word))}
+        split = {}
+        for word in self._words:
+            if (parts := split_amount(word)) is None:
+                return None
+            split[word] = parts
         digits = [parts.digits for parts in split.values()]
         examples = {parts.unit: word for word, parts in split.items() if parts.unit}
         unit, *others = examples or [""]

@@ -80,7 +80,7 @@ class LabelTable:
             for role, column in self.roles.items()
             if role not in reading.outcomes or reading.needs(role)
         }
-        for role in (role for role in (*reading.outcomes, "group") if role in roles and "" in roles[role].cells):
+        if role := next((role for role in (*reading.outcomes, "group") if role in roles and "" in roles[role].cells), None):
             bag = int(np.argmax(roles[role].cells == ""))
             advice = "Fill it in" + ("" if role == "group" else ", or skip such bags with --labelled-only")
             raise InputError(f"{roles[role].places[bag]}: bag {quoted(runs.ids[bag])} has no {role}. {advice}.")
@@ -202,7 +202,7 @@ def _find_columns(table: TextTable, reading: Reading, covariates: list[int], is_
 
     The second result says whether the ids are those of patients.
     """
-    roles = Roles(Header(table.names, table.where, table.column), reading)
+    roles = Roles(Header(table.names, table.where, table.column, has_a_row_a_bag=True), reading)
     columns, has_header, lists_patients = roles.columns, any(table.names), False
     spare = [at for at in roles.spare() if at not in covariates and not (has_header and is_index(table.names[at]))]
     has_other_use = bool(covariates) or "cutoff" in columns or reading.use_labels == "ignored"

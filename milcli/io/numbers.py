@@ -33,8 +33,9 @@ _GROUPED = {
     mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}([{other}{_SPACES}])(?:\d\d\1)*\d{{3}}(?:\1\d{{3}})*+(?:[{mark}]\d*)?")
     for mark, other in _OTHER.items()
 }
+_NUMERIC = re.compile(rf"(?i)[-+]?(?:[\d.,{_SPACES}]+(?:e[-+]?\d+)?|inf|infinity|nan)")
 _AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
-_AMOUNT = re.compile(rf"(\D{{0,8}}?)([.,]?\d(?:[\d.,{_SPACES}]*\d)?|-)(\D{{0,8}})")
+_AMOUNT = re.compile(rf"(\D{{0,8}}?)([.,]?\d(?:[\d.,{_SPACES}]{{0,60}}\d)?|-)(\D{{0,8}})")
 
 
 def is_unknown(cell: str) -> bool:
@@ -51,10 +52,12 @@ def known(cell: str) -> str:
 def _number(text: str, mark: str) -> float | None:
     """The value of the text if `mark` is its decimal mark."""
     text = text.strip() if text.isascii() else text.strip().translate(_PLAIN_SIGNS)
+    if not _NUMERIC.fullmatch(text):
+        return None
     if grouped := _GROUPED[mark].fullmatch(text):
         text = text.replace(grouped[1], "")
     with suppress(ValueError):
-        return None if "_" in text or _OTHER[mark] in text else float(text.replace(mark, "."))
+        return None if _OTHER[mark] in text else float(text.replace(mark, "."))
     return None
 
 
@@ -64,7 +67,7 @@ def _marks(cell: str) -> list[str]:
 
 
 def is_number(cell: str) -> bool:
-    return bool(_marks(cell))
+    return _number(cell, ".") is not None or _number(cell, ",") is not None
 
 
 def is_text(cell: str) -> bool:

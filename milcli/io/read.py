@@ -41,9 +41,7 @@ def read_dataset(sources: Sequence[str] | Any, reading: Reading = Reading()) -> 
     table, files = _label_table(reading, has_columns, source if folders and not has_columns else None), []
     for file in given:
         found = folders[file.path].files(table.lists if table else lambda _: False) if file.path in folders else [file]
-        files += [
-            each for each in found if not (table and each.bag) or PARQUET.names(each.path) or table.is_wanted(each.bag)
-        ]
+        files += [each for each in found if table is None or _may_be_wanted(each, table)]
     batches = RowReader(table.for_data() if table else reading).of_files(files, source)
     return gather(_wanted(like_the_first(batches), table), reading, source, table)
 
@@ -76,6 +74,11 @@ def _label_table(reading: Reading, data_has_columns: bool, folder: str | None = 
     if reading.layout.covariates and reading.wanted is None:
         raise InputError("--covariates names columns of a table with one row a bag. Give it with --labels.")
     return None
+
+
+def _may_be_wanted(file: InputFile, table: LabelTable) -> bool:
+    """The file of a bag that --labelled-only leaves out is never opened. Parquet may name its bags in a column."""
+    return file.bag is None or PARQUET.names(file.path) or table.is_wanted(file.bag)
 
 
 def _wanted(batches: Iterable[Rows], table: LabelTable | None) -> Iterator[Rows]:

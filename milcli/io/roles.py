@@ -7,6 +7,7 @@ from itertools import pairwise
 from milcli.data.encoding import Kind, numbered_features
 from milcli.errors import InputError, listed, quoted, warn
 from milcli.io.cells import counted
+from milcli.io.dates import looks_like_a_date
 from milcli.io.labels import tick_of
 from milcli.io.layout import Layout, Reading
 from milcli.io.limits import check_count
@@ -43,6 +44,7 @@ class Header:
     no_features: Collection[int] = ()  # these may have a role, but are never features
     only_features: range = range(0)  # these are those of an array, which can at most be coordinates
     is_named: bool = True  # whether the features' names are the file's own
+    has_a_row_a_bag: bool = False  # as a label table does, whose `head` is a whole column
     is_sparse: bool = False  # whether the features come apart from the columns
 
 
@@ -69,6 +71,11 @@ class Selection:
     columns: Mapping[int, list[int]] = field(default_factory=dict)  # the features that each gives: one, or a vector's
     has_indicators: bool = False
     blank: Sequence[int] = ()  # these have no name, so they must have no values
+
+    def numeric(self, reading: Reading) -> list[int]:
+        """Some of the columns whose cells can show the decimal mark."""
+        roles = ("x", "y", "time", "label") if reading.label_kind == "number" else ("x", "y", "time")
+        return [*(column for role in roles for column in self.roles.get(role, ())), *self.columns][:200]
 
     @property
     def needed(self) -> list[int]:
@@ -226,20 +233,25 @@ class Roles:
 
     def _take_likely(self) -> None:
         """Names such as `subject` and `cutoff` may be a feature's too, so their cells must suit the role."""
-        header = self._header
+        header, reading = self._header, self._reading
         for column, name in enumerate(self._names):
             role = None if column in header.usual or column in header.only_features else likely_role_of(name)
-            if not role or not self._reading.needs(role) or not self._is_open(column) or self._reading.keeps(name):
-                continue
-            cells = header.head(column)
-            if role == "group" and "bag" in self.columns:
-                pairs = {pair for pair in zip(header.head(self.columns["bag"]), cells, strict=True) if pair[1]}
-                if len(pairs) > len(dict(pairs)):
-                    continue
-            if role == "group" and all(tick_of(cell) is not None for cell in cells if cell):
-                continue  # as in a study of cases and controls
-            if any(cells) and not (role == "cutoff" and any(is_number(cell) and len(cell) < 8 for cell in cells)):
-                self._ignored.update([column] if self.columns.setdefault(role, column) != column else [])
+            is_possible = role and reading.needs(role) and self._is_open(column) and not reading.keeps(name)
+            if role and is_possible and self._suits(role, column) and self.columns.setdefault(role, column) != column:
+                self._ignored.add(column)
+
+    def _suits(self, role: str, column: int) -> bool:
+        header, cells = self._header, self._header.head(column)
+        first = next(filter(None, cells), None)
+        if role == "cutoff" and first:
+            return looks_like_a_date(first) or bool(self._reading.date_format) or (first.isdecimal() and len(first) > 4)
+        if role != "group":
+            return bool(first)
+        if header.has_a_row_a_bag:
+            return any(tick_of(cell) is None for cell in cells if cell)  # not a study's cases and controls
+        bags = header.head(self.columns["bag"]) if "bag" in self.columns else [""] * len(cells)
+        pairs = {(bag, cell) for bag, cell in zip(bags, cells, strict=True) if cell}
+        return 0 < len(pairs) == len(dict(pairs))
 
     def _assign(self, role: str, columns: list[int]) -> None:
         if len(columns) > 1:
@@ -267,18 +279,16 @@ def select(header: Header, reading: Reading, needs_bag: bool) -> Selection:
             "(bag first, label last), or name the column with --bag-column."
         )
     if header.is_sparse:  # the names to ignore may be those of its features
-        typed, hints = (
-            replace(reading.layout, ignore_column=()),
-            replace(reading.hints, ignore_column=reading.layout.ignore_column),
-        )
-        reading = replace(reading, layout=typed, remembered=hints)
+        hints = replace(reading.hints, ignore_column=reading.layout.ignore_column)
+        reading = replace(reading, layout=replace(reading.layout, ignore_column=()), remembered=hints)
     roles = Roles(header, reading) if header.is_named else _roles_without_names(header, reading, needs_bag)
     if needs_bag:
         roles.require("bag", ", or use --no-header if this line is data" if ", line " in where else "")
         for role in reading.outcomes if reading.use_labels == "required" and not reading.labels else ():
             roles.require(role, ", or give a table of labels with --labels")
     used = {role: [column] for role, column in roles.columns.items() if reading.needs(role)}
-    used |= {"label": roles.indicators} if roles.indicators and "label" in used else {}
+    if roles.indicators and "label" in used:
+        used["label"] = roles.indicators
     titles = [name or str(column + 1) for column, name in enumerate(names)]
     if header.is_sparse:
         return Selection(titles, used, has_indicators=bool(roles.indicators))

@@ -103,11 +103,11 @@ def float_type(*dtypes: np.dtype[Any]) -> np.dtype[Any]:
 
 def rows_of(sheet: Sheet, selection: Selection, reading: Reading, bag: str | None) -> Iterator[Rows]:
     """`bag` is the id of rows that have none of their own."""
-    numeric = [role for role in ("x", "y", "time", "label") if role != "label" or reading.label_kind == "number"]
-    sampled = [*(column for role in numeric for column in selection.roles.get(role, ())), *selection.columns]
-    sheet.notation.learn(cell for column in sampled[:200] for cell in sheet.header.head(column))
     last: list[str] = []
     for batch in sheet.batches(selection):
+        if sheet.notation.may_change or not (last or sheet.notation.is_settled):
+            arrays = (batch.columns[column][:HEAD_ROWS] for column in selection.numeric(reading))
+            sheet.notation.learn(cell for each in arrays if sort_of(each) == "text" for cell in texts_in(each).distinct)
         rows = _BatchReader(batch, selection, sheet.notation, reading).rows()
         rows.text.setdefault("bag", batch.bags or Texts.repeated(bag or "", len(rows)))
         last = [*last, *rows.text["bag"][-2:].array()][-2:]
@@ -158,10 +158,12 @@ class _BatchReader:
         others: dict[int, Texts | Array] = {}
         for column in sorted(slots.keys() - keys):
             values, cells = self._feature(column)
-            numbers |= {} if values is None else {column: values}
-            others |= {} if cells is None else {slots[column][0]: cells}
+            if values is not None:
+                numbers[column] = values
+            if cells is not None:
+                others[slots[column][0]] = cells
         if at != list(range(len(features.titles))):
-            dtype = float_type(*{values.dtype for values in numbers.values()}, *[matrix.dtype] * bool(keys))
+            dtype = matrix.dtype if keys else float_type(*{values.dtype for values in numbers.values()})
             doubles, matrix = matrix, np.full((len(self.batch.lines), len(features.titles)), np.nan, dtype)
             if keys:
                 matrix[:, slice(at[0], at[-1] + 1) if at == list(range(at[0], at[-1] + 1)) else at] = doubles
@@ -207,10 +209,10 @@ class _BatchReader:
     def _role(self, role: str, columns: Sequence[int]) -> Texts:
         arrays, titles = ([each[column] for column in columns] for each in (self.batch.columns, self.selection.titles))
         cells = [texts_in(array, role == "label" and self.reading.multi_label) for array in arrays]
-        for cell in {LIST_CELL, OBJECT_CELL}.intersection(cells[0].distinct):
-            advice = "Give one word or number" + ", or use --task multi-label" * (role == "label" and cell == LIST_CELL)
-            where = self._place(cells[0].first_row(cell))
-            raise InputError(f"{where}: {quoted(titles[0])} holds a list or an object. {advice}.")
+        if nested := min({LIST_CELL, OBJECT_CELL}.intersection(cells[0].distinct), default=None):
+            other = ", or use --task multi-label" if (role, nested) == ("label", LIST_CELL) else ""
+            where = self._place(cells[0].first_row(nested))
+            raise InputError(f"{where}: {quoted(titles[0])} holds a list or an object. Give one word or number{other}.")
         notation = self.notation if sort_of(arrays[0]) == "text" else Notation()
         if role == "time":
             return _by_distinct_row(cells, lambda row, where: number_of(row[0], notation, where, "time"), self._place)

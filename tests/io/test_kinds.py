@@ -85,6 +85,7 @@ def test_a_missing_date(read, refusal):
         (["2024-01-01", "1.2.24"], "may put the day or the month first"),
         (["2024-01-01", "2024-02-30"], "line 3: column 'day' holds '2024-02-30', which is not a valid date"),
         (["25/03/2024", "03/26/2024"], "line 3: column 'day' holds '03/26/2024', which is not a valid date"),
+        (["25/03/2024 10:30 +99:00"], "which is not a valid date"),
         (["24-03-25", "24-04-01"], "--date-format"),
         (["2024-01-01", "soon"], "'soon', which is not a date like the others"),
         (["2024-01-01", "45000"], "1 number for dates"),

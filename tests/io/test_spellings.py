@@ -157,10 +157,17 @@ def test_patients_are_found_under_their_usual_names(read, write, name):
         assert (bags.features, list(bags.groups)) == (("x",), ["100", "100", "103"])
 
 
-@pytest.mark.parametrize(("cells", "options"), [("567", {}), ("110", {}), ("557", {"keep_column": "case"})])
+@pytest.mark.parametrize(("cells", "options"), [("567", {}), ("557", {"keep_column": "case"})])
 def test_such_a_name_may_still_be_a_feature(read, cells, options):
     bags = read("bag,label,case\na,1,{}\na,1,{}\nb,0,{}\n".format(*cells), **options)
     assert (bags.features, bags.groups) == (("case",), None)
+
+
+def test_cases_and_controls_are_no_patients(read, refusal, write):
+    assert "says only yes or no" in refusal("bag,label,case,x\na,1,1,5\nb,0,0,6\n")
+    assert list(read("bag,x\na,5\nb,6\n", labels=write("table", "bag,case\na,1\nb,0\n")).labels) == ["1", "0"]
+    long_bags = "bag,label,subject,x\n" + "".join(f"b{row // 200},1,{row // 200},5\n" for row in range(600))
+    assert list(read(long_bags).groups) == ["0", "1", "2"]
 
 
 def test_stray_quotes_swallow_no_rows(refusal):

@@ -212,6 +212,12 @@ def test_what_pandas_and_dask_keep_beside_their_columns(read, load):
     assert load("a.parquet").features == ("site=10", "site=30")
 
 
+def test_pandas_periods_and_intervals():
+    months = pd.period_range("2024-01", periods=2, freq="M")
+    bags = read_bags(pd.DataFrame({"bag": 1, "label": 1, "month": months, "band": pd.cut([1, 5], [0, 2, 9])}))
+    assert (bags.features[1:], bags[0].tolist()) == (("band=(0, 2]", "band=(2, 9]"), [[31, 1, 0], [0, 0, 1]])
+
+
 def test_sparks_far_dates(load):
     days = [datetime(9999, 12, 30), datetime(9999, 12, 31)]
     path = parquet({"bag": [1, 1], "label": [1, 1], "end": days}, use_deprecated_int96_timestamps=True)

@@ -43,7 +43,12 @@ def read(file: InputFile, reading: Reading) -> Iterator[Sheet]:
     records = Records(file, sample, reading, lambda line: block.from_line(line).text.startswith('"'))
     notation = Notation.of(reading, delimiter)
     parser = _Parser(records, chain([block.from_line(records.first_line)], blocks), delimiter, notation)
-    yield Sheet(records.header, parser.batches, notation)
+
+    def batches(selection: Selection) -> Iterator[Batch]:
+        notation.learn(cell for column in selection.numeric(reading) for cell in records.header.head(column))
+        return parser.batches(selection)
+
+    yield Sheet(records.header, batches, notation)
 
 
 class _Parser:

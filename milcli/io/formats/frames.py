@@ -48,6 +48,10 @@ def sheet_of(frame: Any, source: str, only_features: bool = False) -> Sheet:
 def _of_pandas(series: Any) -> Arrow:
     import pyarrow as pa
 
+    if str(series.dtype).startswith("period"):
+        series = series.dt.to_timestamp()
+    elif str(series.dtype) == "category" and series.cat.categories.dtype.kind == "O":
+        series = series.cat.rename_categories(str)  # such as the intervals of `pandas.cut`
     try:
         array = pa.array(series, from_pandas=True)
     except (pa.ArrowException, OverflowError):  # objects of several types

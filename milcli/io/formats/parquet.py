@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from functools import cache, partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -91,13 +91,13 @@ class _Table:
         stored = [column for column in needed if column < len(self._stored)] or [0]
         size = min(BATCH_ROWS, 1 + BATCH_VALUES // sum(self.header.widths.get(column, 1) for column in stored))
         found, start = self._within_memory([self._stored[column] for column in stored], size), 0
-        expected = self._parquet.metadata.num_rows // size  # short row groups make more
-        for part in [track(islice(found, expected), "Reading rows", expected)] * (expected >= _LONG) + [found]:
-            for arrays in part:
-                stop = start + len(arrays[0])
-                made = {column: self._made_up(column, start, stop) for column in needed if column not in stored}
-                yield Batch(self._file.name, np.arange(start, stop) + 1, dict(zip(stored, arrays, strict=True)) | made)
-                start = stop
+        if (expected := self._parquet.metadata.num_rows // size) >= _LONG:
+            found = chain(track(islice(found, expected), "Reading rows", expected), found)  # short groups make more
+        for arrays in found:
+            stop = start + len(arrays[0])
+            made = {column: self._made_up(column, start, stop) for column in needed if column not in stored}
+            yield Batch(self._file.name, np.arange(start, stop) + 1, dict(zip(stored, arrays, strict=True)) | made)
+            start = stop
 
     def _made_up(self, column: int, start: int, stop: int) -> Arrow:
         values = self._made[self._names[column]]
