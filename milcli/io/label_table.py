@@ -80,7 +80,9 @@ class LabelTable:
             for role, column in self.roles.items()
             if role not in reading.outcomes or reading.needs(role)
         }
-        if role := next((role for role in (*reading.outcomes, "group") if role in roles and "" in roles[role].cells), None):
+        if role := next(
+            (role for role in (*reading.outcomes, "group") if role in roles and "" in roles[role].cells), None
+        ):
             bag = int(np.argmax(roles[role].cells == ""))
             advice = "Fill it in" + ("" if role == "group" else ", or skip such bags with --labelled-only")
             raise InputError(f"{roles[role].places[bag]}: bag {quoted(runs.ids[bag])} has no {role}. {advice}.")
