@@ -7,7 +7,7 @@ double the time of a small run, so arrays go in and out through their buffers.
 import math
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, time, timedelta
@@ -141,7 +141,7 @@ def _buffers(valid: Any, lengths: Any) -> list[Any]:
 
 def sort_of(array: Arrow) -> str:
     """One of text, number, date, duration, list and other."""
-    name = str(getattr(array.type, "storage_type", array.type)).removeprefix("dictionary<values=")
+    name = str(array.type).removeprefix("dictionary<values=")
     return next((sort for sort, start in _SORTS.items() if name.startswith(start)), "other")
 
 
@@ -150,7 +150,7 @@ _SORTS = {
     "text": ("string", "large_string", "null"),
     "date": ("timestamp", "date"),
     "duration": ("duration",),
-    "list": ("list", "large_list", "fixed_size_list"),
+    "list": ("list", "large_list", "fixed_size_list", "extension<arrow.fixed_shape_tensor"),
 }
 _DTYPES = {"double": "f8", "float": "f4", "halffloat": "f2", "timestamp": "M8[{}]", "duration": "m8[{}]"}
 
@@ -174,6 +174,15 @@ def values_of(array: Arrow) -> Array:
     if values.dtype.kind == "M":
         return values.astype("M8[us]")
     return values / np.timedelta64(1, "D") if values.dtype.kind == "m" else values
+
+
+def doubles_of(arrays: Mapping[int, Arrow]) -> tuple[list[int], Array]:
+    """The keys of the arrays that hold doubles, and a matrix with a column for each. It is quick for any number."""
+    import pyarrow as pa
+
+    keys = [key for key, array in arrays.items() if pa.types.is_float64(array.type)]
+    batch = pa.RecordBatch.from_arrays([arrays[key] for key in keys], list(map(str, keys)))
+    return keys, np.asarray(batch.to_tensor(null_to_nan=True)) if keys else np.zeros((0, 0))
 
 
 def vectors_of(array: Arrow) -> tuple[Array, Array] | None:
@@ -209,4 +218,4 @@ def texts_in(array: Arrow, join_lists: bool = False) -> Texts:
         cells = [cell.rstrip("0").rstrip(".") if "." in cell else cell for cell in cells]
     codes = np.nan_to_num(values_of(encoded.indices), nan=len(cells)).astype(np.int32)
     found = Texts.of(cells + [""] * bool(encoded.null_count))[codes]
-    return found.compacted() if encoded is array else found
+    return found if np.bincount(found.codes, minlength=len(found.distinct)).all() else found.compacted()

@@ -9,7 +9,7 @@ import numpy as np
 
 from milcli.data.arrays import Array, Matrix
 from milcli.errors import InputError, quoted
-from milcli.io.cells import LIST_CELL, OBJECT_CELL, Arrow, Texts, place, sort_of, texts_in, vectors_of
+from milcli.io.cells import LIST_CELL, OBJECT_CELL, Arrow, Texts, doubles_of, place, sort_of, texts_in, vectors_of
 from milcli.io.dates import evident_dates
 from milcli.io.labels import LabelReader, number_of
 from milcli.io.layout import Reading
@@ -82,6 +82,10 @@ class Rows:
             coordinates=None if self.coordinates is None else self.coordinates[rows],
         )
 
+    @property
+    def is_sparse(self) -> bool:
+        return hasattr(self.values, "tocsr")
+
     def place(self, row: int = 0) -> str:
         return place(self.source, self.lines[row])
 
@@ -99,11 +103,11 @@ def float_type(*dtypes: np.dtype[Any]) -> np.dtype[Any]:
 
 def rows_of(sheet: Sheet, selection: Selection, reading: Reading, bag: str | None) -> Iterator[Rows]:
     """`bag` is the id of rows that have none of their own."""
-    numeric = [role for role in ("x", "y", "time", "label") if role != "label" or reading.label_kind == "number"]
-    sampled = [*(column for role in numeric for column in selection.roles.get(role, ())), *selection.columns]
-    sheet.notation.learn(cell for column in sampled[:200] for cell in sheet.header.head(column))
     last: list[str] = []
     for batch in sheet.batches(selection):
+        if sheet.notation.may_change or not (last or sheet.notation.is_settled):
+            arrays = (batch.columns[column][:HEAD_ROWS] for column in selection.numeric(reading))
+            sheet.notation.learn(cell for each in arrays if sort_of(each) == "text" for cell in texts_in(each).distinct)
         rows = _BatchReader(batch, selection, sheet.notation, reading).rows()
         rows.text.setdefault("bag", batch.bags or Texts.repeated(bag or "", len(rows)))
         last = [*last, *rows.text["bag"][-2:].array()][-2:]
@@ -147,31 +151,39 @@ class _BatchReader:
         if self.batch.sparse:
             matrix, names = self.batch.sparse
             return matrix, {}, Features(names, names)
-        features, numbers = self.selection.features, {}
+        features, slots = self.selection.features, self.selection.columns
+        keys, matrix = doubles_of({column: self.batch.columns[column] for column in slots})
+        at = [slots[column][0] for column in keys]
+        numbers: dict[int, Array] = {}
         others: dict[int, Texts | Array] = {}
-        for column, (first, *more) in self.selection.columns.items():
-            array, kind = self.batch.columns[column], features.kinds.get(first, "date")
-            sort = sort_of(array)
-            if more or (sort == "list" and width_of(array)):
-                numbers[column] = self._vectors(column, 1 + len(more))
-            elif kind not in ("number", "category", "date"):
-                others[first] = texts_in(array)
-            elif (sort == "date" or (sort == "text" and kind == "date")) and (
-                dates := evident_dates(array)
-            ) is not None:
-                others[first] = dates
-            else:
-                values, words = self.notation.read(array, partial(self._locate, column))
-                others |= {} if words is None else {first: words}
-                numbers |= {} if sort != "number" and np.isnan(values).all() else {column: values}
-        dtype = float_type(*{values.dtype for values in numbers.values()})
-        transposed = np.full((len(features.titles), len(self.batch.lines)), np.nan, dtype)
-        for column, values in numbers.items():
-            at = self.selection.columns[column]
-            transposed[at if values.ndim == 2 else at[0]] = values.T
-        matrix = np.ascontiguousarray(transposed.T)
+        for column in sorted(slots.keys() - keys):
+            values, cells = self._feature(column)
+            if values is not None:
+                numbers[column] = values
+            if cells is not None:
+                others[slots[column][0]] = cells
+        if at != list(range(len(features.titles))):
+            dtype = matrix.dtype if keys else float_type(*{values.dtype for values in numbers.values()})
+            doubles, matrix = matrix, np.full((len(self.batch.lines), len(features.titles)), np.nan, dtype)
+            if keys:
+                matrix[:, slice(at[0], at[-1] + 1) if at == list(range(at[0], at[-1] + 1)) else at] = doubles
+            for column, values in numbers.items():
+                matrix[:, slots[column]] = values.reshape(len(matrix), -1)
         check(matrix, lambda row, feature: (self._place(row), features.titles[feature]))
         return matrix, others, features
+
+    def _feature(self, column: int) -> tuple[Array | None, Texts | Array | None]:
+        """A column's numbers, and its words or dates."""
+        array, (first, *more) = self.batch.columns[column], self.selection.columns[column]
+        sort, kind = sort_of(array), self.selection.features.kinds.get(first)
+        if more or (sort == "list" and width_of(array)):
+            return self._vectors(column, 1 + len(more)), None
+        if kind not in (None, "number", "category", "date"):
+            return None, texts_in(array)
+        if (sort == "date" or kind in (None, "date")) and (dates := evident_dates(array)) is not None:
+            return None, dates
+        values, words = self.notation.read(array, partial(self._locate, column))
+        return None if sort != "number" and np.isnan(values).all() else values, words
 
     def _vectors(self, column: int, width: int) -> Array:
         """Lists of numbers as a matrix, in which a list that is absent is a row of missing values."""
@@ -197,10 +209,10 @@ class _BatchReader:
     def _role(self, role: str, columns: Sequence[int]) -> Texts:
         arrays, titles = ([each[column] for column in columns] for each in (self.batch.columns, self.selection.titles))
         cells = [texts_in(array, role == "label" and self.reading.multi_label) for array in arrays]
-        for cell in {LIST_CELL, OBJECT_CELL}.intersection(cells[0].distinct):
-            advice = "Give one word or number" + ", or use --task multi-label" * (role == "label" and cell == LIST_CELL)
-            where = self._place(cells[0].first_row(cell))
-            raise InputError(f"{where}: {quoted(titles[0])} holds a list or an object. {advice}.")
+        if nested := min({LIST_CELL, OBJECT_CELL}.intersection(cells[0].distinct), default=None):
+            other = ", or use --task multi-label" if (role, nested) == ("label", LIST_CELL) else ""
+            where = self._place(cells[0].first_row(nested))
+            raise InputError(f"{where}: {quoted(titles[0])} holds a list or an object. Give one word or number{other}.")
         notation = self.notation if sort_of(arrays[0]) == "text" else Notation()
         if role == "time":
             return _by_distinct_row(cells, lambda row, where: number_of(row[0], notation, where, "time"), self._place)
@@ -215,6 +227,6 @@ def _by_distinct_row(
 ) -> Texts:
     """What `read` makes of each row's cells and their place. It sees each different row once, in the file's order."""
     codes = np.column_stack([column.codes for column in columns])
-    _, firsts, inverse = np.unique(codes, axis=0, return_index=True, return_inverse=True)
+    _, firsts, inverse = np.unique(codes.view(f"V{codes[0].nbytes}"), return_index=True, return_inverse=True)
     read_rows = Texts.of(read([column.cell(row) for column in columns], place(row)) for row in np.sort(firsts))
     return read_rows[np.argsort(np.argsort(firsts))[inverse.ravel()]]

@@ -8,12 +8,12 @@ import numpy as np
 
 from milcli.data.arrays import Array
 from milcli.methods.method import Method, Plan
-from milcli.training.blending import blend_shares
+from milcli.training.blending import blend, constant_loss
 from milcli.training.trials import Problem, Trial, run_trials
 
 FIRST_ROUND = 2  # folds that every candidate of a race gets
 HOPELESS = 1.0  # standard errors behind the leader, after the first round
-TOKEN_SHARE = 0.01  # for the instances, where covariates say it all: the model must still name a key instance
+TELLING = 2.5  # plus one an output: the gain in log-likelihood that noise seldom reaches
 
 Outcome = dict[str, Any]  # a candidate's metrics, and its fate
 
@@ -48,17 +48,23 @@ def select(method: Method, plan: Plan, problem: Problem, splits: list[Array]) ->
     winners = [judge.best(each, judge.held_out) for each in finalists]
     run_trials(problem, {trial: [problem.everything] for trial in winners if trial in racing})
 
-    done = [number for number, trial in enumerate(winners) if trial.in_time]
+    heeded = judge.covariates_tell([trial for trial in winners if trial.in_time])
+    done = [at for at, trial in enumerate(winners) if trial.in_time and (heeded or trial.candidate.view == "instances")]
     members = [winners[number] for number in done]
     unbiased = [judge.unbiased_winner(families[number], finalists[number], winners[number]) for number in done]
     race = [judge.outcome(trial, _fate(trial, finalists[0], winners[0])) for trial in families[0] if plan.tuned]
     if len(families) == 1:
         return Selection(members, np.ones((1, problem.target.outputs)), members[0].scores, unbiased[0], race)
 
-    shares, weights, blended = judge.blend(members, np.array(unbiased))
+    # Even where the covariates say it all, the model must name a key instance.
+    needed = np.array([trial.candidate.view != "covariates" for trial in members])
+    folds, balance = [~split for split in splits], method.balances_classes
+    shares, weights, blended = blend(
+        problem.target, np.array(unbiased), problem.y, problem.weights, folds, balance, needed
+    )
     scores = np.einsum("tbo,to->bo", [trial.scores for trial in members], weights)
     share_of = dict(zip(members, shares.tolist(), strict=True))
-    outcomes = [judge.member(trial, share_of.get(trial)) for trial in winners]
+    outcomes = [judge.member(trial, share_of.get(trial, 0.0)) for trial in winners]
     chosen = [trial for trial in members if share_of[trial]]
     return Selection(chosen, weights[shares > 0], scores, blended, race, outcomes)
 
@@ -103,49 +109,40 @@ class _Judge:
                 scores[fold] = (other.scores[fold] - own.mean(axis=0)) * ratio + usual.mean(axis=0)
         return scores
 
-    def blend(self, members: list[Trial], scores: Array) -> tuple[Array, Array, Array]:
-        """Their shares, the weights of their scores, and the blend of `scores` with the shares of the other folds."""
-        if not self._folds:
-            shares = np.full(len(members), 1 / len(members))
-            return shares, np.repeat(shares[:, None], self._target.outputs, axis=1), scores[0]
-        shares, weights = self._weights(members, scores, self.held_out)
-        centres = scores[:, self.held_out].mean(axis=1, keepdims=True)
-        centred = scores - centres
-        spread = np.einsum("tbo,to->bo", centred[:, self.held_out], weights).std(axis=0)
-        blended = np.full(scores.shape[1:], np.nan)
-        for fold in self._folds:
-            others = self.held_out & ~fold
-            usable = not self._target.unlearnable(self._problem.y[others])
-            each = np.einsum("tbo,to->bo", centred, self._weights(members, scores, others)[1] if usable else weights)
-            blended[fold] = each[fold] * spread / np.maximum(each[self.held_out].std(axis=0), 1e-12)
-        return shares, weights, blended + (centres[:, 0] * weights).sum(axis=0)
+    def covariates_tell(self, trials: list[Trial]) -> bool:
+        """Whether some member gains more from them than luck would give. On few bags, noise would earn a share."""
+        if not self._folds or all(trial.candidate.view == "instances" for trial in trials):
+            return False
+        target, y, weights = self._target, self._problem.y[self.held_out], self._problem.weights[self.held_out]
+        weights = weights / weights.mean()
+        losses = {}
+        for trial in trials:
+            scores = trial.scores[self.held_out]
+            logits = target.calibrate(scores, y, weights, False)(scores)
+            losses[trial.candidate.learner.name, trial.candidate.view] = weights @ target.losses(logits, y)
+        constant = constant_loss(target, y, weights) * len(y)
+        gains = [
+            (constant if view == "covariates" else losses.get((name, "instances"), -np.inf)) - loss
+            for (name, view), loss in losses.items()
+            if view != "instances"
+        ]
+        return bool(max(gains) > TELLING + target.outputs)
 
-    def _weights(self, members: list[Trial], scores: Array, bags: Array) -> tuple[Array, Array]:
-        y, given = self._problem.y[bags], self._problem.weights[bags]
-        fitted = [self._target.calibrate(each[bags], y, given, self._method.balances_classes) for each in scores]
-        logits = np.array([calibration(each[bags]) for calibration, each in zip(fitted, scores, strict=True)])
-        shares = blend_shares(self._target, logits, y, self._importance(bags))
-        on_instances = np.array([trial.candidate.view != "covariates" for trial in members])
-        if not shares[on_instances].any():
-            shares = (1 - TOKEN_SHARE) * shares + TOKEN_SHARE * on_instances / on_instances.sum()
-        weights = shares[:, None] * [calibration.slope for calibration in fitted]
-        return shares, weights / weights.sum(axis=0)
-
-    def member(self, trial: Trial, share: float | None) -> Outcome:
+    def member(self, trial: Trial, share: float) -> Outcome:
         learner, settings, view = trial.candidate
-        fate = "out of time" if share is None else "blended" if share else "adds nothing"
+        fate = "blended" if share else "adds nothing" if trial.in_time else "out of time"
         sees = {"instances": None, "covariates": "of the covariates", "both": "with the covariates"}[view]
-        return {"method": learner.name, **settings, "sees": sees, **self.outcome(trial, fate), "share": share or 0.0}
+        outcome = self.outcome(trial, fate, self._target.headline)
+        return {"method": learner.name, **settings, "sees": sees, **outcome, "share": share}
 
-    def outcome(self, trial: Trial, fate: str) -> Outcome:
+    def outcome(self, trial: Trial, fate: str, *further_metrics: str) -> Outcome:
+        names = "accuracy", "auc", *further_metrics
         if not (trial.in_time and trial.scored.any()):
-            return {"bags": 0, "loss": None, "accuracy": None, "auc": None, "outcome": fate}
+            return {"bags": 0, "loss": None, **dict.fromkeys(names), "outcome": fate}
         scores, logits = trial.scores[trial.scored], self._logits(trial)
         metrics = self._target.metrics(scores if logits is None else logits, logits, self._problem.y[trial.scored])
         loss = float(self._losses_of(trial)[trial.scored].mean())
-        return {"bags": len(scores), "loss": loss, **{key: metrics.get(key) for key in ("accuracy", "auc")}} | {
-            "outcome": fate
-        }
+        return {"bags": len(scores), "loss": loss, **{name: metrics.get(name) for name in names}, "outcome": fate}
 
     def _logits(self, trial: Trial) -> Array | None:
         if not self._method.calibrate:

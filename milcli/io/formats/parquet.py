@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from functools import cache, partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -42,7 +42,7 @@ def read(file: InputFile, reading: Reading) -> Iterator[Sheet]:
             metadata = pq.read_metadata(stream)
             groups = list(map(metadata.row_group, range(metadata.num_row_groups)))
             _check_size(metadata, groups, file)
-            if not metadata.num_rows and _is_partition(file):
+            if not metadata.num_rows and is_partition(file):
                 return
             parquet = pq.ParquetFile(
                 stream,
@@ -54,9 +54,7 @@ def read(file: InputFile, reading: Reading) -> Iterator[Sheet]:
                 page_checksum_verification=True,
             )
             table = _Table(file, parquet, groups)
-        yield Sheet(
-            table.header, table.batches, Notation.of(reading), needs_bag=file.bag is None or _is_partition(file)
-        )
+        yield Sheet(table.header, table.batches, Notation.of(reading), needs_bag=file.bag is None or is_partition(file))
 
 
 class _Table:
@@ -93,13 +91,13 @@ class _Table:
         stored = [column for column in needed if column < len(self._stored)] or [0]
         size = min(BATCH_ROWS, 1 + BATCH_VALUES // sum(self.header.widths.get(column, 1) for column in stored))
         found, start = self._within_memory([self._stored[column] for column in stored], size), 0
-        expected = self._parquet.metadata.num_rows // size  # short row groups make more
-        for part in [track(islice(found, expected), "Reading rows", expected)] * (expected >= _LONG) + [found]:
-            for arrays in part:
-                stop = start + len(arrays[0])
-                made = {column: self._made_up(column, start, stop) for column in needed if column not in stored}
-                yield Batch(self._file.name, np.arange(start, stop) + 1, dict(zip(stored, arrays, strict=True)) | made)
-                start = stop
+        if (expected := self._parquet.metadata.num_rows // size) >= _LONG:
+            found = chain(track(islice(found, expected), "Reading rows", expected), found)  # short groups make more
+        for arrays in found:
+            stop = start + len(arrays[0])
+            made = {column: self._made_up(column, start, stop) for column in needed if column not in stored}
+            yield Batch(self._file.name, np.arange(start, stop) + 1, dict(zip(stored, arrays, strict=True)) | made)
+            start = stop
 
     def _made_up(self, column: int, start: int, stop: int) -> Arrow:
         values = self._made[self._names[column]]
@@ -163,7 +161,7 @@ def _check_size(metadata: Any, groups: list[Any], file: InputFile) -> None:
     check_rows(max(sum(group.num_rows for group in groups), metadata.num_rows), file.size, file.name)
     check_claim(values, "values", file.size, file.name)
     check_claim(sum(group.total_byte_size for group in groups), "bytes", file.size, file.name)
-    if not metadata.num_rows and not _is_partition(file):
+    if not metadata.num_rows and not is_partition(file):
         raise EmptyFileError(f"{file.name}: the table has no rows. Check the step that wrote the file.")
 
 
@@ -177,7 +175,7 @@ def _repeated_texts(metadata: Any, groups: list[Any]) -> list[str]:
     return sorted(names)
 
 
-def _is_partition(file: InputFile) -> bool:
+def is_partition(file: InputFile) -> bool:
     """Whether it is evidently a piece of a larger table, so that its name is no bag's id."""
     is_numbered = re.fullmatch(r"part[-_.]\d.*\.parquet", Path(file.path).name) is not None
     return file.folder is not None and (is_numbered or bool(_partition_keys(file)))
