@@ -135,7 +135,7 @@ def test_a_tables_top_rows_have_their_own_values(mil):
     mil("train", "data.csv", "-o", "model", "--method=smile", "--keep-column=amount")
     mil("explain", "data.csv", "-m", "model", "--bag=c1", "--report=page.html")
     shown = text_of(cards("page.html")["c1 ✓ true: 1"])
-    assert "row date kind amount 1 2024-03-14 <card> 900.5 0 2024-03-14 <cash> 2" in shown
+    assert "instance date kind amount 1 2024-03-14 <card> 900.5 0 2024-03-14 <cash> 2" in shown
 
 
 def test_the_top_instances_are_those_that_predict_scores_highest(mil):

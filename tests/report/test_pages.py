@@ -52,7 +52,7 @@ def test_a_page_stands_alone_and_writes_a_metric_as_the_terminal_does(mil):
     for both in (
         f"AUC {facts['results'][0]['auc']:.3f} (",
         "Did the bags help?",
-        f"by {gain['difference']:+z.3f} (95%",
+        f"by {gain['difference']:+.3f} (95%",
     ):
         assert both in printed and both in page
     assert "mil evaluate 'my data.csv' --method=set-kernel --folds=2 --report=page.html" in page
@@ -90,7 +90,7 @@ def test_the_page_of_survival(mil):
     mil("train", *line, "-o", "model")
     mil("explain", "data.csv", "-m", "model", "--report=page.html")
     page = text_of(source_of("page.html"))
-    assert all(each in page for each in ("Highest risks", "Lowest risks", "true: event at", "Chance of no event by"))
+    assert all(each in page for each in ("Highest risks", "Lowest risks", "true: event at", "Chance of no event: 0."))
 
 
 def test_a_chart_puts_a_point_where_its_ticks_say():

@@ -13,7 +13,7 @@ from milcli.report.summaries.sheet import shortened
 COLOURS = ("#1f5fbf", "#e8710a", "#1b8a5a", "#b0309b", "#6b5bd2", "#8a6d1d", "#0e98a8", "#c5221f")
 PLAIN = "plain model"  # the series of this name is grey, and lies under the others
 GRID, GUIDE = "#eceff3", "#a9b1bd"
-WIDTH, HEIGHT, BOTTOM, MARGIN, DIGIT = 340, 280, 42, 12, 7
+WIDTH, HEIGHT, BOTTOM, MARGIN, DIGIT = 340, 280, 42, 12, 8
 
 Points = tuple[Sequence[float] | Array, Sequence[float] | Array]  # across, and up
 

@@ -37,9 +37,10 @@ def calibration(tests: Tests) -> Html:
     for name, (scores, y) in tests.items():
         if scores.logits is not None:
             values, truth = _pooled(scores, y)
-            bins = np.array_split(np.argsort(values), min(BINS, len(values)))
+            numbers = np.minimum(values * BINS, BINS - 1).astype(int)
+            bins = [numbers == each for each in np.unique(numbers)]
             curves[name] = [values[each].mean() for each in bins], [truth[each].mean() for each in bins]
-    return chart(curves, "predicted probability, by fifths of the bags", "observed share", DIAGONAL, dots=True)
+    return chart(curves, "predicted probability", "observed share", DIAGONAL, dots=True)
 
 
 def agreement(tests: Tests) -> Html:

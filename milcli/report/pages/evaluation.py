@@ -35,7 +35,8 @@ def evaluation_page(facts: Facts, assessments: list[Assessment], protocol: Proto
     parts += [tag("h2", "All the figures"), tables(sheets), map(_details, _cleanest(assessments))]
     first = assessments[0]
     about = {
-        "model": about_model(model, first.method, first.record) if model else ", ".join(methods),
+        "model": model and about_model(model, first.method, first.record),
+        "methods": None if model else ", ".join(methods),
         "data": "; ".join({each.bags.source: _about_data(each) for each in assessments}.values()),
         "tested by": _how_tested(facts, first, protocol),
         "intervals": "The middle 95% of a bootstrap over the test bags, or over their groups.",
@@ -78,11 +79,11 @@ def _of_data(facts: Facts, own: list[tuple[Assessment, Facts]]) -> Content:
     answer = did_the_bags_help(facts, results)
     answer = answer and tag("p.answer", tag("b", "Did the bags help? "), answer)
     charts = [*_curves(cleanest), *_comparisons([result for _, result in cleanest], results)]
-    return [_headlines([result for _, result in cleanest]), answer, tag("section.charts", charts)]
+    return [_headlines([result for _, result in cleanest], cleanest[0][0].reference), answer, tag("section.charts", charts)]
 
 
-def _headlines(results: list[Facts]) -> Html:
-    """A few metrics of one method, or one metric of several."""
+def _headlines(results: list[Facts], plain: Assessment | None) -> Html:
+    """A few metrics of one method, or one metric of several; and the plain model's."""
     first = results[0]
     if len(results) > 1:
         chosen = [(f"{each['method']}, {TITLES[first['compared_by']]}", first["compared_by"], each) for each in results]
@@ -95,9 +96,12 @@ def _headlines(results: list[Facts]) -> Html:
             card(
                 title,
                 tag("b", figure(name, result[name])),
-                note("95% interval {} to {}".format(*ends) if ends else None),
+                note("95%: {} to {}".format(*ends) if ends else None),
             )
         )
+    if plain and plain.method not in [each["method"] for each in results]:
+        value = figure(first["compared_by"], plain.metrics()[first["compared_by"]])
+        cards.append(card(f"{PLAIN}, {TITLES[first['compared_by']]}", tag("b", value), note("linear, on bag summaries")))
     return tag("section.figures", cards)
 
 

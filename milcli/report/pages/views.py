@@ -107,7 +107,7 @@ class View:
         rows, order = np.unique(self.source_rows[top], return_inverse=True)
         values = self.dataset.cells(rows)
         kept = [name for name in ranked if name in values][:MOST_COLUMNS]
-        columns = [("row" if bag.instance_ids is None else "instance", bag.instance_names(top))]
+        columns = [("instance", bag.instance_names(top))]
         columns += [] if bag.parts is None else [("part", bag.parts[top])]
         columns += [(name, cells[order]) for name, cells in values.items() if name in kept]
         lines = [tag("tr", (tag("th" + ".number" * (cells.dtype.kind == "f"), name) for name, cells in columns))]

@@ -48,7 +48,7 @@ def percent(share: float | None) -> str:
 
 def figure(name: str, value: float | None, sign: str = "") -> str:
     """A metric, as it is written everywhere."""
-    return shown(value, sign + ("z.4g" if name in _IN_THE_LABELS_UNIT else "z.3f"))
+    return shown(value, sign + (".4g" if name in _IN_THE_LABELS_UNIT else ".3f"))
 
 
 def shown(value: Any, style: str = ".4g") -> str:
