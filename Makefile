@@ -3,7 +3,7 @@ BIN = .venv/bin
 
 .PHONY: demo test lint reference benchmark reproduce
 
-demo: .venv/has-plot
+demo: .venv/has-hdf5
 	$(BIN)/mil train sample_data/train.csv -o demo.joblib
 	$(BIN)/mil predict sample_data/test.csv -m demo.joblib | head -5
 	$(BIN)/mil evaluate sample_data/test.csv -m demo.joblib --report demo.html

@@ -2,14 +2,11 @@
 
 import csv
 import io
-import re
 import subprocess
 import sys
 import time
-from base64 import b64decode
 from dataclasses import replace
 from pathlib import Path
-from xml.etree import ElementTree
 
 import numpy as np
 
@@ -83,14 +80,6 @@ def wait_for(condition):
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.02)
-
-
-def pictures(path):
-    """The text in each picture, by its caption."""
-    page = Path(path).read_text()
-    assert not re.search(r'<script|\x1b|(src|href)="(?!data:)', page)
-    found = re.findall(r'alt="([^"]*)" src="data:image/svg\+xml;base64,([^"]*)"', page)
-    return {caption: "".join(ElementTree.fromstring(b64decode(svg)).itertext()) for caption, svg in found}
 
 
 def rows_of(text):

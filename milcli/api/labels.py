@@ -44,7 +44,8 @@ def labelled(dataset: Dataset, y: Any, kind: LabelKind, names: tuple[str, ...] =
     target = MultiLabel(tuple(map(str, getattr(y, "columns", names if len(names) == width else range(width)))))
     if names == () and (matrix == matrix[:1]).all():
         raise InputError("Every bag has the same labels in y. Add bags with others.")
-    return Labelled(replace(dataset, labels=texts_of(target.decode(matrix), count, "y")), INDICATORS, target)
+    labels, untested = (texts_of(target.decode(each), count, "y") for each in (matrix == 1, matrix < 0))
+    return Labelled(replace(dataset, labels=labels, untested=untested if any(untested) else None), INDICATORS, target)
 
 
 def _with_follow_up(dataset: Dataset, y: Any) -> Dataset:
@@ -73,11 +74,13 @@ def _joined(labels: Any) -> str:
 
 
 def _indicators(y: Any) -> Array | None:
+    """A matrix of 0 and 1, with -1 where a label is unknown, which `y` may write as NaN. None if `y` is no such."""
     try:
-        matrix = np.asarray(y.toarray() if hasattr(y, "toarray") else y)
-    except ValueError:  # lists of different lengths
+        given = np.asarray(y.toarray() if hasattr(y, "toarray") else y)
+        matrix = np.nan_to_num(given.astype(float), nan=-1)
+    except (ValueError, TypeError):  # names, or lists of different lengths
         return None
-    return matrix.astype(bool) if matrix.ndim == 2 and np.isin(matrix.astype(object), [0, 1]).all() else None
+    return matrix if matrix.ndim == 2 and given.dtype.kind != "U" and np.isin(matrix, [-1, 0, 1]).all() else None
 
 
 def typed_names(target: Target, label_type: str) -> Array:

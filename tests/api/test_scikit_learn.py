@@ -151,3 +151,10 @@ def test_labels_that_are_not_several_are_refused(y):
 def test_an_unknown_option_is_named():
     with pytest.raises(milcli.InputError, match="no option 'gama'"):
         milcli.SMILE().set_params(gama=1)
+
+
+def test_an_unknown_label_counts_for_nothing():
+    y = np.column_stack([Y, 1 - Y]).astype(float)
+    y[np.flatnonzero(Y)[::2], 0] = np.nan
+    record = milcli.Linear(task="multi-label").fit(BAGS, y).model_.record
+    assert record.training.classes == {"0": 7, "1": 15} and record.out_of_fold["auc"] > 0.8

@@ -126,9 +126,7 @@ def test_an_unconverged_solve_is_exit_1_and_no_model(mil, monkeypatch):
     assert not Path("model").exists()
 
 
-@pytest.mark.parametrize(
-    ("module", "flag", "extra"), [("matplotlib", "--report=r", "plot"), ("distributed", "--scheduler=a", "dask")]
-)
+@pytest.mark.parametrize(("module", "flag", "extra"), [("distributed", "--scheduler=a", "dask")])
 def test_a_missing_extra_says_how_to_install_it(mil, monkeypatch, module, flag, extra):
     monkeypatch.setitem(sys.modules, module, None)
     assert f"pip install '.[{extra}]'" in one_error(mil("evaluate", TRAIN, flag, code=2))

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from tests.helpers import in_groups, labelled, pictures, rows_of, saved, toy
+from tests.helpers import in_groups, labelled, rows_of, saved, toy
+from tests.report.reading import cards
 
 QUICK = "--method=set-kernel"
 ANIMALS = np.array(["cat", "dog"])
@@ -57,7 +58,7 @@ def test_tuning_with_groups_and_given_splits(mil, task):
     assert facts["folds"] == 3 and facts["comparisons"][0]["difference"] is not None
     assert all(each[each["compared_by"]] > 0.4 and each["intervals"][each["compared_by"]] for each in facts["results"])
     assert len({(row["group"], row["fold"]) for row in rows_of(Path("oof.csv").read_text())}) == 15
-    assert next(iter(pictures("page.html"))) == ("Predicted against measured" if task == "regression" else "ROC curve")
+    assert ("Predicted against measured" if task == "regression" else "ROC curve") in cards("page.html")
 
 
 @pytest.mark.parametrize("flags", [[], ["--holdout=holdout.csv"]])

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.helpers import MIL, TEST, TRAIN, process, rows_of, wait_for
+from tests.helpers import MIL, TEST, rows_of, wait_for
 
 pytestmark = pytest.mark.filterwarnings("ignore::milcli.MilWarning")
 
@@ -207,13 +207,6 @@ def test_a_killed_run_leaves_nothing_behind(tmp_path, ending):
     run.send_signal(ending)
     run.wait(30)
     assert not [*(tmp_path / "out").iterdir(), *(tmp_path / "temporary").iterdir()]
-
-
-def test_a_users_plot_settings_do_not_apply(tmp_path):
-    (tmp_path / "matplotlibrc").write_text("text.usetex: True\n")
-    for backend in ("module://matplotlib_inline.backend_inline", "no such backend"):
-        result = process("inspect", TRAIN, "--report=page.html", cwd=tmp_path, env=os.environ | {"MPLBACKEND": backend})
-        assert (result.returncode, result.stderr) == (0, "")
 
 
 def test_every_command_takes_a_memory_limit(mil, sample_model):
