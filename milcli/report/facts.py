@@ -21,6 +21,7 @@ Facts = dict[str, Any]
 def model_facts(model: Model, format_version: int) -> Facts:
     cut = model.target.takes_threshold and model.calibration is not None
     thresholds = dict(zip(model.target.output_names, sigmoid(model.threshold).tolist(), strict=True))
+    covariates = model.preprocessor.covariates
     intervals = model.target.forecasts(np.zeros((1, 1)), model.forecast) if len(model.forecast) else {}
     return {
         "format_version": format_version,
@@ -35,6 +36,8 @@ def model_facts(model: Model, format_version: int) -> Facts:
         "shortfall": model.shortfall,
         "group_weights": _group_weights(model.record),
         **asdict(model.record),
+        "covariates": list(covariates.features) if covariates else [],
+        "horizons": list(model.target.horizons),
     }
 
 

@@ -41,7 +41,10 @@ def test_the_evaluation_page(mil):
     found = cards("page.html")
     drawn = [caption for caption, content in found.items() if "<svg" in content]
     assert drawn[:5] == ["ROC curve", "Precision and recall", "Calibration", "Method comparison", "Label noise"]
-    assert NASTY[0] in text_of(found["Confusion matrix: embedding"]) and "Kernel weights, in the first fold" in found
+    assert (
+        NASTY[0] in text_of(found["Confusion matrix: embedding"])
+        and "Kernel weights, in the first fold: mkmi-svm" in found
+    )
 
 
 def test_a_page_stands_alone_and_writes_a_metric_as_the_terminal_does(mil):

@@ -8,13 +8,14 @@ import numpy as np
 from milcli.evaluation.assessment import Assessment
 from milcli.evaluation.cross_validation import Protocol
 from milcli.evaluation.explanation import Scored
+from milcli.model.record import Record
 from milcli.report import summaries
 from milcli.report.facts import bag_facts
 from milcli.report.pages import curves
 from milcli.report.pages.charts import PLAIN, Points, chart, strips
 from milcli.report.pages.html import Content, Html, card, document, note, short_name, tables, tag
 from milcli.report.pages.inspection import about_model, convergence
-from milcli.report.summaries import Facts
+from milcli.report.summaries import Facts, Sheet
 from milcli.report.summaries.evaluation import did_the_bags_help, p_value
 from milcli.report.summaries.explanation import of_bags
 from milcli.report.summaries.sheet import bars, figure
@@ -31,8 +32,14 @@ def evaluation_page(facts: Facts, assessments: list[Assessment], protocol: Proto
     for source in sources:
         own = [pair for pair in zip(assessments, facts["results"], strict=True) if pair[1]["data"] == source]
         parts += [tag("h2", source) if len(sources) > 1 else None, _of_data(facts, own)]
-    sheets = (each for each in summaries.of_evaluation(facts) if not each.title.startswith(DRAWN))
-    parts += [tag("h2", "All the figures"), tables(sheets), map(_details, _cleanest(assessments))]
+    sheets = [each for each in summaries.of_evaluation(facts) if not each.title.startswith(DRAWN)]
+    courses = []
+    for each in _cleanest(assessments):
+        whose = f": {each.method}" * (len(methods) > 1) + f", {short_name(each.bags.source)}" * (len(sources) > 1)
+        which = ", in the first fold" * ((facts["folds"] or 0) > 1) + whose
+        sheets += [*_mistakes(each, whose), *_parts_of_model(each.record, which)]
+        courses.append(convergence(asdict(each.record), which))
+    parts += [tag("h2", "In detail"), tables(sheets, courses)]
     first = assessments[0]
     about = {
         "model": model and about_model(model, first.method, first.record),
@@ -79,7 +86,11 @@ def _of_data(facts: Facts, own: list[tuple[Assessment, Facts]]) -> Content:
     answer = did_the_bags_help(facts, results)
     answer = answer and tag("p.answer", tag("b", "Did the bags help? "), answer)
     charts = [*_curves(cleanest), *_comparisons([result for _, result in cleanest], results)]
-    return [_headlines([result for _, result in cleanest], cleanest[0][0].reference), answer, tag("section.charts", charts)]
+    return [
+        _headlines([result for _, result in cleanest], cleanest[0][0].reference),
+        answer,
+        tag("section.charts", charts),
+    ]
 
 
 def _headlines(results: list[Facts], plain: Assessment | None) -> Html:
@@ -101,7 +112,9 @@ def _headlines(results: list[Facts], plain: Assessment | None) -> Html:
         )
     if plain and plain.method not in [each["method"] for each in results]:
         value = figure(first["compared_by"], plain.metrics()[first["compared_by"]])
-        cards.append(card(f"{PLAIN}, {TITLES[first['compared_by']]}", tag("b", value), note("linear, on bag summaries")))
+        cards.append(
+            card(f"{PLAIN}, {TITLES[first['compared_by']]}", tag("b", value), note("linear, on bag summaries"))
+        )
     return tag("section.figures", cards)
 
 
@@ -156,20 +169,20 @@ def _comparisons(cleanest: list[Facts], results: list[Facts]) -> Iterator[Html]:
         yield card("Label noise", chart(lines, "share of training labels flipped", TITLES[name], dots=True))
 
 
-def _details(assessment: Assessment) -> Content:
+def _mistakes(assessment: Assessment, whose: str) -> list[Sheet]:
     tested, _, scores = assessment.repeats[0]
-    record, which = asdict(assessment.record), "" if assessment.fit_seconds is None else ", in the first fold"
     bags = assessment.bags.take(tested)
     worst = Scored(bags, scores).mistakes[:SHOWN_BAGS]
-    sheets = [of_bags("Worst mistakes", bag_facts(Scored(bags.take(worst), scores.take(worst))))] if len(worst) else []
-    shares = {
-        " ".join(filter(None, (each["method"], each.get("sees")))): each["share"] for each in record["members"] or ()
-    }
-    sheets += bars(
-        f"The blend{which}", ["member", "share"], {name: each for name, each in shares.items() if each}, ".0%"
-    )
-    weights = dict(zip(record["kernels"] or (), record["kernel_weights"] or (), strict=True))
-    sheets += bars(f"Kernel weights{which}", ["kernel", "weight"], weights, ".3f")
-    heading = tag("h2", f"A closer look at {assessment.method} on {short_name(assessment.bags.source)}")
-    course = convergence(record, which)
-    return [heading, tables(sheets, course)] if sheets or course else None
+    if not len(worst):
+        return []
+    return [of_bags(f"Worst mistakes{whose}", bag_facts(Scored(bags.take(worst), scores.take(worst))))]
+
+
+def _parts_of_model(record: Record, which: str) -> list[Sheet]:
+    members = [each for each in record.members or () if each["share"]]
+    shares = {" ".join(filter(None, (each["method"], each.get("sees")))): each["share"] for each in members}
+    weights = dict(zip(record.kernels or (), record.kernel_weights or (), strict=True))
+    return [
+        *bars(f"The blend{which}", ["member", "share"], shares, ".1%"),
+        *bars(f"Kernel weights{which}", ["kernel", "weight"], weights, ".3f"),
+    ]

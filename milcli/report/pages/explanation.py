@@ -136,7 +136,9 @@ def _verdict(record: Facts) -> Iterator[Content]:
     if "interval_low" in record:
         yield " (90% interval {} to {})".format(*(prediction_of(record, f"interval_{end}") for end in ("low", "high")))
     if survival:
-        yield tag("small", "Chance of no event: ", ", ".join(f"{each:.2f} by {time}" for time, each in survival.items()))
+        yield tag(
+            "small", "Chance of no event: ", ", ".join(f"{each:.2f} by {time}" for time, each in survival.items())
+        )
 
 
 def _backing(record: Facts, target: Target) -> str | None:
