@@ -18,7 +18,7 @@ def of_data(facts: Facts) -> list[Sheet]:
         "constant features": listed(facts["constant_features"]) or None,
         "zeros": percent(facts["zeros"]),
         "missing values": facts["missing_values"] or None,
-        "labels": labels and f"{labels['min']:g} to {labels['max']:g}, median {labels['median']:g}",
+        "times" if facts["classes"] else "labels": labels and f"{labels['min']:g} to {labels['max']:g}, median {labels['median']:g}",
         "groups": facts["groups"],
         "labelled instances": facts["labelled_instances"] or None,
         "coordinates": "yes" if facts["coordinates"] else None,
@@ -32,7 +32,7 @@ def of_data(facts: Facts) -> list[Sheet]:
         pairs("Data", rows),
         pairs("Features", features),
         *bars(f"Gaps, in {len(gaps)} of the features", ["feature", "missing"], commonest(gaps), "d"),
-        *bars(title, ["label", "bags"], classes, "d"),
+        *bars("Events" if labels else title, ["label", "bags"], classes, "d"),
     ]
 
 
