@@ -56,7 +56,7 @@ def evaluate(
             assessments = _cross_validate(sets, reading, methods, protocol)
         else:
             _refuse_training_options(names, options)
-            saved = inputs.load(model, options.get("threshold"), options.get("impute"))
+            saved = inputs.load(model, reading.layout, options.get("threshold"), options.get("impute"))
             assessments = [_assess(saved, inputs.read_for(saved, each, reading)) for each in sets]
     facts = evaluation_facts(assessments) | {"warnings": warnings}
     if table and format:

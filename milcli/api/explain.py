@@ -41,7 +41,7 @@ def explain(
         raise InputError("--images gives the pictures for a page. Add --report FILE.html.")
     reading, slides = inputs.reading_of(options, labels, use_labels="ignored"), Slides(data, images)
     page = Outputs(*data, *reading.labels, model, images).add(report)
-    pages, saved = page and files.pages(page), inputs.load(model, impute=impute)
+    pages, saved = page and files.pages(page), inputs.load(model, reading.layout, impute=impute)
     with recorded_warnings() as warnings:
         bags = _with_any_labels(saved, data, reading)
         named = _positions([bag] if isinstance(bag, str) else bag, bags) if bag else None

@@ -141,8 +141,9 @@ def target_kind(task: str | None) -> type[Target]:
     return TASKS[parsed(Method, {"task": task})["task"]]
 
 
-def load(path: Path, threshold: float | str | None = None, impute: bool | None = False) -> Model:
+def load(path: Path, layout: Layout, threshold: float | str | None = None, impute: bool | None = False) -> Model:
     model = archive.load(os.fspath(path))
+    model = replace(model, preprocessor=model.preprocessor.given(values_of(layout)))
     if impute:
         model = model.imputing()
     if threshold is None:

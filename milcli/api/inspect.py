@@ -1,6 +1,7 @@
 """The workflows of `mil inspect` and `mil convert`, which take data as it is: labels and values may be missing."""
 
 import os
+from dataclasses import replace
 from typing import Any
 
 from milcli.api import inputs
@@ -10,6 +11,7 @@ from milcli.errors import InputError, recorded_warnings
 from milcli.io import Layout
 from milcli.monitoring.profile import profile
 from milcli.options import check_names, given
+from milcli.preprocessing.encoders import RAW
 from milcli.report import files
 from milcli.report.facts import model_facts
 from milcli.report.summaries import Facts
@@ -54,9 +56,13 @@ def convert(
     task: str | None = None,
     **options: Any,
 ) -> None:
-    """Write any input as plain CSV, JSON-lines or Parquet."""
+    """Write any input as plain CSV, JSON-lines or Parquet. Text, molecules and pictures become their features."""
     check_names(options, Budget, Layout)
     reading = inputs.for_a_look(options, labels, positive_label, task)
     chosen = files.format_of(format, os.fspath(output))
     written = Outputs(*data, *reading.labels).required(output)
-    files.write_bags(inputs.encoded(inputs.read(data, reading)), written, chosen)
+    dataset = inputs.read(data, reading)
+    if any(column.kind in RAW for column in dataset.columns.values()):
+        bags = inputs.encoded(dataset)
+        dataset = replace(bags, origin=None, groups=bags.fold_groups).as_dataset()
+    files.write_bags(dataset, written, chosen)

@@ -72,7 +72,7 @@ def predict(
     chosen = files.format_of(format, table.path if table else "")
     as_tiles = table is not None and format is None and table.path.lower().endswith(geojson.ENDINGS)
     instances |= as_tiles
-    saved = inputs.load(model, decisions.threshold, decisions.impute)
+    saved = inputs.load(model, reading.layout, decisions.threshold, decisions.impute)
     if probabilities and (instances or saved.calibration is None or saved.target.numeric):
         raise InputError(
             "--probabilities is for bags, and needs a calibrated model of classes or labels. Leave it out."

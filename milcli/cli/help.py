@@ -17,6 +17,7 @@ FIRST = ("Arguments", "Options", "Input", "Cross-validation", METHOD, "Quality g
 # The declared options that the short help shows. It also shows all that have no heading.
 EVERYDAY = {
     *("labels", "bag_column", "label_column", "group_column", "ignore_column", "covariates", "merge_groups"),
+    *("tile", "encoder"),
     *("method", "like", "task", "positive_label", "threshold", "impute"),
     *("folds", "splits", "holdout", "min_score", "no_worse", "jobs", "memory"),
 }

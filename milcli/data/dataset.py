@@ -53,6 +53,7 @@ class Grouped:
     groups: Array | None = None  # (bags,)
     members: Array | None = None  # (bags,): where bags were merged, a tuple of their ids
     vacant: Array | None = None  # (bags,): True where the cutoff left no row, and one row stands in for none
+    scaffolds: Array | None = None  # (bags,): of molecules; without groups, these are what folds keep together
     table: Mapping[str, Array] = field(default_factory=dict)  # each (bags,): float, datetime64[us] or text
     roles: Mapping[str, str] = field(default_factory=dict)  # the columns of "label", "time", "event" and "cutoff"
     instance_ids: Array | None = None  # (instances,)
@@ -62,7 +63,7 @@ class Grouped:
     lines: Array | None = None  # (instances,): where each stood, if `source` is one file with lines or rows
     source: str = "the data"  # what an error calls these bags
 
-    _OF_BAGS: ClassVar[tuple[str, ...]] = ("ids", "labels", "untested", "groups", "members", "vacant")
+    _OF_BAGS: ClassVar[tuple[str, ...]] = ("ids", "labels", "untested", "groups", "members", "vacant", "scaffolds")
     _OF_INSTANCES: ClassVar[tuple[str, ...]] = ("instance_ids", "instance_labels", "coordinates", "parts", "lines")
 
     def __len__(self) -> int:
@@ -76,6 +77,10 @@ class Grouped:
     def shares(self) -> Array:
         """Each instance's share of its bag."""
         return np.repeat(1 / self.sizes, self.sizes)
+
+    @property
+    def fold_groups(self) -> Array | None:
+        return self.scaffolds if self.groups is None else self.groups
 
     @property
     def cutoffs(self) -> Array | None:

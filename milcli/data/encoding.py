@@ -9,7 +9,6 @@ import numpy as np
 from milcli.data.arrays import Array
 
 Kind = str  # "number", or the kind of an encoder
-KINDS: tuple[Kind, ...] = ("number", "category", "date")  # those that need no library
 
 
 @dataclass(frozen=True)

@@ -90,7 +90,8 @@ class Design:
         bags, order = self.bags, self.order
         y, units, count = target.encode(bags)[order], self.units[order], int(self.units.max()) + 1
         if count < max(folds, 2):
-            what = "bags" if count == len(bags) else "different bags" if bags.groups is None else "groups"
+            kept = "groups" if bags.groups is not None else "different bags" if bags.scaffolds is None else "scaffolds"
+            what = "bags" if count == len(bags) else kept
             raise InputError(f"{bags.source}: {count} {what} cannot fill {folds} folds. Lower --folds.")
         splits = []
         for repeat in range(repeats):

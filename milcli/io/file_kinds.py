@@ -40,7 +40,6 @@ _TEXT_KINDS = {  # how each starts
     "a MATLAB file": rb"MATLAB \d\.\d+ MAT-file",
     "a web page": rb"(?i)\s*<(!DOCTYPE html|html[\s>])",
     "an XML document": rb"\s*<\?xml ",
-    "an SDF or MOL file of molecules": rb"([^\n]*\n){3}[ \d]{6}[^\n]* V[23]000",
     "a Tripos MOL2 file of molecules": rb"(\s*+#[^\n]*+\n)*+\s*@<TRIPOS>",
     "a file in LIBSVM's format, or SVMlight's": rb"(#.*\n)*(\d+:\d+:)?[-+]?[\d.]+"
     rb"( qid:\d+)?( \d+:[-+.\deE]+){2,}+( *\r?\n|[ \d:]*\Z)",

@@ -2,14 +2,16 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from milcli.errors import InputError, listed, quoted, warn
 from milcli.io.files import InputFile, unreadable
-from milcli.io.formats import CSV, FORMATS, HDF5, PARQUET, PYTORCH, id_of
+from milcli.io.formats import CSV, DOCUMENT, FORMATS, HDF5, PARQUET, PICTURE, PYTORCH, SLIDE, id_of
 
 _COMPANION = re.compile(r"\.(jpe?g|png|pth?|index\.np[yz])\Z|\A_", re.IGNORECASE)  # left beside a tool's features
+_FEW_TABLES = 3
 _TABLE_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi", "metadata/*.metadata.json": "Iceberg"}
 
 
@@ -19,7 +21,7 @@ def files_of(source: str) -> list[str]:
 
 
 class Folder:
-    """Its data is the files of one family, from all its subfolders: arrays, or else Parquet, or else CSV."""
+    """Its data is the files of one family, from all its subfolders: arrays, or else Parquet, CSV, or raw files."""
 
     def __init__(self, path: str, tables: Sequence[str]) -> None:
         self.path = path
@@ -48,7 +50,7 @@ class Folder:
             return next((each.rank for each in FORMATS if each.names(file.name)), None)
 
         self._ranks = {each: found for each in list(self._found) if (found := rank(each)) is not None}
-        self._rank = min(self._ranks.values(), default=None)
+        self._rank = _rank_of_data(Counter(self._ranks.values()))
 
     @property
     def is_table(self) -> bool:
@@ -61,11 +63,11 @@ class Folder:
         if not chosen:
             instead = f", only {listed(list(map(self._relative, self._found)), 3)}" if self._found else ""
             raise InputError(
-                f"{self.path}: the folder has no .h5, .pt, .npy, .npz, .csv or .parquet files{instead}. "
+                f"{self.path}: the folder has no .h5, .pt, .npy, .npz, .csv, .parquet, .txt or picture files{instead}. "
                 "Put one in it for each bag."
             )
         firsts: dict[str, Path] = {}
-        for path in () if self.is_table else chosen:
+        for path in () if self.is_table else (each for each in chosen if self._bag_of(each) == id_of(each.name)):
             if (first := firsts.setdefault(id_of(path.name), path)) != path:
                 raise InputError(
                     f"{path}: {self._relative(first)} is also the bag {quoted(id_of(path.name))}. "
@@ -85,10 +87,23 @@ class Folder:
             warn(
                 f"{self.path}: skipped {listed(others, 3)}, since the bags are the files like {quoted(chosen[0].name)}."
             )
-        return [InputFile(str(path), id_of(path.name), self.path) for path in self._found if path in taken]
+        return [InputFile(str(path), self._bag_of(path), self.path) for path in self._found if path in taken]
+
+    def _bag_of(self, path: Path) -> str:
+        """The pictures of a subfolder are the instances of one bag."""
+        top, *below = path.relative_to(self.path).parts
+        return id_of(top) if below and self._rank == PICTURE.rank else id_of(path.name)
 
     def _relative(self, path: Path) -> str:
         return str(path.relative_to(self.path))
+
+
+def _rank_of_data(counts: Counter[int]) -> int | None:
+    """Raw files are the data where there are no features. A few CSV files among many of them only describe them."""
+    raw = max((each.rank for each in (SLIDE, PICTURE, DOCUMENT) if each.rank), key=counts.__getitem__)
+    first = min(counts, default=None)
+    is_described = first == CSV.rank and first and counts[first] <= _FEW_TABLES < counts[raw] / 2
+    return raw if is_described or first in (PICTURE.rank, DOCUMENT.rank) else first
 
 
 def _lists_a_folder(file: Path, folders: set[Path]) -> bool:

@@ -20,6 +20,7 @@ from milcli.io.labels import tick_of
 from milcli.io.layout import Reading
 from milcli.io.names import likely_role_of, role_of
 from milcli.io.numbers import known
+from milcli.io.raw import checked, with_scaffolds
 from milcli.io.runs import RunLog, Runs
 from milcli.io.tables import Rows
 from milcli.io.text_table import Field
@@ -50,7 +51,10 @@ def gather(batches: Iterable[Rows], reading: Reading, source: str, table: LabelT
     dataset = bags.describe(dataset, reading)
     if reading.layout.cutoff_column and dataset.cutoffs is None:
         raise InputError(f"{source}: no bag has a cutoff. Fill them in, or leave out --cutoff-column.")
-    return before_cutoffs(replace(dataset, **details.arranged(runs, dataset.labels)) if reading.details else dataset)
+    if reading.details:
+        dataset = replace(dataset, **details.arranged(runs, dataset.labels))
+    dataset = checked(dataset, reading)
+    return before_cutoffs(with_scaffolds(dataset) if reading.needs("group") else dataset)
 
 
 def _completed(bags: BagTable, runs: Runs, reading: Reading, by_row: bool) -> BagTable:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from statistics import median
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from milcli.io.dates import counted_dates, dates_of, is_named_like_dates, looks_
 from milcli.io.layout import Reading
 from milcli.io.limits import MAX_CATEGORIES, MAX_DECLARED_CATEGORIES
 from milcli.io.numbers import NUMBER_WORDS, Notation, is_currency, known, missing_message, split_amount, usual_mark
-from milcli.preprocessing.encoders import ENCODERS
+from milcli.preprocessing.encoders import kind_of
 from milcli.preprocessing.matching import category_of
 
 Typed = tuple[Array | Column, str]  # numbers or another kind of column, and the spelling that its cells settle
@@ -138,7 +137,7 @@ class Cells:
         cells = spellings[np.where(self.words.where(bool), self.words.codes, codes + len(self.words.distinct))]
         cells = cells.compacted()
         column = Column(self.name, self.declared or "category", texts(cells.distinct), cells.codes)
-        kind = self.declared or next((kind for kind, each in ENCODERS.items() if each.recognises(column)), "category")
+        kind = self.declared or ("category" if self.reading.keeps(self.name) else kind_of(column))
         if kind == "category" and not (self.declared and self.reading.wanted):
             self._check_categories(cells)
         return replace(column, kind=kind)
@@ -148,12 +147,10 @@ class Cells:
         example = next(filter(None, cells.distinct), "")
         where, such = self.place(cells.first_row(example)), f", such as {quoted(example)}"
         is_trusted = self.declared or is_kept
-        if not is_trusted and count > 20 and median(word.count(" ") for word in cells.distinct) >= 4:
-            raise UnusableError(where, f"free text, not categories: {count:,} different sentences{such}", "")
         if not is_kept and not (self.declared and count <= _FEW_DECLARED) and _are_ids(cells, self.bags):
             raise _IdsError(where, f"ids, not categories: {count:,} values that hardly recur{such}", "")
         if count > (most := MAX_DECLARED_CATEGORIES if is_trusted else MAX_CATEGORIES):
-            advice = "Use it all the same with --keep-column" if count <= MAX_DECLARED_CATEGORIES else ""
+            advice = "Use it with --text-column" + " or --keep-column" * (count <= MAX_DECLARED_CATEGORIES)
             raise UnusableError(where, f"over {most:,} different values{such}", advice)
 
 

@@ -3,11 +3,13 @@
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any, ClassVar, Literal
 
 from milcli.data.encoding import Encoding
 from milcli.data.labels import LabelKind
-from milcli.options import declared, option
+from milcli.options import choice, declared, option, whole
+from milcli.preprocessing.encoders.images import SMALLEST_TILE
 from milcli.preprocessing.matching import name_key
 
 
@@ -51,6 +53,12 @@ def _pair(value: Any) -> str:
     return ",".join(names)
 
 
+def _network(value: Any) -> str:
+    """A folder is remembered by its whole path, so that --like finds it from anywhere."""
+    folder = Path(value).expanduser()
+    return str(folder.resolve()) if value and folder.is_dir() else str(value)
+
+
 def _several(value: Any) -> tuple[str, ...]:
     return (value,) if isinstance(value, str) else tuple(value or ())
 
@@ -86,6 +94,21 @@ class Layout:
     keep_column: tuple[str, ...] = option(
         (), "Use a column that looks like an id, a row number or the label.", metavar="COLUMN", repeatable=True
     )
+    text_column: tuple[str, ...] = option(
+        (), "A column of text, where its cells do not show it.", metavar="COLUMN", repeatable=True
+    )
+    smiles_column: tuple[str, ...] = option(
+        (), "The column of SMILES, where its cells do not show it.", metavar="COLUMN", repeatable=True
+    )
+    molecule_bags: str | None = choice(
+        None, "What a molecule's instances are.  [default: fragments]", "fragments", "conformers"
+    )
+    tile: int | None = option(
+        None, "The side of a picture's tiles.  [default: up to 224]", whole(SMALLEST_TILE), "PIXELS"
+    )
+    encoder: str | None = option(
+        None, "A pretrained network for text or pictures: a Hugging Face name, or a folder.", _network, "NAME"
+    )
     coordinates: str | None = option(None, "Two columns that place an instance and are not features.", _pair, "X,Y")
     header: bool = option(
         True,
@@ -102,7 +125,7 @@ class Layout:
     merge_groups: bool = option(False, "Make one bag of each group's bags, such as a patient's slides.")
     labelled_only: bool = option(False, "Use only the bags that have a label in --labels.")
     skip_empty: bool = option(False, "Skip a bag's file if it has no instances, with a warning.")
-    skip_broken: bool = option(False, "Skip the bag files that cannot be read, and name them.")
+    skip_broken: bool = option(False, "Skip the bag files and molecules that cannot be read, and name them.")
 
     def __post_init__(self) -> None:
         for name, each in declared(self).items():

@@ -3,6 +3,7 @@
 from milcli.errors import InputError
 
 MAX_LINE = 1 << 26  # characters
+MAX_CELL = 1 << 22  # characters, which is a long novel
 MAX_JSON_LISTS = 1 << 20  # lists and objects on one line
 MAX_JSON_VALUES = 1 << 24  # on one line
 MAX_FEATURES = 1_000_000  # of dense input

@@ -4,9 +4,10 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
+from milcli.data.dataset import Column
 from milcli.data.encoding import Kind, numbered_features
 from milcli.errors import InputError, listed, quoted, warn
-from milcli.io.cells import counted
+from milcli.io.cells import Texts, counted, texts
 from milcli.io.dates import looks_like_a_date
 from milcli.io.labels import tick_of
 from milcli.io.layout import Layout, Reading
@@ -25,7 +26,8 @@ from milcli.io.names import (
     typed_columns,
 )
 from milcli.io.numbers import is_number
-from milcli.preprocessing.encoders import ENCODERS
+from milcli.preprocessing.encoders import ENCODERS, RAW, kind_of
+from milcli.preprocessing.encoders.text import is_named_like_ids
 from milcli.preprocessing.matching import name_key, positions_of, refuse_twins
 
 
@@ -71,6 +73,7 @@ class Selection:
     columns: Mapping[int, list[int]] = field(default_factory=dict)  # the features that each gives: one, or a vector's
     has_indicators: bool = False
     blank: Sequence[int] = ()  # these have no name, so they must have no values
+    numbers_bags: bool = False  # whether each row is a bag, whose id is its number
 
     def numeric(self, reading: Reading) -> list[int]:
         """Some of the columns whose cells can show the decimal mark."""
@@ -87,7 +90,8 @@ class Roles:
 
     def __init__(self, header: Header, reading: Reading) -> None:
         self._header, self._reading, self._names = header, reading, header.names
-        self._features = set(map(name_key, reading.wanted_names))
+        declared = items_of(reading.layout.text_column + reading.layout.smiles_column, header.names)
+        self._features = set(map(name_key, (*reading.wanted_names, *declared)))
         self._usual = {
             column: role
             for column, name in enumerate(header.names)
@@ -282,8 +286,10 @@ def select(header: Header, reading: Reading, needs_bag: bool) -> Selection:
         hints = replace(reading.hints, ignore_column=reading.layout.ignore_column)
         reading = replace(reading, layout=replace(reading.layout, ignore_column=()), remembered=hints)
     roles = Roles(header, reading) if header.is_named else _roles_without_names(header, reading, needs_bag)
+    numbers_bags = needs_bag and "bag" not in roles.columns and _takes_rows_for_bags(header, roles, reading)
     if needs_bag:
-        roles.require("bag", ", or use --no-header if this line is data" if ", line " in where else "")
+        if not numbers_bags:
+            roles.require("bag", ", or use --no-header if this line is data" if ", line " in where else "")
         for role in reading.outcomes if reading.use_labels == "required" and not reading.labels else ():
             roles.require(role, ", or give a table of labels with --labels")
     used = {role: [column] for role, column in roles.columns.items() if reading.needs(role)}
@@ -297,7 +303,46 @@ def select(header: Header, reading: Reading, needs_bag: bool) -> Selection:
     blank = [column for column in spare if column > first_named and not names[column]]
     if header.is_named:
         spare = [column for column in spare if not _is_row_numbers(header, column, reading)]
-    return Selection(titles, used, *_features(header, titles, spare, reading), bool(roles.indicators), blank)
+    features, columns = _features(header, titles, spare, reading)
+    return Selection(titles, used, features, columns, bool(roles.indicators), blank, numbers_bags and "bag" not in used)
+
+
+def _takes_rows_for_bags(header: Header, roles: Roles, reading: Reading) -> bool:
+    """Whether each row is a molecule or a document. If so, a column that is named like an id becomes the bag's.
+
+    Rows of text may also be sentences or transactions, so any sign of a larger unit leaves it to the user.
+    """
+    spare = [column for column in roles.spare() if not is_index(header.names[column])]
+    kinds = {column: _likely_kind(header, column, reading) for column in spare}
+    plain = [column for column in spare if kinds[column] not in RAW]
+    ids = [column for column in plain if is_named_like_ids(header.names[column])]
+    if "smiles" not in kinds.values():
+        repeats = any(len(set(cells := header.head(column))) < len(cells) for column in ids)
+        has_units = not {"group", "instance", "instance_label"}.isdisjoint(roles.columns)
+        if "text" not in kinds.values() or len(ids) > 1 or repeats or (not ids and (plain or has_units)):
+            return False
+    if ids:
+        roles.columns["bag"] = ids[0]
+    return True
+
+
+def _likely_kind(header: Header, column: int, reading: Reading) -> Kind | None:
+    """As the model, the flags or its first cells have it."""
+    name = header.names[column]
+    if reading.wanted:
+        return next((each.kind for each in reading.wanted.features if name_key(each.name) == name_key(name)), None)
+    cells = Texts.of(header.head(column))
+    sample = Column(name, "category", texts(cells.distinct), cells.codes)
+    declared = _declared_kinds(header, reading).get(column)
+    return declared or kind_of(sample)
+
+
+def _declared_kinds(header: Header, reading: Reading) -> dict[int, Kind]:
+    declared = dict(header.kinds)
+    for kind in ENCODERS:
+        for wanted in items_of(getattr(reading.layout, f"{kind}_column", ()), header.names):
+            declared |= dict.fromkeys(typed_columns(f"--{kind}-column", wanted, header.names, header.where), kind)
+    return declared
 
 
 def _is_row_numbers(header: Header, column: int, reading: Reading) -> bool:
@@ -338,10 +383,7 @@ def _features(
                 f"{where}: the lists in {quoted(titles[column])} have {widths[column]:,} numbers, but the model "
                 f"has {len(columns[column]):,}. Give the column as it was in training."
             )
-    declared = dict(header.kinds)
-    for kind in ENCODERS:
-        for wanted in items_of(getattr(reading.layout, f"{kind}_column", ()), header.names):
-            declared |= dict.fromkeys(typed_columns(f"--{kind}-column", wanted, header.names, where), kind)
+    declared = _declared_kinds(header, reading)
     kinds = {feature: declared[column] for feature, (column, _) in enumerate(slots) if column in declared}
     if reading.wanted:
         kinds = dict(enumerate(feature.kind for feature in reading.wanted.features))
@@ -393,6 +435,8 @@ def role_names(reading: Reading) -> Callable[[str], bool]:
     layouts = reading.layout, reading.hints
     typed = [layout.column(role) for layout in layouts for role in ROLES]
     typed += [name for layout in layouts for name in items_of(layout.label_column + layout.covariates, ())]
+    typed += [*items_of(reading.layout.text_column + reading.layout.smiles_column, ()), "text", "smiles"]
+    typed += [each.name for each in (reading.wanted.features if reading.wanted else ()) if each.kind in RAW]
     known = {name_key(name) for name in typed if name and position_of(name) is None}
     roles = ROLES if reading.hints.header else ["bag"]  # in a file without a header, "target" is more likely a label
     return lambda cell: role_of(cell) in roles or name_key(cell) in known

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import count, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -104,11 +105,14 @@ def float_type(*dtypes: np.dtype[Any]) -> np.dtype[Any]:
 def rows_of(sheet: Sheet, selection: Selection, reading: Reading, bag: str | None) -> Iterator[Rows]:
     """`bag` is the id of rows that have none of their own."""
     last: list[str] = []
+    numbers = map(str, count(1))
     for batch in sheet.batches(selection):
         if sheet.notation.may_change or not (last or sheet.notation.is_settled):
             arrays = (batch.columns[column][:HEAD_ROWS] for column in selection.numeric(reading))
             sheet.notation.learn(cell for each in arrays if sort_of(each) == "text" for cell in texts_in(each).distinct)
         rows = _BatchReader(batch, selection, sheet.notation, reading).rows()
+        if selection.numbers_bags:
+            rows.text["bag"] = Texts.of(islice(numbers, len(rows)))
         rows.text.setdefault("bag", batch.bags or Texts.repeated(bag or "", len(rows)))
         last = [*last, *rows.text["bag"][-2:].array()][-2:]
         yield replace(rows, is_whole=sheet.is_whole)

@@ -8,6 +8,7 @@ import numpy as np
 
 from milcli.data.arrays import Array, column_sums
 from milcli.data.bags import Bags
+from milcli.data.encoding import Feature
 from milcli.data.labels import sorted_labels
 from milcli.data.survey import known_range
 from milcli.errors import InputError
@@ -30,6 +31,7 @@ def profile(bags: Bags, kind: type[Target]) -> dict[str, Any]:
         "features": len(encoding.features),
         "classes": _counts(bags, target),
         "groups": None if bags.groups is None else len(set(bags.groups) - {""}),
+        "scaffolds": None if bags.scaffolds is None else len(set(bags.scaffolds)),
         "bag_size": _range(bags.sizes),
         "label_range": _range(target.encode(bags).reshape(len(bags), -1)[:, 0]) if target and target.numeric else None,
         "labelled_instances": 0 if bags.instance_labels is None else int((bags.instance_labels != "").sum()),
@@ -38,10 +40,14 @@ def profile(bags: Bags, kind: type[Target]) -> dict[str, Any]:
         "zeros": float(zeros.mean() / len(bags.instances)),
         "constant_features": [encoding.names[feature] for feature in np.flatnonzero(varying == 0)],
         "columns": [
-            {"name": feature.name, "kind": feature.kind, "categories": list(feature.categories), "gaps": count}
+            {"name": feature.name, "kind": feature.kind, "categories": _categories(feature), "gaps": count}
             for feature, count in zip(encoding.features, gaps_by_feature, strict=True)
         ],
     }
+
+
+def _categories(feature: Feature) -> list[str]:
+    return list(feature.categories) if feature.kind == "category" else []
 
 
 def _range(values: Array) -> dict[str, float]:

@@ -42,7 +42,7 @@ class Preprocessor:
     def fit(
         cls, dataset: Dataset, leave_out: Collection[str] = (), options: Mapping[str, Any] | None = None
     ) -> "Preprocessor":
-        """`leave_out` names features and covariates that are not to be used. `options` are for the encoders."""
+        """`leave_out` names features and covariates that are not to be used. `options` serve the features alone."""
         features = tuple(name for name in dataset.features if name not in leave_out)
         if not features:
             raise InputError(f"{dataset.source}: no feature is left. Add one, or keep one with --keep-column.")
@@ -52,8 +52,12 @@ class Preprocessor:
         fitted = cls(features, encoders, dataset.spellings, dataset.cutoffs is not None)
         if dataset.covariates is None or set(dataset.covariates.features) <= set(leave_out):
             return fitted._with_means(filled) if dataset.vacant is not None else fitted
-        covariates = cls.fit(dataset.covariates, leave_out, options)._with_means(dataset.covariates)
+        covariates = cls.fit(dataset.covariates, leave_out)._with_means(dataset.covariates)
         return replace(fitted._with_means(filled) if fitted.cutoffs else fitted, covariates=covariates)
+
+    def given(self, options: Mapping[str, Any]) -> "Preprocessor":
+        """Under the options that are typed for a saved model, such as the new folder of its network."""
+        return replace(self, encoders={name: each.given(options) for name, each in self.encoders.items()})
 
     @cached_property
     def wanted(self) -> Encoding:
@@ -189,7 +193,7 @@ class Preprocessor:
             )
         bags = self.covariates._encoded(dataset.covariates)
         values = widened(bags.instances.matrix())
-        if bags.source_rows is not None:  # a text of several sentences is their mean
+        if bags.source_rows is not None:  # a text is the mean of its sentences, and a molecule of its fragments
             values = _mean_of_bags(values, bags)
         means = self.covariates.means
         assert means is not None

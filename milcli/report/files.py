@@ -8,7 +8,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any, Literal, TextIO, cast
 
-from milcli.data.bags import Bags
+from milcli.data.dataset import Dataset
 from milcli.errors import InputError
 from milcli.report import predictions
 from milcli.report.predictions import Table
@@ -70,7 +70,7 @@ def write_tables(tables: Sequence[Table], output: Output, format: FileFormat) ->
             stream.write(predictions.rows(predictions.with_columns(table, names), format))
 
 
-def write_bags(bags: Bags, output: Output, format: FileFormat) -> None:
+def write_bags(bags: Dataset, output: Output, format: FileFormat) -> None:
     from milcli.report import export, parquet
 
     if format == "parquet":

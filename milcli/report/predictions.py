@@ -101,7 +101,7 @@ def _repeats(assessment: "Assessment", every_class: bool) -> Iterator[Table]:
             "label": bags.labels.tolist(),
             "fold": folds.tolist(),
             **{name: [value] * len(bags) for name, value in run.items()},
-            **({} if bags.groups is None else {"group": bags.groups.tolist()}),
+            **({} if bags.fold_groups is None else {"group": bags.fold_groups.tolist()}),
         }
 
 

@@ -35,7 +35,7 @@ def units_of(groups: Array | None, originals: Array) -> Array:
 
 
 def units_by_group(bags: Grouped) -> Array:
-    return units_of(bags.groups, np.arange(len(bags)))
+    return units_of(bags.fold_groups, np.arange(len(bags)))
 
 
 def without_coincidences(originals: Array) -> Array:

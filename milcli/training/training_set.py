@@ -94,7 +94,7 @@ def _take_in(preprocessor: Preprocessor, encoded: Bags, method: Method) -> Train
     sketches = survey.sketches[order]
     radii = radii_of(sketches, len(given.encoding.features))
     originals = without_coincidences(first_matches(sketches, sketches, radii))
-    units = units_of(bags.groups, originals)
+    units = units_of(bags.fold_groups, originals)
     _, firsts = np.unique(survey.digests, return_index=True)
     known_bags = KnownBags(
         digests=survey.digests[order],

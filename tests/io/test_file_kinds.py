@@ -18,10 +18,9 @@ import pytest
         ("a.npy.gz", gzip.compress(b"\x93NUMPY\1\0"), "a NumPy array"),
         ("a.h5", "version https://git-lfs.github.com/spec/v1\n", "a Git LFS pointer"),
         ("a.csv", "<!DOCTYPE html>\n<html>", "a web page"),
-        ("a.sdf", "benzene\n  RDKit\n\n  6  6  0  0  0  0  0  0  0  0999 V2000\n", "an SDF or MOL file"),
         ("a.txt", "+1 1:0.5 7:1\n-1 2:3\n", "a file in LIBSVM's format"),
     ],
-    ids=range(12),
+    ids=range(11),
 )
 def test_a_file_that_is_not_read_is_named_for_what_it_is(refusal, name, content, kind):
     assert f"{name}: this is {kind}" in refusal(content, name)

@@ -35,7 +35,6 @@ def test_a_new_category_is_none_of_the_known_ones(read):
 def test_one_refusal_names_every_column_at_fault(refusal):
     message = refusal(
         table(
-            note=[f"the client called about item {row % 21}" for row in range(30)],
             amount=["1.5"] * 29 + ["oops"],
             day=["01/02/2024"] * 30,
             price=[f"{row} kg" for row in range(30)],
@@ -43,7 +42,7 @@ def test_one_refusal_names_every_column_at_fault(refusal):
             fine=["a", "b"] * 15,
         )
     )
-    for name in ("note", "amount", "day", "price", "unused"):
+    for name in ("amount", "day", "price", "unused"):
         assert f"--ignore-column '{name}'" in message
     assert "line 31: column 'amount' holds 'oops'" in message
     assert "fine" not in message

@@ -9,9 +9,10 @@ from pathlib import PurePath
 from milcli.io.arrays import ArrayFile
 from milcli.io.file_kinds import kind_of_text
 from milcli.io.files import COMPRESSED, EmptyFileError, InputFile
-from milcli.io.formats import arff, delimited, hdf5, jsonl, parquet, tensors, xlsx
+from milcli.io.formats import arff, delimited, hdf5, jsonl, parquet, raw, tensors, xlsx
 from milcli.io.layout import Reading
 from milcli.io.tables import Sheet
+from milcli.preprocessing.matching import name_key
 
 # A format yields an `EmptyFileError` for a bag with no instances that stands among others, so that it can be skipped.
 Content = Sheet | ArrayFile | EmptyFileError
@@ -37,6 +38,9 @@ HDF5 = Format(hdf5.read, "h5|hdf5", r"\x89HDF\r\n\x1a\n", is_one_bag=True, rank=
 PYTORCH = Format(tensors.read_pt, "pth?", is_one_bag=True, rank=0)
 PARQUET = Format(parquet.read, "parquet|pq", r"PAR1[\x15\0]", rank=1)
 CSV = Format(delimited.read, f"[ct]sv{COMPRESSED}", is_binary=False, rank=2)
+PICTURE = Format(raw.read_picture, "png|jpe?g|tiff?", is_one_bag=True, rank=3)
+DOCUMENT = Format(raw.read_document, "txt", is_binary=False, is_one_bag=True, rank=4)
+SLIDE = Format(raw.refuse_slide, "svs|ndpi|mrxs|scn|bif|vsi|vm[su]|czi|qptiff|isyntax", is_one_bag=True, rank=5)
 FORMATS = (
     HDF5,
     PYTORCH,
@@ -46,7 +50,12 @@ FORMATS = (
     Format(xlsx.read, "xls[xm]", r"PK\x03\x04.{26}xl/"),
     Format(arff.read, f"arff{COMPRESSED}", r"(?i)@(relation|attribute)", is_binary=False),
     Format(jsonl.read, f"(?:jsonl?|ndjson){COMPRESSED}", r'\{\s*("|\}|$)|\[\s*([{\[\]]|$)', is_binary=False),
+    Format(raw.read_sdf, f"(?:sdf?|mol){COMPRESSED}", is_binary=False),
+    Format(raw.read_smiles, f"smi(?:les)?{COMPRESSED}", is_binary=False),
     CSV,
+    PICTURE,
+    DOCUMENT,
+    SLIDE,
 )
 BAG_FILE = re.compile(rf"\.(?:{'|'.join(each.ending for each in FORMATS if each.rank is not None)})\Z", re.IGNORECASE)
 
@@ -68,13 +77,25 @@ def opened(file: InputFile, reading: Reading) -> tuple[InputFile, Iterator[Conte
         blocks = file.blocks(reading)
         first = next(blocks)
         opening = next((text for _, text in first.numbered() if not text.startswith("%")), "")
-        textual = [each for each in FORMATS if not each.is_binary]
+        textual = [
+            each
+            for each in FORMATS
+            if not each.is_binary and (each is not DOCUMENT or _is_prose(file, opening, reading))
+        ]
         format = next((each for each in textual if each.names(file.path) or each.opens(opening)), CSV)
         file = replace(file, text=chain([first], blocks))
     elif not file.size:
         raise EmptyFileError(f"{file.name}: the file is empty. Check the step that wrote it.")
     file = replace(file, bag=file.bag or id_of(file.path)) if format.is_one_bag else file
     return file, format.read(file, reading)
+
+
+def _is_prose(file: InputFile, opening: str, reading: Reading) -> bool:
+    """A .txt file that is named by itself is a table, unless the model reads only text and no header names it."""
+    features = reading.wanted.features if reading.wanted else ()
+    if file.folder or [feature.kind for feature in features] != ["text"]:
+        return file.folder is not None
+    return name_key(features[0].name) not in map(name_key, re.split(r'[,;|\t"]', opening))
 
 
 def id_of(path: str) -> str:

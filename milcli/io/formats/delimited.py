@@ -15,7 +15,7 @@ from milcli.io.cells import place, texts_in
 from milcli.io.files import Block, InputFile
 from milcli.io.formulas import unguarded
 from milcli.io.layout import Reading
-from milcli.io.limits import MAX_FEATURES, check_count
+from milcli.io.limits import MAX_CELL, MAX_FEATURES, check_count
 from milcli.io.numbers import Notation, is_number
 from milcli.io.records import Record, Records, announced
 from milcli.io.roles import Selection, role_names
@@ -154,6 +154,7 @@ def _split(source: str, block: Block, delimiter: str) -> Iterator[tuple[int, lis
     for number, line in enumerate(lines, block.start):
         if len(line) > MAX_FEATURES:
             check_count(line.count(delimiter), place(source, number))
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL))
     reader, first = csv.reader(lines, delimiter=delimiter, skipinitialspace=True), 0
     try:
         for cells in reader:
@@ -222,4 +223,5 @@ def _find_delimiter(block: Block, remembered: str | None, is_known: Callable[[st
 
     merits = {mark: merit(mark) for mark in dict.fromkeys([remembered or ",", *",\t;|"])}
     best = max(merits, key=merits.__getitem__)
-    return " " if not any(merits[best]) and merit(" ")[1] else best
+    is_one_column = any(is_known(line.strip('"')) for line in lines[:1])
+    return " " if not any(merits[best]) and merit(" ")[1] and not is_one_column else best

@@ -41,6 +41,15 @@ class Encoder(ABC):
         return False
 
     @classmethod
+    def faults(cls, column: Column, dataset: Dataset) -> dict[int, str]:
+        """The rows that cannot be encoded, each with the cause. Reading refuses their bags, or leaves them out."""
+        return {}
+
+    def given(self, options: Mapping[str, Any]) -> Self:
+        """The encoder of a saved model under the options that are typed now, which must not change its numbers."""
+        return self
+
+    @classmethod
     @abstractmethod
     def fit(cls, column: Column, dataset: Dataset, options: Mapping[str, Any]) -> Self:
         """Learn from the rows that `column.codes` has, and not from the rest of `column.distinct`."""

@@ -1,6 +1,5 @@
 """`mil inspect` on data."""
 
-from milcli.data.encoding import KINDS
 from milcli.errors import listed
 from milcli.report.summaries.sheet import Facts, Sheet, bars, pairs, percent
 
@@ -20,10 +19,12 @@ def of_data(facts: Facts) -> list[Sheet]:
         "missing values": facts["missing_values"] or None,
         "labels": labels and f"{labels['min']:g} to {labels['max']:g}, median {labels['median']:g}",
         "groups": facts["groups"],
+        "scaffolds": facts["scaffolds"],
         "labelled instances": facts["labelled_instances"] or None,
         "coordinates": "yes" if facts["coordinates"] else None,
     }
-    by_kind = {kind: [each["name"] for each in columns if each["kind"] == kind] for kind in KINDS}
+    kinds = dict.fromkeys(["number", "category", "date", *(each["kind"] for each in columns)])
+    by_kind = {kind: [each["name"] for each in columns if each["kind"] == kind] for kind in kinds}
     features = {f"{kind} ({len(names)})": listed(names, MOST_NAMES) for kind, names in by_kind.items() if names}
     gaps = {each["name"]: each["gaps"] for each in columns if each["gaps"]}
     classes = commonest(facts["classes"])

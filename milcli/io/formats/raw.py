@@ -1,0 +1,114 @@
+"""Files that are not yet features: documents, pictures and molecules. Each gives a column for its encoder."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import PurePath
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from milcli.errors import InputError
+from milcli.io.cells import arrow_of
+from milcli.io.files import EmptyFileError, InputFile
+from milcli.io.layout import Reading
+from milcli.io.tables import Batch, Sheet
+from milcli.preprocessing.encoders.chemistry import smiles_of_record
+from milcli.preprocessing.encoders.pictures import FOR_SLIDES, PictureError, opened
+from milcli.preprocessing.matching import name_key
+
+_PROPERTY = re.compile(r"^>[^<\n]*<([^\n]+?)>.*\n((?:.*\S.*\n)*)", re.MULTILINE)
+
+
+class _Molecule(NamedTuple):
+    title: str
+    smiles: str
+    properties: dict[str, str]
+
+
+def read_document(file: InputFile, reading: Reading) -> Iterator[Sheet]:
+    text = "".join(block.text for block in file.blocks(reading))
+    if re.fullmatch(r"(.*\n)?[-+\d.,;eE\s]{20,}", text[:10_000]) and text.count("\n") > 1:
+        raise InputError(f"{file.name}: it holds a table of numbers, but a .txt file is read as text. Name it .csv.")
+    yield _sheet(file, {_name(file, "text", reading): [text]}, [0], kinds={0: "text"})
+
+
+def read_picture(file: InputFile, reading: Reading) -> Iterator[Sheet]:
+    """It is decoded now, so that one refusal names all damaged pictures before any is embedded."""
+    path, columns = PurePath(file.path), {_name(file, "image", reading): [file.path]}
+    try:
+        opened(file.path)
+    except PictureError as error:
+        raise InputError(f"{file.name}: {error}.") from None
+    if file.folder and len(inside := path.relative_to(file.folder).parts) > 1:
+        columns["instance"] = ["/".join(inside[1:])]
+    yield _sheet(file, columns, [0], kinds={0: "image"})
+
+
+def refuse_slide(file: InputFile, reading: Reading) -> Iterator[Sheet]:
+    raise InputError(f"{file.name}: mil does not read whole-slide files. {FOR_SLIDES}.")
+
+
+def read_sdf(file: InputFile, reading: Reading) -> Iterator[Sheet]:
+    """A property may be the label or the id. It is a feature only on request, since most are other outcomes."""
+    lines, records = [], []
+    for line, text in _records(file, reading):
+        block, _, rest = text.partition("\nM  END")
+        properties = {name: value.strip() for name, value in _PROPERTY.findall(rest)}
+        lines.append(line)
+        records.append(_Molecule(block.partition("\n")[0].strip(), smiles_of_record(f"{block}\nM  END\n"), properties))
+    yield _molecules(file, reading, lines, records)
+
+
+def read_smiles(file: InputFile, reading: Reading) -> Iterator[Sheet]:
+    """Each line is a SMILES and perhaps a name."""
+    lines, records = [], []
+    for line, text in (each for block in file.blocks(reading) for each in block.numbered()):
+        smiles, *name = text.split(None, 1)
+        if smiles.lower() != "smiles" and not smiles.startswith("#"):
+            lines.append(line)
+            records.append(_Molecule("".join(name), smiles, {}))
+    yield _molecules(file, reading, lines, records)
+
+
+def _records(file: InputFile, reading: Reading) -> Iterator[tuple[int, str]]:
+    """The line at which each starts, and its text."""
+    line, rest = 1, ""
+    for block in file.blocks(reading):
+        *records, rest = re.split(r"(?m)^\$\$\$\$.*\n", rest + block.text)
+        for record in records:
+            yield line, record
+            line += record.count("\n") + 1
+    if rest.strip():
+        yield line, rest
+
+
+def _molecules(file: InputFile, reading: Reading, lines: list[int], records: list[_Molecule]) -> Sheet:
+    """The titles are the ids, unless some are blank or stand for several structures: then molecules are numbered."""
+    if not records:
+        raise EmptyFileError(f"{file.name}: the file has no molecules. Check the step that wrote it.")
+    titles, structures, properties = zip(*records, strict=True)
+    if not all(titles) or len(set(titles)) < len({each[:2] for each in records}):
+        titles = tuple(str(number + 1) for number in range(len(records)))
+    own = _name(file, "smiles", reading)
+    names = [
+        name for name in dict.fromkeys(name for each in properties for name in each) if name_key(name) != name_key(own)
+    ]
+    title = "_Name" if "name" in map(name_key, names) else "name"
+    columns = {own: structures, title: titles} | {name: [each.get(name, "") for each in properties] for name in names}
+    unused = [column for column, name in enumerate(columns) if column and not reading.keeps(name)]
+    return _sheet(file, columns, lines, kinds={0: "smiles"}, defaults={"bag": 1}, no_features=unused)
+
+
+def _name(file: InputFile, kind: str, reading: Reading) -> str:
+    """What the model calls its column of this kind."""
+    if reading.wanted is None:
+        return kind
+    for feature in reading.wanted.features:
+        if feature.kind == kind:
+            return feature.name
+    raise InputError(f"{file.name}: the model was not trained on files of this kind. Give data like its own.")
+
+
+def _sheet(file: InputFile, columns: dict[str, Any], lines: Sequence[int], **declared: Any) -> Sheet:
+    batch = Batch(file.name, np.array(lines), dict(enumerate(map(arrow_of, columns.values()))))
+    return Sheet.of(list(columns), batch, **declared)

@@ -1,0 +1,15 @@
+"""The libraries that only some kinds of data need."""
+
+from importlib import import_module
+from typing import Any
+
+from milcli.errors import InputError
+
+
+def library(module: str, purpose: str, extra: str) -> Any:
+    """The imported module. `purpose` opens the message that says how to install it."""
+    try:
+        return import_module(module)
+    except ImportError:
+        advice = f"Install the extra: pip install '.[{extra}]' in milcli's folder."
+        raise InputError(f"{purpose} needs {module.partition('.')[0]}. {advice}") from None

@@ -1,0 +1,88 @@
+import numpy as np
+import pytest
+from PIL import Image
+
+from milcli.errors import MilWarning
+from milcli.preprocessing.encoders import images
+from milcli.preprocessing.encoders.pictures import PictureError, opened, tiles_of
+from tests.encoders.helpers import dataset, encoded, saved_picture, texture
+
+
+def test_tiles_cover_the_picture_and_stay_inside_it():
+    pixels = texture(80, 32)
+    tiles = tiles_of(Image.fromarray(pixels), 32)
+    assert list(tiles) == [(0, 0), (32, 0), (48, 0)]
+    assert np.array_equal(tiles[48, 0], pixels[:, 48:])
+    assert [tile.size for tile in tiles_of(Image.fromarray(pixels), 100).values()] == [(80, 32)]
+
+
+def test_only_blank_tiles_are_left_out(tmp_path, picture_network):
+    pixels = np.full((64, 96, 3), 240, np.uint8) + np.random.default_rng(0).integers(0, 8, (64, 96, 3), np.uint8)
+    pixels[:32, :32] = texture(32, 32)
+    pixels[:32, 64:] = (200, 0, 0)
+    pixels[32:, :32] = 0
+    pixels[40:42, 40:42] = 0  # a speck
+    bags = encoded(dataset("image", saved_picture(tmp_path / "a.png", pixels)), tile=32, encoder=picture_network)
+    assert bags.coordinates.tolist() == [[0, 0], [64, 0], [32, 32]]
+    assert list(bags.instance_ids) == ["x0 y0", "x64 y0", "x32 y32"]
+
+
+def test_a_blank_picture_is_kept_and_named(tmp_path, picture_network):
+    path = saved_picture(tmp_path / "white.png", np.full((64, 64), 255, np.uint8))
+    with pytest.warns(MilWarning, match="blank.*'white.png'"):
+        assert encoded(dataset("image", path), encoder=picture_network).sizes.tolist() == [1]
+
+
+def test_a_tile_has_the_networks_vector(tmp_path, picture_network, transformers):
+    import torch
+
+    pixels = texture(192, 96)
+    bags = encoded(dataset("image", saved_picture(tmp_path / "a.png", pixels)), tile=96, encoder=picture_network)
+    inputs = (pixels[:, 96:] / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
+    hidden = transformers.ViTModel.from_pretrained(picture_network)(torch.tensor(inputs).permute(2, 0, 1)[None].float())
+    np.testing.assert_allclose(bags[0][1], hidden.last_hidden_state[0].mean(0).detach(), atol=1e-5)
+
+
+def test_bags_of_several_pictures_are_tiled_only_on_request(tmp_path, picture_network):
+    a, b, c = (saved_picture(tmp_path / f"{seed}.png", texture(seed=seed)) for seed in range(3))
+    data = dataset("image", [a, b], [c, a])
+    bags = encoded(data, encoder=picture_network)
+    assert (bags.sizes.tolist(), bags.coordinates) == ([2, 2], None)
+    assert np.array_equal(bags[0][0], bags[1][1]) and not np.array_equal(bags[0][0], bags[0][1])
+    assert encoded(data, encoder=picture_network, tile=32).sizes.tolist() == [8, 8]
+
+
+def test_a_picture_is_embedded_once_under_any_name_and_again_if_it_changes(tmp_path, picture_network, monkeypatch):
+    calls, real = [], images.picture_vectors
+    monkeypatch.setattr(images, "picture_vectors", lambda *given: calls.append(1) or real(*given))
+    for name, seed, tile, expected in [("a", 0, 32, 1), ("b", 0, 32, 1), ("b", 1, 32, 2), ("b", 1, 16, 3)]:
+        path = saved_picture(tmp_path / f"{name}.png", texture(seed=seed))
+        encoded(dataset("image", path), tile=tile, encoder=picture_network)
+        assert len(calls) == expected
+
+
+def test_pictures_are_read_as_a_viewer_shows_them(tmp_path):
+    grey = np.array([[0, 51, 255], [102, 153, 204]], np.uint8)
+    turned = Image.Exif()
+    turned[0x0112] = 6
+    paths = [
+        saved_picture(tmp_path / "grey.png", grey),
+        saved_picture(tmp_path / "12-bit.tif", grey.astype(np.uint16) * 16),
+        saved_picture(tmp_path / "float.tif", grey.astype(np.float32) / 255),
+        saved_picture(tmp_path / "ink.png", np.dstack([0 * grey] * 3 + [255 - grey])),
+        saved_picture(tmp_path / "phone.png", np.rot90(grey), exif=turned),
+    ]
+    for path in paths:
+        assert np.array_equal(opened(path), np.dstack([grey] * 3)), path
+
+
+def test_a_picture_that_cannot_be_used_has_a_cause(tmp_path):
+    saved_picture(tmp_path / "whole.jpg", texture())
+    (tmp_path / "cut.jpg").write_bytes((tmp_path / "whole.jpg").read_bytes()[:-300])
+    (tmp_path / "page.png").write_text("<html>")
+    Image.new("1", (11_000, 10_000)).save(tmp_path / "huge.png")
+    saved_picture(tmp_path / "stack.tif", texture(), save_all=True, append_images=[Image.fromarray(texture())])
+    causes = {"cut.jpg": "truncated", "page.png": "damaged", "huge.png": "100 million.*TRIDENT", "stack.tif": "2 pages"}
+    for name, cause in causes.items():
+        with pytest.raises(PictureError, match=cause):
+            opened(str(tmp_path / name))
