@@ -99,7 +99,8 @@ def predict(
 
 def _write_tiles(tables: list[Table], output: Output, outputs: Outputs, slides: Slides, pixel: float | None) -> None:
     """As GeoJSON: in one file, or if its name asks for it, in one for each slide."""
-    found = {name: geojson.tiles(name, own, slides[name], pixel) for name, own in geojson.by_slide(tables).items()}
+    by_slide = geojson.by_slide(tables, in_pictures=slides.tile is not None)
+    found = {name: geojson.tiles(name, own, slides[name], pixel) for name, own in by_slide.items()}
     if geojson.EACH_BAG in output.path:
         own_files = [outputs.required(output.path.replace(geojson.EACH_BAG, name.replace("/", "_"))) for name in found]
         for features, file in zip(found.values(), own_files, strict=True):

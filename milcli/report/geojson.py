@@ -16,11 +16,16 @@ NAMES = ("bag", "part", "instance")
 CORNERS = np.array([[0, 0], [1, 0], [1, 1], [0, 1], [0, 0]])
 
 
-def by_slide(tables: Sequence[Table]) -> dict[str, Table]:
-    """The rows of `predict --instances` that have a place and a score. A merged bag's parts are slides of their own."""
+def by_slide(tables: Sequence[Table], in_pictures: bool) -> dict[str, Table]:
+    """The rows of `predict --instances` that have a place and a score.
+
+    A merged bag's parts are slides of their own, and so are the pictures of a bag, which their tiles' ids start with.
+    """
     slides: defaultdict[str, defaultdict[str, list[object]]] = defaultdict(lambda: defaultdict(list))
     for table in (each for each in tables if "x" in each):
         names = np.array(table.get("part", table["bag"]), object)
+        if in_pictures:
+            names += ["".join(f" {picture}" for picture in each.rsplit(" ", 2)[:-2]) for each in table["instance"]]
         placed = np.isfinite(np.array([table["x"], table["y"], table["score"]], float)).all(axis=0)
         for run in np.split(np.flatnonzero(placed), np.flatnonzero(names[placed][1:] != names[placed][:-1]) + 1):
             for column, cells in table.items() if len(run) else ():

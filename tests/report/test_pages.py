@@ -59,7 +59,11 @@ def test_a_page_stands_alone_and_writes_a_metric_as_the_terminal_does(mil):
     ):
         assert both in printed and both in page
     assert "mil evaluate 'my data.csv' --method=set-kernel --folds=2 --report=page.html" in page
-    assert "in 2 stratified folds" in page and "10 units" in page and re.search(r"date \d{4}-.* version mil \d", page)
+    assert (
+        "in 2 stratified folds" in page
+        and "10 independent sets" in page
+        and re.search(r"date \d{4}-.* version mil \d", page)
+    )
     assert "Method comparison" not in page and "Convergence" not in page
 
 

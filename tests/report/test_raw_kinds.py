@@ -9,7 +9,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.report.reading import cards, source_of, text_of
+from tests.encoders.conftest import own_cache, picture_network, transformers  # noqa: F401
+from tests.encoders.helpers import saved_picture, texture
+from tests.report.reading import cards, text_of
 
 FILLERS = ["The parcel came on Monday.", "We keep it in the kitchen.", "My sister chose the colour.", "It has a lid."]
 
@@ -47,3 +49,21 @@ def test_a_molecule_is_drawn_with_its_key_fragment_marked(mil):
     drawing = b64decode(re.search(r"svg\+xml;base64,([^\"]*)", shown)[1]).decode()
     radii = [float(each) for each in re.findall(r"<ellipse[^>]* rx='([\d.]+)'", drawing)]
     assert "Key fragment: *C(F)(F)F" in text_of(shown) and radii.count(max(radii)) == 4
+
+
+def test_a_pictures_own_tiles_are_marked_and_exported(mil, picture_network):  # noqa: F811
+    Path("pictures").mkdir()
+    for bag in range(12):
+        pixels = texture(96, 64, seed=bag)
+        pixels[32:, 64:] = (200, 0, 0) if bag % 2 else pixels[32:, 64:]
+        saved_picture(Path(f"pictures/p{bag}.png"), pixels)
+    pd.DataFrame({"bag": [f"p{bag}" for bag in range(12)], "label": np.arange(12) % 2}).to_csv("labels.csv", index=False)
+    mil("train", "pictures", "--labels=labels.csv", "-o", "model", "--tile=32", "--encoder", picture_network, "--method=smile")
+    mil("explain", "pictures", "-m", "model", "--bag=p1", "--report=page.html")
+    shown = cards("page.html")["p1"]
+    assert 'width="3" height="2"></image>' in shown and 'class="gallery"' in shown
+    assert re.search(r'<rect [^>]*x="(.*?)" y="(.*?)" width="(.*?)"', shown).groups() == ("2.0", "1.0", "1")
+    mil("predict", "pictures", "-m", "model", "-o", "{bag}.geojson")
+    tiles = json.loads(Path("p1.geojson").read_text())["features"]
+    best = max(tiles, key=lambda tile: tile["properties"]["measurements"]["evidence"])
+    assert best["geometry"]["coordinates"][0][::2] == [[64, 32], [96, 64], [64, 32]]

@@ -41,16 +41,17 @@ def evaluation_page(facts: Facts, assessments: list[Assessment], protocol: Proto
         courses.append(convergence(asdict(each.record), which))
     parts += [tag("h2", "In detail"), tables(sheets, courses)]
     first = assessments[0]
+    how = _how_tested(facts, first, protocol)
     about = {
         "model": model and about_model(model, first.method, first.record),
         "methods": None if model else ", ".join(methods),
         "data": "; ".join({each.bags.source: _about_data(each) for each in assessments}.values()),
-        "tested by": _how_tested(facts, first, protocol),
+        "tested by": how,
         "intervals": "The middle 95% of a bootstrap over the test bags, or over their groups.",
     }
     tested = short_name(model) if model else ", ".join(methods)
     title = f"Evaluation of {tested} on {short_name(sources[0]) if len(sources) == 1 else f'{len(sources)} data sets'}"
-    return document(title, about["tested by"], facts, parts, about)
+    return document(title, how, facts, parts, about)
 
 
 def _cleanest(assessments: list[Assessment]) -> list[Assessment]:
@@ -73,11 +74,12 @@ def _how_tested(facts: Facts, first: Assessment, protocol: Protocol) -> str:
     if protocol.splits:
         return f"Tested in the {facts['folds']} given folds of {', '.join(protocol.splits)}."
     repeats, units = f", repeated {facts['repeats']} times" * (facts["repeats"] > 1), len(np.unique(first.units))
-    together = f" Bags of one group, and copies, share a fold: they make {units:,} units." * (units < len(first.bags))
+    kind = "group" if first.bags.scaffolds is None or first.bags.groups is not None else "scaffold"
+    together = f" Each {kind} stays in one fold, as do copies of a bag, which leaves {units:,} independent sets."
     return (
         f"Cross-validation of {len(first.bags):,} bags in {facts['folds']} stratified folds{repeats}, with seed "
-        f"{first.record.options.get('seed', 0)}. Each fold is scored by a model that never saw it.{together}"
-    )
+        f"{first.record.options.get('seed', 0)}. Each fold is scored by a model that never saw it."
+    ) + together * (units < len(first.bags))
 
 
 def _of_data(facts: Facts, own: list[tuple[Assessment, Facts]]) -> Content:

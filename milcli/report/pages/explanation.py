@@ -1,12 +1,15 @@
 """The page of `mil explain`."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
 from milcli.data.arrays import Array
 from milcli.evaluation.explanation import Explanation
 from milcli.evaluation.familiarity import familiar
+from milcli.preprocessing.encoders.molecules import MoleculeEncoder
+from milcli.preprocessing.encoders.text import TextEncoder
 from milcli.report.pages.html import SET_OPACITY, Content, Html, card, document, note, short_name, tables, tag
 from milcli.report.pages.inspection import about_model
 from milcli.report.pages.shading import colour
@@ -83,29 +86,32 @@ def _drawing(
     """What these bags are decides how each is drawn, and how the cards are laid out."""
     bags, encoders = explanation.bags, explanation.model.preprocessor.encoders
     named = {encoder.kind: name for name, encoder in encoders.items()}
+    ranked = [each["name"] for each in facts["features"]]
     if bags.coordinates is not None:
         tile = tile_of(explanation.model)
-        maps = {id(view): view.maps(slides, named["image"] if tile else None, tile) for view in views}
+        maps = {view: view.maps(slides, named["image"] if tile else None, tile) for view in views}
         among = sum(map(len, maps.values()))
         return "maps", lambda view: [
-            [note(part) if len(maps[id(view)]) > 1 else None, each.drawn(among)]
-            for part, each in maps[id(view)].items()
+            [note(part) if len(maps[view]) > 1 else None, each.drawn(among)] for part, each in maps[view].items()
         ]
     if "image" in named:
         return "pictures", lambda view: view.pictures(named["image"])
-    if "smiles" in named:
-        in_fragments = not getattr(encoders[named["smiles"]], "conformers", False)
-        return "molecules", lambda view: view.molecules(named["smiles"], in_fragments)
     for name, encoder in encoders.items():
-        is_prose = encoder.kind == "text" and not getattr(encoder, "characters", False)
-        if is_prose and (getattr(encoder, "splits", False) or len(bags.encoding.features) == 1):
-            return "wide", lambda view: view.document(name)  # noqa: B023
-    ranked = [each["name"] for each in facts["features"]]
-    return "wide", lambda view: view.rows(ranked)
+        if isinstance(encoder, MoleculeEncoder) and encoder.splits:
+            return "molecules", partial(View.molecules, name=name, in_fragments=not encoder.conformers)
+        if (
+            isinstance(encoder, TextEncoder)
+            and not encoder.characters
+            and (encoder.splits or len(bags.encoding.names) == 1)
+        ):
+            return "wide", partial(View.document, name=name)
+    if "smiles" in named:
+        return "wide", lambda view: [view.key_structure(named["smiles"]), view.rows(ranked)]
+    return "wide", partial(View.rows, ranked=ranked)
 
 
 def _toolbar(facts: Facts, has_maps: bool) -> Html:
-    high, low = facts["score_means"] or ("the prediction", "another")
+    high, low = facts["score_means"] or ("the bag's likeliest label", "others")
     key = tag("div", f"towards {spoken(low)}", tag("span.ramp"), f"towards {spoken(high)}")
     slider = tag("input", type="range", min=0, max=1, step=0.05, value=0.7, autocomplete="off", oninput=SET_OPACITY)
     return tag("div.toolbar", key, tag("label", "Heatmap opacity", slider) if has_maps else None)

@@ -19,6 +19,7 @@ from milcli.report.slides import MICROMETRES, PIXELS, Slide, spacing
 PAGE_TILES, PAGE_PIXELS = 120_000, 7_000_000
 LONGEST_SIDE, GALLERY_SIDE = 1000, 160  # of a picture, in pixels
 SMALLEST_CROP = 16  # pixels of a tile, for it to be worth a place in the gallery
+SMALLEST_MAP = (8, 2)  # tiles
 LEVELS = 8  # of colour, on each side of 0
 SAMPLES, GOOD_FIT = 10_000, 0.3  # the share of a picture's variance that the tiles must explain to be placed on it
 
@@ -45,7 +46,7 @@ class Map:
             size = np.array(shown.size) * scale / side
             ground = tag("image", href=url, width=f"{size[0]:.7g}", height=f"{size[1]:.7g}")
         else:
-            size, ground = cells.max(axis=0) + width, _squares(cells, width, "#e9ecf1")
+            size, ground = np.maximum(cells.max(axis=0) + width, SMALLEST_MAP), _squares(cells, width, "#e9ecf1")
         levels = (strengths * LEVELS).round()
         heat = [
             _squares(cells[levels == each], width, stroke=colour(each / LEVELS)) for each in np.unique(levels) if each
@@ -63,15 +64,17 @@ class Map:
     def _gallery(self, picture: Any, scale: float, side: float) -> Html | None:
         if side / scale < SMALLEST_CROP or not self.marked:
             return None
-        boxes = {
-            rank: np.append(self.places[tile], self.places[tile] + side) / scale for rank, tile in self.marked.items()
-        }
-        return gallery({str(rank): picture.crop(tuple(box.round())) for rank, box in boxes.items()})
+        cards = []
+        for rank, tile in self.marked.items():
+            box = np.append(self.places[tile], self.places[tile] + side) / scale
+            cards.append(tile_card(picture.crop(tuple(box.round())), str(rank), float(self.strengths[tile])))
+        return tag("div.gallery", cards)
 
 
-def gallery(pictures: dict[str, Any], kind: str = "", side: int = GALLERY_SIDE) -> Html:
-    cells = (tag("small", tag("img", src=small_url(each, side), alt=name), name) for name, each in pictures.items())
-    return tag(f"div.gallery.{kind}", cells)
+def tile_card(picture: Any, caption: str, strength: float, side: int = GALLERY_SIDE) -> Html:
+    """For a gallery: the picture, over a strip in the colour of its evidence."""
+    image = tag("img", src=small_url(picture, side), alt=caption, style=f"border-color:{colour(strength)}")
+    return tag("small", image, caption)
 
 
 def picture_of(path: Path) -> Any:

@@ -13,7 +13,7 @@ from milcli.data.dataset import Dataset
 from milcli.preprocessing.encoders import chemistry
 from milcli.preprocessing.encoders.text import sentence_spans
 from milcli.report.pages.html import Content, Html, data_url, note, tag
-from milcli.report.pages.maps import GALLERY_SIDE, Map, gallery, picture_of
+from milcli.report.pages.maps import GALLERY_SIDE, Map, picture_of, tile_card
 from milcli.report.pages.shading import colour, on_white
 from milcli.report.slides import PIXELS, Slide, Slides
 from milcli.report.summaries.sheet import shortened
@@ -62,9 +62,9 @@ class View:
         return found
 
     def pictures(self, name: str) -> Content:
-        paths = [Path(each) for each in self.cells(name)[self.top[:3]]]
-        pictures = {f"{rank}. {path.name}": picture_of(path) for rank, path in enumerate(paths, 1)}
-        return gallery(pictures, "whole", 2 * GALLERY_SIDE)
+        paths = {row: Path(self.cells(name)[row]) for row in self.top[:3]}
+        cards = (tile_card(picture_of(path), path.name, self.strengths[row], 2 * GALLERY_SIDE) for row, path in paths.items())
+        return tag("div.gallery.whole", cards)
 
     def document(self, name: str) -> Content:
         """A very long one is cut down to the sentences with the most evidence."""
@@ -98,6 +98,9 @@ class View:
             parts.append(structure(smiles, (380, 240), shades, key))
         names = self.bag.instance_names(self.marked[:1])
         return [parts, (tag("p", f"Key {'fragment' if in_fragments else 'shape'}: ", tag("b", each)) for each in names)]
+
+    def key_structure(self, name: str) -> Content:
+        return structure(chemistry.parent(self.cells(name)[self.top[0]]), (380, 160), {}, [])
 
     def rows(self, ranked: list[str]) -> Content:
         """The top rows. Of many features, those that matter most are shown, which `ranked` has first."""

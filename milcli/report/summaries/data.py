@@ -17,7 +17,8 @@ def of_data(facts: Facts) -> list[Sheet]:
         "constant features": listed(facts["constant_features"]) or None,
         "zeros": percent(facts["zeros"]),
         "missing values": facts["missing_values"] or None,
-        "times" if facts["classes"] else "labels": labels and f"{labels['min']:g} to {labels['max']:g}, median {labels['median']:g}",
+        "times" if facts["classes"] else "labels": labels
+        and f"{labels['min']:g} to {labels['max']:g}, median {labels['median']:g}",
         "groups": facts["groups"],
         "scaffolds": facts["scaffolds"],
         "labelled instances": facts["labelled_instances"] or None,
