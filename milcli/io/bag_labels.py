@@ -23,7 +23,7 @@ def labels_of(runs: Runs, cells: Texts, reading: Reading, by_row: bool, source: 
     if reading.label_kind == "number":
         if by_row:
             raise InputError("--row-labels is for classes, and --task regression needs one number a bag. Leave it out.")
-        return runs.one_a_bag(labels, "label", "Give each bag one number.")
+        return runs.one_a_bag(labels, "label", "Give each bag one number.", reading.only_shows_labels)
     counts: Counter[str] = Counter()
     for cell, count in zip(labels.distinct, np.bincount(labels.codes), strict=True):
         counts.update(dict.fromkeys(filter(None, cell.split(";") if reading.multi_label else [cell]), count))
@@ -35,7 +35,7 @@ def labels_of(runs: Runs, cells: Texts, reading: Reading, by_row: bool, source: 
     if by_row:
         return _any_positive(runs, labels, reading.positive_label)
     advice = "Correct one, or use --row-labels if a bag is positive when any of its rows is."
-    return runs.one_a_bag(labels, "label", advice)
+    return runs.one_a_bag(labels, "label", advice, reading.only_shows_labels)
 
 
 def without_untested(labels: Array) -> tuple[Array, Array | None]:

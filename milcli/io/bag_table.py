@@ -66,7 +66,7 @@ class BagTable:
             table[roles["event"].name] = _typed(roles["event"], reading)
         if times := roles.get("time"):
             numbers = (
-                number_of(cell, times.notation, where, "time")
+                number_of(cell, times.notation, where, "time") or "nan"
                 for cell, where in zip(times.cells, times.places, strict=True)
             )
             table[times.name] = np.array(list(numbers), float)

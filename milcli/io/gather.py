@@ -67,7 +67,9 @@ def _completed(bags: BagTable, runs: Runs, reading: Reading, by_row: bool) -> Ba
 
     for role in own.keys() - roles.keys() - {"label"}:
         advice = "Correct it, or use --ignore-column or --keep-column."
-        roles[role] = field(role, runs.one_a_bag(own[role].mapped(str if role == "group" else known), role, advice))
+        may_be_empty = role in reading.outcomes and reading.only_shows_labels
+        values = own[role].mapped(str if role == "group" else known)
+        roles[role] = field(role, runs.one_a_bag(values, role, advice, may_be_empty))
     title = runs.log.titles.get("group", "group")
     is_guessed = "group" in own and likely_role_of(title) and not role_of(title) and not reading.layout.group_column
     if is_guessed and reading.wanted is None and set(map(tick_of, roles["group"].cells)) == {True, False}:

@@ -74,15 +74,16 @@ class LabelTable:
     def of_bags(self, runs: Runs) -> BagTable:
         """The row of each bag. Bags that share an id in the table, as a patient's slides do, are a group."""
         reading = self._reading
+        if reading.only_shows_labels and not (self._covariates or "cutoff" in self.roles or reading.merge_groups):
+            return self._outcomes_where_known(runs)
         rows = np.array([self._row_of(bag, runs.place(run)) for bag, run in zip(runs.ids, runs.firsts, strict=True)])
         roles = {
             role: replace(self._fields[column].take(rows), cells=texts(self._value(column, row) for row in rows))
             for role, column in self.roles.items()
             if role not in reading.outcomes or reading.needs(role)
         }
-        if role := next(
-            (role for role in (*reading.outcomes, "group") if role in roles and "" in roles[role].cells), None
-        ):
+        required = ["group"] if reading.only_shows_labels else [*reading.outcomes, "group"]
+        if role := next((role for role in required if role in roles and "" in roles[role].cells), None):
             bag = int(np.argmax(roles[role].cells == ""))
             advice = "Fill it in" + ("" if role == "group" else ", or skip such bags with --labelled-only")
             raise InputError(f"{roles[role].places[bag]}: bag {quoted(runs.ids[bag])} has no {role}. {advice}.")
@@ -93,6 +94,14 @@ class LabelTable:
         covariates = [self._fields[column].take(rows) for column in self._covariates]
         others = [self._fields[column].take(rows) for column in self._others if reading.use_labels != "ignored"]
         return BagTable(self.source, roles, covariates, others)
+
+    def _outcomes_where_known(self, runs: Runs) -> BagTable:
+        rows = [self._row_of(bag, self.source) if self.lists(bag) else None for bag in runs.ids]
+        roles, positions = {}, np.array([row or 0 for row in rows])
+        for role in self.roles.keys() & self._reading.outcomes:
+            cells = texts("" if row is None else self._value(self.roles[role], row) for row in rows)
+            roles[role] = replace(self._fields[self.roles[role]].take(positions), cells=cells)
+        return BagTable(self.source, roles)
 
     def _warn_of_strays(self, used: set[str]) -> None:
         """Slides that failed to process are seldom a fair sample, and an id that nearly matches may be a slip."""

@@ -186,6 +186,11 @@ class Reading:
         return self.label_kind == "list"
 
     @property
+    def only_shows_labels(self) -> bool:
+        """Whether labels are merely shown beside a model's scores, so that a bag may lack its own."""
+        return self.use_labels == "optional" and self.wanted is not None and not self.multi_label
+
+    @property
     def outcomes(self) -> tuple[str, ...]:
         """The roles that say what became of a bag."""
         return ("time", "event") if self.label_kind == "follow-up" else ("label",)

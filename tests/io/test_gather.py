@@ -1,6 +1,10 @@
+from dataclasses import replace
+
 import pytest
 
+from milcli.data.encoding import Encoding
 from milcli.errors import InputError, MilWarning
+from milcli.io import Reading, read_dataset
 from tests.io.encoded import read_bags
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -83,3 +87,15 @@ def test_files_that_number_their_bags_alike_hold_different_bags(write, ids):
         read_bags([write("jan", content), write("feb", content)])
     files = [write(name, content.replace("a\n", "a,instance\n").replace(",1\n", f",1,{name}\n")) for name in "ab"]
     assert set(read_bags(files).sizes) == {2}
+
+
+@pytest.mark.parametrize("kind", ["class", "number"])
+def test_labels_that_are_only_shown_may_have_gaps(tmp_path, kind):
+    data, table = tmp_path / "data.csv", tmp_path / "labels.csv"
+    data.write_text("bag,label,x\na,1,1\nb,,2\nc,NA,3\n")
+    table.write_text("bag,label\nb,\na,1\n")
+    reading = Reading(wanted=Encoding.of_numbers(["x"]), use_labels="optional", label_kind=kind)
+    for each in (reading, replace(reading, labels=(str(table),))):
+        assert list(read_dataset([str(data)], each).labels) == ["1", "", ""]
+        with pytest.raises(InputError, match=r"bag '[bc]'"):
+            read_dataset([str(data)], replace(each, use_labels="required"))
