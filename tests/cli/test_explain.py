@@ -39,7 +39,7 @@ def test_the_planted_features_come_first(mil, method):
 
 def test_a_thousand_features_take_bounded_work(monkeypatch):
     wide = changed(toy(20, gap=6, width=1000), lambda values: values * np.where(np.arange(1000) == 1, 1, 0.05))
-    model = milcli.SetKernel(scale="none", calibrate=False).fit(wide).model_
+    model = milcli.SMILE(scale="none", calibrate=False).fit(wide).model_
     score, rows = Model.score, []
     monkeypatch.setattr(Model, "score", lambda self, bags: rows.append(len(bags.instances)) or score(self, bags))
     assert Explanation.of(model, wide).features()[0]["name"] == "f2" and sum(rows) < 150_000
@@ -182,7 +182,7 @@ def test_the_slides_of_a_merged_patient_get_a_map_each(mil):
     assert header == "bag,instance,score,part,x,y,evidence"
 
 
-@pytest.mark.parametrize(("tool", "scale"), [("trident", "1,000 px"), ("stamp", "600 µm")])
+@pytest.mark.parametrize(("tool", "scale"), [("trident", "1,000 px"), ("stamp", "500 µm")])
 def test_a_scale_has_its_unit(mil, tool, scale):
     write_slides(tool)
     mil("train", "slides", "--labels=labels.csv", "-o", "model", "--method=smile")

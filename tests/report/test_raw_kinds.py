@@ -34,7 +34,7 @@ def test_a_document_is_shown_whole_with_its_key_sentence(mil):
 
 def test_a_molecule_is_drawn_with_its_key_fragment_marked(mil):
     pytest.importorskip("rdkit")
-    rings = ["c1ccccc1", "c1ccncc1", "c1cccs1", "C1CCCCC1", "C1CCOC1", "c1ccco1", "C1CCC1", "c1cncnc1"]
+    rings = ["c1ccccc1", "c1ccncc1", "s1cccc1", "C1CCCCC1", "C1CCOC1", "o1cccc1", "C1CCC1", "c1cncnc1"]
     ends = {"C(F)(F)F": 9, "C": 5, "OC": 5.2, "Cl": 4.9}
     rows = [
         (f"m{n}{end}", f"{ring}C(=O)Nc2ccc({end})cc2", ends[end] + n / 50)
@@ -57,12 +57,24 @@ def test_a_pictures_own_tiles_are_marked_and_exported(mil, picture_network):  # 
         pixels = texture(96, 64, seed=bag)
         pixels[32:, 64:] = (200, 0, 0) if bag % 2 else pixels[32:, 64:]
         saved_picture(Path(f"pictures/p{bag}.png"), pixels)
-    pd.DataFrame({"bag": [f"p{bag}" for bag in range(12)], "label": np.arange(12) % 2}).to_csv("labels.csv", index=False)
-    mil("train", "pictures", "--labels=labels.csv", "-o", "model", "--tile=32", "--encoder", picture_network, "--method=smile")
+    pd.DataFrame({"bag": [f"p{bag}" for bag in range(12)], "label": np.arange(12) % 2}).to_csv(
+        "labels.csv", index=False
+    )
+    mil(
+        "train",
+        "pictures",
+        "--labels=labels.csv",
+        "-o",
+        "model",
+        "--tile=32",
+        "--encoder",
+        picture_network,
+        "--method=smile",
+    )
     mil("explain", "pictures", "-m", "model", "--bag=p1", "--report=page.html")
     shown = cards("page.html")["p1"]
     assert 'width="3" height="2"></image>' in shown and 'class="gallery"' in shown
-    assert re.search(r'<rect [^>]*x="(.*?)" y="(.*?)" width="(.*?)"', shown).groups() == ("2.0", "1.0", "1")
+    assert re.search(r'<rect [^>]* x="(.*?)" y="(.*?)" width="(.*?)"', shown).groups() == ("2.0", "1.0", "1")
     mil("predict", "pictures", "-m", "model", "-o", "{bag}.geojson")
     tiles = json.loads(Path("p1.geojson").read_text())["features"]
     best = max(tiles, key=lambda tile: tile["properties"]["measurements"]["evidence"])

@@ -63,7 +63,9 @@ class View:
 
     def pictures(self, name: str) -> Content:
         paths = {row: Path(self.cells(name)[row]) for row in self.top[:3]}
-        cards = (tile_card(picture_of(path), path.name, self.strengths[row], 2 * GALLERY_SIDE) for row, path in paths.items())
+        cards = (
+            tile_card(picture_of(path), path.name, self.strengths[row], 2 * GALLERY_SIDE) for row, path in paths.items()
+        )
         return tag("div.gallery.whole", cards)
 
     def document(self, name: str) -> Content:
