@@ -234,7 +234,8 @@ class Hearing:
         measured += f", and the old model's is {old_score:.4f}"
         if loss > by_chance:
             return replace(verdict, reason=f"{measured}. Chance explains a loss of {by_chance:.4f} at most.")
-        if loss > 0 and shortfall + loss > by_chance:
+        # Models from nights far apart differ more by chance than these two do: by about the metric's own error.
+        if loss > 0 and shortfall + loss > max(by_chance, standard_error(name, test.y, test.units, test.new)):
             total = f"With the losses of earlier nights that makes {shortfall + loss:.4f}, which is more than chance."
             return replace(verdict, reason=f"{measured}. {total} To accept that, train once without --no-worse.")
         return verdict
