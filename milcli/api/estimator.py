@@ -28,6 +28,7 @@ from milcli.model.model import Model
 from milcli.model.record import Origin
 from milcli.model.scores import Scores
 from milcli.monitoring import checks
+from milcli.monitoring.valueless import valueless
 from milcli.options import check_names
 from milcli.store import archive
 from milcli.store.atomic import Output
@@ -209,7 +210,7 @@ class Estimator(BaseEstimator, Method):  # type: ignore[misc]
 
 
 def _refuse_valueless(dataset: Dataset) -> None:
-    if (empty := checks.valueless(dataset)).any():
+    if (empty := valueless(dataset)).any():
         raise InputError(f"Every value is missing in bag {listed(dataset.ids[empty].tolist())}. Leave it out.")
 
 

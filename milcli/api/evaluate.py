@@ -21,6 +21,7 @@ from milcli.methods.method import Method
 from milcli.model.model import Model
 from milcli.monitoring import checks, drift
 from milcli.monitoring.confounders import confounders
+from milcli.monitoring.valueless import without_valueless
 from milcli.options import built, check_names, declared, flag_of, given, values_of
 from milcli.report import files
 from milcli.report.facts import evaluation_facts
@@ -83,7 +84,7 @@ def _cross_validate(
     reading = inputs.for_method(reading, first, len(sets) + (protocol.holdout is not None))
     designs, targets = [], []
     for sources in sets:
-        dataset = checks.without_valueless(inputs.read(sources, reading))
+        dataset = without_valueless(inputs.read(sources, reading))
         (target,) = {method.target_of(dataset) for method in methods}
         designs.append(_design(checks.without_leaks(dataset, target), first, target, protocol, reading))
         targets.append(target)

@@ -4,7 +4,7 @@ import os
 import pathlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
@@ -13,9 +13,8 @@ from milcli.data.bags import Bags
 from milcli.data.dataset import Dataset
 from milcli.errors import InputError
 from milcli.io import Layout, Reading, is_frame
-from milcli.methods.method import Method
 from milcli.model.model import Model
-from milcli.monitoring.checks import without_valueless
+from milcli.monitoring.valueless import without_valueless
 from milcli.options import (
     RESOURCES,
     archived,
@@ -23,7 +22,6 @@ from milcli.options import (
     check_names,
     given,
     option,
-    parsed,
     size,
     size_in_bytes,
     values_of,
@@ -31,7 +29,10 @@ from milcli.options import (
 from milcli.preprocessing.preprocessor import Preprocessor
 from milcli.store import archive
 from milcli.store.atomic import is_file
-from milcli.targets import TASKS, Target, thresholds
+from milcli.targets import TASKS, Target, Task, thresholds
+
+if TYPE_CHECKING:  # `predict` starts sooner without the methods
+    from milcli.methods.method import Method
 
 Path: TypeAlias = str | os.PathLike[str]
 Tables: TypeAlias = Path | Sequence[Path] | None
@@ -97,11 +98,8 @@ def is_on_disk(source: Source) -> bool:
 def paths_of(tables: Tables) -> tuple[str, ...]:
     if is_frame(tables):
         raise InputError("labels takes a file's name. Merge a frame of labels into the data's, or pass y to fit.")
-    return (
-        (os.fspath(tables),)
-        if isinstance(tables, str | os.PathLike)
-        else tuple(os.fspath(each) for each in tables or ())
-    )
+    paths = [tables] if isinstance(tables, str | os.PathLike) else tables or []
+    return tuple(os.fspath(path) for path in paths)
 
 
 def reading_of(options: dict[str, Any], labels: Tables, **more: Any) -> Reading:
@@ -110,7 +108,7 @@ def reading_of(options: dict[str, Any], labels: Tables, **more: Any) -> Reading:
     return Reading(layout=built(Layout, given(options, Layout)), labels=paths_of(labels), memory=memory, **more)
 
 
-def for_method(reading: Reading, method: Method, sets: int = 1) -> Reading:
+def for_method(reading: Reading, method: "Method", sets: int = 1) -> Reading:
     return replace(
         reading,
         allow_missing=method.impute,
@@ -138,7 +136,7 @@ def for_a_look(options: dict[str, Any], labels: Tables, positive: str | None, ta
 
 
 def target_kind(task: str | None) -> type[Target]:
-    return TASKS[parsed(Method, {"task": task})["task"]]
+    return TASKS[built(Task, {"task": task}).task]
 
 
 def load(path: Path, layout: Layout, threshold: float | str | None = None, impute: bool | None = False) -> Model:

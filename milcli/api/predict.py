@@ -20,7 +20,8 @@ from milcli.data.dataset import Dataset
 from milcli.errors import GateError, InputError, recorded_warnings, warn
 from milcli.io import Layout, Reading
 from milcli.model.model import Model
-from milcli.monitoring import checks, drift
+from milcli.monitoring import drift
+from milcli.monitoring.valueless import no_values, valueless
 from milcli.options import Workers, built, check_names, given, option, positive
 from milcli.parallel.jobs import run_each
 from milcli.progress import track
@@ -120,7 +121,7 @@ class _Batch:
 
     tables: list[Table]
     ids: Array
-    valueless: list[str]  # ids
+    without_values: list[str]  # ids
     seen: int
     late_rows: int
     observed: drift.Observed
@@ -128,7 +129,7 @@ class _Batch:
 
 
 def _score(model: Model, instances: bool, probabilities: bool, dataset: Dataset) -> _Batch:
-    bags, empty = model.preprocessor.transform(dataset), checks.valueless(dataset)
+    bags, empty = model.preprocessor.transform(dataset), valueless(dataset)
     tables, seen, observed = [], 0, []
     chunks = bags.chunks()
     for chunk in track(chunks, "Scoring", len(chunks)):
@@ -166,8 +167,8 @@ def _score_file(path: Path, shared: tuple[Reading, partial[_Batch]]) -> _Batch:
 def _check(model: Model, batches: list[_Batch], source: str, decisions: Decisions) -> Facts:
     """Warns, and gives the summary."""
     observed = reduce(operator.add, (batch.observed for batch in batches))
-    if valueless := [bag for batch in batches for bag in batch.valueless]:
-        warn(f"{source}: {checks.no_values(valueless)}, and gets no prediction.")
+    if empty := [bag for batch in batches for bag in batch.without_values]:
+        warn(f"{source}: {no_values(empty)}, and gets no prediction.")
     if seen := sum(batch.seen for batch in batches):
         warn(f"{source}: the model was trained on {seen} of these {observed.bags} bags, so its scores flatter it.")
     alarms = drift.column_faults(model, observed.features, source)

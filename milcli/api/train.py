@@ -25,6 +25,7 @@ from milcli.model.model import Model
 from milcli.model.record import Origin
 from milcli.monitoring import checks
 from milcli.monitoring.gate import Gate, Hearing, Previous, Verdict
+from milcli.monitoring.valueless import without_valueless
 from milcli.options import archived, built, check_names, given, values_of
 from milcli.report.summaries import Facts
 from milcli.store import archive
@@ -51,7 +52,7 @@ def train(
     reading = inputs.for_method(reading, learner, sets=1 + (gate.holdout is not None))
     saved = Outputs(*data, *reading.labels, gate.holdout).required(output)
     with recorded_warnings() as warnings:
-        dataset = checks.without_valueless(inputs.read(data, reading))
+        dataset = without_valueless(inputs.read(data, reading))
         target = learner.target_of(dataset)
         used = checks.without_leaks(dataset, target)
         if skip_unchanged and (model := _unchanged(saved.path, learner, layout, used)):

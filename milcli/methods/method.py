@@ -28,7 +28,7 @@ from milcli.options import (
     values_of,
     whole,
 )
-from milcli.targets import TASKS, Target, thresholds
+from milcli.targets import TASKS, Target, Task, thresholds
 
 CLASSES_AND_LABELS = ("classification", "multi-label")
 
@@ -71,7 +71,7 @@ class Plan:
 
 
 @dataclass(kw_only=True, eq=False)
-class Method(Workers, ABC):
+class Method(Task, Workers, ABC):
     """The options that all methods take."""
 
     name: ClassVar[str]
@@ -80,9 +80,6 @@ class Method(Workers, ABC):
     # Such a method looks for witnesses in the bags of one class, and takes the other's bags to have none.
     needs_positive_label: ClassVar[bool] = False
 
-    task: str = choice(
-        "classification", "A bag's label is a class, a number, several labels, or the time to an event.", *TASKS
-    )
     positive_label: str | None = option(None, "Which of two labels is the positive one.", metavar="LABEL")
     class_weight: str = choice("none", "Make every class count the same in all.", "none", "balanced")
     calibrate: bool = option(True, "Learn probabilities from out-of-fold scores.")

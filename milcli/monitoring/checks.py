@@ -1,11 +1,10 @@
 """What is checked of training data before the work starts, and of the model that comes of it."""
 
-from collections.abc import Collection
 from itertools import groupby
 
 import numpy as np
 
-from milcli.data.arrays import Array, dense
+from milcli.data.arrays import dense
 from milcli.data.bags import Bags
 from milcli.data.dataset import Dataset
 from milcli.errors import InputError, listed, quoted, warn
@@ -48,32 +47,6 @@ def without_leaks(dataset: Dataset, target: Target | None) -> Dataset:
 
 def _parts(dataset: Dataset) -> list[Dataset]:
     return [dataset] if dataset.covariates is None else [dataset, dataset.covariates]
-
-
-def valueless(dataset: Dataset) -> Array:
-    """True for each bag that has no covariates, in which every number is missing and every other cell blank."""
-    if dataset.instances.sparse or not dataset.numbers or dataset.covariates is not None:
-        return np.zeros(len(dataset), bool)
-    empty: Array = np.isnan(dataset.instances.take(dataset.offsets[:-1])).all(axis=1)
-    for bag in np.flatnonzero(empty):
-        own = dataset.take(np.array([bag]))
-        blank = all(set(each.cells().astype(str)) <= {"", "NaT"} for each in own.columns.values())
-        empty[bag] = blank and all(np.isnan(values).all() for _, values in own.instances.blocks())
-    return empty
-
-
-def without_valueless(dataset: Dataset) -> Dataset:
-    empty = valueless(dataset)
-    if empty.all():
-        raise InputError(f"{dataset.source}: every value is missing. Check the step that wrote them.")
-    if not empty.any():
-        return dataset
-    warn(f"{dataset.source}: {no_values(dataset.ids[empty].tolist())}, and is left out.")
-    return dataset.take(np.flatnonzero(~empty))
-
-
-def no_values(ids: Collection[str]) -> str:
-    return f"{'bag' if len(ids) == 1 else 'each of the bags'} {listed(list(ids))} has no value at all"
 
 
 def checked_training_set(dataset: Dataset, method: Method) -> TrainingSet:

@@ -1,5 +1,8 @@
 """What the labels are: two classes, many, several labels a bag, a number, or a time to an event."""
 
+from dataclasses import dataclass
+
+from milcli.options import choice
 from milcli.targets.classes import Classes, ManyClasses, TwoClasses
 from milcli.targets.multi_label import MultiLabel
 from milcli.targets.regression import Regression
@@ -7,6 +10,14 @@ from milcli.targets.survival import Survival
 from milcli.targets.target import Target, balanced
 
 TASKS: dict[str, type[Target]] = {kind.task: kind for kind in (Classes, Regression, MultiLabel, Survival)}
+
+
+@dataclass(kw_only=True, eq=False)
+class Task:
+    task: str = choice(
+        Classes.task, "A bag's label is a class, a number, several labels, or the time to an event.", *TASKS
+    )
+
 
 __all__ = [
     "TASKS",
@@ -16,6 +27,7 @@ __all__ = [
     "Regression",
     "Survival",
     "Target",
+    "Task",
     "TwoClasses",
     "balanced",
 ]
