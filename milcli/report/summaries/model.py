@@ -29,7 +29,7 @@ def of_training(facts: Facts) -> str:
 
 def of_model(facts: Facts) -> list[Sheet]:
     training, classes = facts["training"], facts["classes"]
-    two = len(classes) == 2 and facts["task"] == "classification"
+    two = len(classes) == 2 and TASKS[facts["task"]].exclusive
     thresholds = ", ".join(f"{value:.3g}" for value in (facts["thresholds"] or {}).values())
     rows = {
         "method": facts["method"],
