@@ -89,21 +89,23 @@ def explanation_facts(explanation: Explanation, shown: Array) -> Facts:
 
 def bag_facts(scored: Scored) -> list[Facts]:
     """Each bag's row of `mil predict`, its top instances, its label, and the probability of each class it is given."""
-    bags, scores, target = scored.bags, scored.scores, scored.scores.target
+    bags, scores = scored.bags, scored.scores
     described = predictions.records(predictions.bag_table(bags, scores))
-    labels, chances = _labels(scored), scores.probabilities
-    given = None if chances is None else target.strata(scores.predictions)[:, : len(target.names)]
+    labels, chances = _labels(scored), _chances(scores)
     for bag, record in enumerate(described):
         table = predictions.instance_table(bags, scores, scored.top_rows(bag))
         del table["bag"]
-        named = (
-            ()
-            if chances is None or given is None
-            else compress(zip(target.names, chances[bag].tolist(), strict=True), given[bag])
-        )
-        record |= {"top_instances": predictions.records(table), "label": labels.get(bag), "probabilities": dict(named)}
+        record |= {"top_instances": predictions.records(table), "label": labels.get(bag), "probabilities": chances[bag]}
         record |= {"has_evidence": bool(scored.has_evidence[bag]), "agreement": None}
     return described
+
+
+def _chances(scores: Scores) -> list[dict[str, float]]:
+    """For each bag, the probability of each class or label that is predicted for it."""
+    if scores.probabilities is None:
+        return [{} for _ in scores.bags]
+    rows = zip(scores.probabilities.round(10).tolist(), scores.target.strata(scores.predictions), strict=True)
+    return [dict(compress(zip(scores.target.names, row, strict=True), given)) for row, given in rows]
 
 
 def _labels(scored: Scored) -> dict[int, str]:

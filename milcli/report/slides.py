@@ -27,7 +27,7 @@ class Slide:
 
     unit: str | None = None
     side: float | None = None  # of a tile
-    width: float | None = None  # of the whole slide
+    size: tuple[float, float] | None = None  # of the whole slide
     picture: Path | None = None
 
     def side_among(self, places: Array) -> float:
@@ -71,7 +71,8 @@ class Slides:
         picture = self._pictures.get(name) or (beside if beside.is_file() else None)
         if stated.get("unit") in ("um", b"um"):  # STAMP
             return Slide(MICROMETRES, _length(stated.get("tile_size_um", stated.get("tile_size"))), None, picture)
-        return Slide(PIXELS, _length(stated.get("patch_size_level0")), _length(stated.get("level0_width")), picture)
+        side, width, height = (_length(stated.get(key)) for key in ("patch_size_level0", "level0_width", "level0_height"))
+        return Slide(PIXELS, side, (width, height) if width and height else None, picture)
 
 
 def tile_of(model: Model) -> int | None:

@@ -115,7 +115,8 @@ def test_the_worst_mistakes_come_first_with_the_probability_of_the_class_that_is
 def test_labels_that_the_model_cannot_judge_keep_no_bag_from_being_explained(mil):
     mil("train", saved(toy(20), "data.csv"), "-o", "model", QUICK)
     for odd in ("other", ""):
-        assert len(explained(mil, saved(labelled(toy(20), [odd, *toy(20).labels[1:]]), "new.csv"))["bags"]) == 20
+        bags = explained(mil, saved(labelled(toy(20), [odd, *toy(20).labels[1:]]), "new.csv"))["bags"]
+        assert [each["label"] for each in bags] == [odd or None, *toy(20).labels[1:]]
 
 
 def test_the_members_of_a_blend_agree_on_a_plain_witness(mil):
@@ -198,8 +199,9 @@ def test_a_scale_has_its_unit(mil, tool, scale):
     assert scale in text_of(cards("page.html")["s1"]) and cards("page.html")["s1"].count("<img") >= 1
 
 
-def test_pictures_that_are_of_no_use_are_refused_or_set_apart(mil):
-    write_slides("clam")
+@pytest.mark.parametrize("tool", ["clam", "trident"])
+def test_pictures_that_are_of_no_use_are_refused_or_set_apart(mil, tool):
+    write_slides(tool)
     mil("train", "slides", "--labels=labels.csv", "-o", "model", "--method=smile")
     line = ["explain", "slides", "-m", "model", "--bag=s1"]
     assert "Add --report" in mil(*line, "--images=thumbnails", code=2).stderr

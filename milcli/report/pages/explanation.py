@@ -35,25 +35,16 @@ def explanation_page(
     for title, members in sections.items():
         cards = (_card(explanation, facts["bags"][bag], bag, views[bag], draw) for bag in members)
         parts += [tag("h2", title) if title else None, tag(f"section.{layout}", cards)]
-    sheets, values = of_features(facts), list(_telling_values(facts))
-    if sheets or values:
-        parts += [
-            tag("h2", "What the model depends on"),
-            tag("p", ON_FEATURES) if sheets else None,
-            tables(sheets, values),
-        ]
+    if (sheets := of_features(facts)) or any(each["points_to"] for each in facts["features"]):
+        parts += [tag("h2", "What the model depends on"), tag("p", ON_FEATURES) if sheets else None]
+        parts.append(tables(sheets, _telling_values(facts)))
     about = {
         "model": about_model(name, model.method, model.record),
         "data": f"{bags.source}: {len(bags):,} bags, {len(bags.instances):,} instances",
         "colours": "How far an instance's evidence is from the median of this data, on one scale for all bags.",
     }
-    return document(
-        f"What {short_name(name)} sees in {short_name(bags.source)}",
-        _lead(explanation, len(views)),
-        facts,
-        parts,
-        about,
-    )
+    title = f"What {short_name(name)} sees in {short_name(bags.source)}"
+    return document(title, _lead(explanation, len(views)), facts, parts, about)
 
 
 def _lead(explanation: Explanation, shown: int) -> str:
@@ -63,9 +54,8 @@ def _lead(explanation: Explanation, shown: int) -> str:
         called = spoken(model.target.positive_label)
         sentences.append(f"A bag is called {called} from a probability of {sigmoid(model.threshold)[0]:.3f}.")
     if explanation.labelled and not model.target.numeric:
-        sentences.append(
-            f"Mistakes: {len(explanation.mistakes):,} of the {len(explanation.labelled[0]):,} with a label."
-        )
+        wrong, known = len(explanation.mistakes), len(explanation.labelled[0])
+        sentences.append(f"Mistakes: {wrong:,} of the {known:,} with a label.")
     if seen := int(familiar(model, explanation.bags).copies.sum()):
         sentences.append(f"The model was trained on {seen:,} of these bags, so their scores flatter it.")
     return " ".join(sentences)
@@ -74,10 +64,8 @@ def _lead(explanation: Explanation, shown: int) -> str:
 def _view(explanation: Explanation, bag: int) -> View:
     rows = explanation.rows_of(bag)
     strengths, top = explanation.strengths[rows], explanation.top_rows(bag) - rows[0]
-    marked = top[(strengths[top] > FAINT * max(strengths.max(), 0)) | (top == top[0])]
-    return View(
-        explanation.bags.take(np.array([bag])), strengths, top, marked if explanation.has_evidence[bag] else top[:0]
-    )
+    strong = (strengths[top] > FAINT * max(strengths.max(), 0)) | (top == top[0])
+    return View(explanation.bags.take(np.array([bag])), strengths, top, top[strong & explanation.has_evidence[bag]])
 
 
 def _drawing(
@@ -99,11 +87,8 @@ def _drawing(
     for name, encoder in encoders.items():
         if isinstance(encoder, MoleculeEncoder) and encoder.splits:
             return "molecules", partial(View.molecules, name=name, in_fragments=not encoder.conformers)
-        if (
-            isinstance(encoder, TextEncoder)
-            and not encoder.characters
-            and (encoder.splits or len(bags.encoding.names) == 1)
-        ):
+        is_alone = len(bags.encoding.names) == 1
+        if isinstance(encoder, TextEncoder) and not encoder.characters and (encoder.splits or is_alone):
             return "wide", partial(View.document, name=name)
     if "smiles" in named:
         return "wide", lambda view: [view.key_structure(named["smiles"]), view.rows(ranked)]
@@ -122,14 +107,8 @@ def _card(explanation: Explanation, record: Facts, bag: int, view: View, draw: C
     kind = ("wrong" if bag in explanation.mistakes else "right") if judged else ""
     label = record["label"] or ("none" if judged else None)
     badge = label and tag(f"span.badge.{kind}", {"wrong": "✗ ", "right": "✓ ", "": ""}[kind], f"true: {label}")
-    caption = [tag("span", record["bag"]), badge]
-    return card(
-        caption,
-        tag("p", _verdict(record)),
-        view.covariates(),
-        draw(view),
-        note(_backing(record, explanation.scores.target)),
-    )
+    verdict, backing = tag("p", _verdict(record)), note(_backing(record, explanation.scores.target))
+    return card([tag("span", record["bag"]), badge], verdict, view.covariates(), draw(view), backing)
 
 
 def _verdict(record: Facts) -> Iterator[Content]:
@@ -142,9 +121,8 @@ def _verdict(record: Facts) -> Iterator[Content]:
     if "interval_low" in record:
         yield " (90% interval {} to {})".format(*(prediction_of(record, f"interval_{end}") for end in ("low", "high")))
     if survival:
-        yield tag(
-            "small", "Chance of no event: ", ", ".join(f"{each:.2f} by {time}" for time, each in survival.items())
-        )
+        chances = ", ".join(f"{each:.2f} by {time}" for time, each in survival.items())
+        yield tag("small", f"Chance of no event: {chances}")
 
 
 def _backing(record: Facts, target: Target) -> str | None:
@@ -152,11 +130,9 @@ def _backing(record: Facts, target: Target) -> str | None:
         return f"Nothing is marked: there is too little evidence for {spoken(target.positive_label or 'any label')}."
     if not record["has_evidence"]:
         return "Nothing is marked: no instance stands out."
-    if record["agreement"] is None:
+    if (votes := record["agreement"]) is None:
         return None
-    return "Members of the blend that agree on the key instance: {agreeing} of {members}.".format_map(
-        record["agreement"]
-    )
+    return f"Members of the blend that agree on the key instance: {votes['agreeing']} of {votes['members']}."
 
 
 def _telling_values(facts: Facts) -> Iterator[Html]:
@@ -165,10 +141,8 @@ def _telling_values(facts: Facts) -> Iterator[Html]:
         parts: list[Content] = []
         for end, values in feature["points_to"].items():
             if feature["kind"] == "smiles":
-                drawn = tag(
-                    "div.fragments",
-                    (tag("small", structure(each, (150, 110), {}, []), each, title=each) for each in values[:8]),
-                )
+                cells = (tag("small", structure(each, (150, 110), {}, []), each, title=each) for each in values[:8])
+                drawn = tag("div.fragments", cells)
             else:
                 shade = f"background:{colour(-1 if end == low else 1, TINT / 2)}"
                 drawn = tag("div.chips", (tag("mark", each or "(blank)", style=shade) for each in values))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,6 +22,15 @@ SMALLEST_CROP = 16  # pixels of a tile, for it to be worth a place in the galler
 SMALLEST_MAP = (8, 2)  # tiles
 LEVELS = 8  # of colour, on each side of 0
 SAMPLES, GOOD_FIT = 10_000, 0.3  # the share of a picture's variance that the tiles must explain to be placed on it
+APART = "The tiles do not fit this picture, so it stands apart. It must show the whole slide, with no margin."
+
+
+class _Ground(NamedTuple):
+    """The picture under a map, and where its corners lie among the tiles."""
+
+    url: Html
+    start: Array
+    stop: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,32 +43,34 @@ class Map:
     def drawn(self, among: int) -> Content:
         """`among` is the number of maps on the page."""
         side, picture = self.slide.side_among(self.places), self.slide.picture and picture_of(self.slide.picture)
-        scale, remark = _scale(self.slide, picture, self.places, side) if picture else (None, "")
-        corner, shown = self.places.min(axis=0), picture
-        if picture and scale:
-            box = (0, 0, *picture.size) if scale == 1 else _around(self.places / scale, side / scale, picture.size)
-            corner, shown = np.array(box[:2]) * scale, picture.crop(box)
-        url = shown and small_url(shown, min(LONGEST_SIDE, int((PAGE_PIXELS / among) ** 0.5)))
-        tiles = (self.places - corner) / side  # all is drawn in tiles, which keeps the numbers short
+        longest = min(LONGEST_SIDE, int((PAGE_PIXELS / among) ** 0.5))
+        if picture is None:
+            return self._svg(side, among, self.slide.unit)
+        scale, remark = _scale(self.slide, picture, self.places, side)
+        if scale is None:
+            apart = tag("img.map", src=small_url(picture, longest), alt="the slide")
+            return [self._svg(side, among, self.slide.unit), apart, note(remark)]
+        box = (0, 0, *picture.size) if scale == 1 else _around(self.places / scale, side / scale, picture.size)
+        ground = _Ground(small_url(picture.crop(box), longest), *np.reshape(box, (2, 2)) * scale)
+        gallery = self._gallery(picture, scale, side)
+        unit = PIXELS if scale == 1 else self.slide.unit
+        return [self._svg(side, among, unit, ground, numbered=gallery is not None), gallery, note(remark)]
+
+    def _svg(self, side: float, among: int, unit: str | None, on: _Ground | None = None, numbered: bool = False) -> Html:
+        """All is measured in tiles, which keeps the numbers short."""
+        tiles = (self.places - (on.start if on else self.places.min(axis=0))) / side
         cells, strengths, width = _coarse(tiles, self.strengths, PAGE_TILES // among)
-        if shown and scale:
-            size = np.array(shown.size) * scale / side
-            ground = tag("image", href=url, width=f"{size[0]:.7g}", height=f"{size[1]:.7g}")
+        if on:
+            size = (on.stop - on.start) / side
+            ground = tag("image", href=on.url, width=f"{size[0]:.7g}", height=f"{size[1]:.7g}")
         else:
             size, ground = np.maximum(cells.max(axis=0) + width, SMALLEST_MAP), _squares(cells, width, "#e9ecf1")
-        levels = (strengths * LEVELS).round()
-        heat = [
-            _squares(cells[levels == each], width, stroke=colour(each / LEVELS)) for each in np.unique(levels) if each
-        ]
-        crops = self._gallery(picture, scale, side) if scale else None
-        rings = [_ring(tiles[tile], size.max(), str(rank) if crops else "") for rank, tile in self.marked.items()]
-        ruler, height = _ruler(size, side, PIXELS if scale == 1 else self.slide.unit)
+        levels = (strengths * LEVELS).round() / LEVELS
+        heat = tag("g.heat", (_squares(cells[levels == each], width, colour(each)) for each in np.unique(levels) if each))
+        rings = [_ring(tiles[tile], size.max(), str(rank) * numbered) for rank, tile in self.marked.items()]
+        ruler, height = _ruler(size, side, unit)
         view = f"0 0 {size[0]:.7g} {size[1] + height:.7g}"
-        return [
-            tag("svg.map", ground, tag("g.heat", heat), rings, ruler, viewBox=view, role="img", aria_label="heatmap"),
-            tag("img.map", src=url, alt="the slide") if picture and not scale else crops,
-            note(remark),
-        ]
+        return tag("svg.map", ground, heat, rings, ruler, viewBox=view, role="img", aria_label="heatmap")
 
     def _gallery(self, picture: Any, scale: float, side: float) -> Html | None:
         if side / scale < SMALLEST_CROP or not self.marked:
@@ -101,8 +112,9 @@ def _around(corners: Array, side: float, size: tuple[int, int]) -> tuple[int, ..
 
 def _scale(slide: Slide, picture: Any, places: Array, side: float) -> tuple[float | None, str]:
     """The length of the picture's pixel in the unit of the coordinates, or None; and a remark if it was not stated."""
-    if slide.width:
-        return slide.width / picture.width, ""
+    if slide.size:
+        across, down = np.divide(slide.size, picture.size)
+        return (float(across), "") if abs(across / down - 1) < 0.02 else (None, APART)
     far = places.max(axis=0) + side
     least = float((far / picture.size).max())  # at which every tile is on the picture
     if places.min() >= 0:
@@ -113,7 +125,7 @@ def _scale(slide: Slide, picture: Any, places: Array, side: float) -> tuple[floa
             return scale, "Placed by the tissue's outline."
         if (np.array(picture.size) * least - far).max() < side:
             return least, "Placed as if the picture ends where the tiles do."
-    return None, "The tiles do not fit this picture, so it stands apart. It must show the whole slide, with no margin."
+    return None, APART
 
 
 def _best_fit(picture: Any, places: Array, side: float, least: float) -> tuple[float, float]:

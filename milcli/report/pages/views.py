@@ -1,6 +1,6 @@
 """A bag as the thing that it is: a slide, pictures, a document, a molecule, or rows of a table."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -52,9 +52,7 @@ class View:
         placed = np.isfinite(places.astype(float)).all(axis=1)
         for owner in dict.fromkeys(owners[placed]):
             rows = np.flatnonzero(placed & (owners == owner))
-            slide = Slide(PIXELS, tile, picture=Path(owner)) if pictures else slides[owner]
-            if pictures:
-                slide = replace(slide, width=picture_of(Path(owner)).width)
+            slide = Slide(PIXELS, tile, picture_of(Path(owner)).size, Path(owner)) if pictures else slides[owner]
             ranks = {rank: int(rows.searchsorted(row)) for rank, row in enumerate(self.marked, 1) if row in rows}
             found[Path(owner).name if pictures else owner] = Map(
                 slide, places[rows].astype(float), self.strengths[rows], ranks
