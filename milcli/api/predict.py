@@ -130,6 +130,8 @@ class _Batch:
 
 def _score(model: Model, instances: bool, probabilities: bool, dataset: Dataset) -> _Batch:
     bags, empty = model.preprocessor.transform(dataset), valueless(dataset)
+    if model.preprocessor.reads_only_words and bags.covariates is not None:
+        empty = bags.covariates.sum(axis=1) == 0
     tables, seen, observed = [], 0, []
     chunks = bags.chunks()
     for chunk in track(chunks, "Scoring", len(chunks)):
@@ -168,7 +170,8 @@ def _check(model: Model, batches: list[_Batch], source: str, decisions: Decision
     """Warns, and gives the summary."""
     observed = reduce(operator.add, (batch.observed for batch in batches))
     if empty := [bag for batch in batches for bag in batch.without_values]:
-        warn(f"{source}: {no_values(empty)}, and gets no prediction.")
+        lack = "no word that the model knows" if model.preprocessor.reads_only_words else "no value at all"
+        warn(f"{source}: {no_values(empty, lack)}, and gets no prediction.")
     if seen := sum(batch.seen for batch in batches):
         warn(f"{source}: the model was trained on {seen} of these {observed.bags} bags, so its scores flatter it.")
     alarms = drift.column_faults(model, observed.features, source)

@@ -54,7 +54,7 @@ def gather(batches: Iterable[Rows], reading: Reading, source: str, table: LabelT
     if reading.details:
         dataset = replace(dataset, **details.arranged(runs, dataset.labels))
     dataset = checked(dataset, reading)
-    return before_cutoffs(with_scaffolds(dataset) if reading.needs("group") else dataset)
+    return before_cutoffs(with_scaffolds(dataset, reading) if reading.needs("group") else dataset)
 
 
 def _completed(bags: BagTable, runs: Runs, reading: Reading, by_row: bool) -> BagTable:

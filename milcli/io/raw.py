@@ -1,15 +1,18 @@
 """What columns of text, molecules and pictures need once they are read: their checks, and their scaffolds."""
 
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
 
 from milcli.data.dataset import Dataset
-from milcli.errors import InputError, listed, warn
+from milcli.errors import InputError, listed, quoted, warn
 from milcli.io.cells import counted, texts
 from milcli.io.layout import Reading
 from milcli.preprocessing.encoders import ENCODERS
 from milcli.preprocessing.encoders.chemistry import parent, scaffold
+
+ONE_SERIES = 2 / 3  # of the molecules; a fold that held out a scaffold with more would have little to learn from
 
 _SERVED = {  # by each option: the kinds of column, and what to call them
     "encoder": ({"text", "image"}, "text or pictures"),
@@ -18,13 +21,22 @@ _SERVED = {  # by each option: the kinds of column, and what to call them
 }
 
 
-def with_scaffolds(dataset: Dataset) -> Dataset:
+def with_scaffolds(dataset: Dataset, reading: Reading) -> Dataset:
     """A bag has that of its first molecule, which the molecule's salts, stereoisomers and repeats share."""
     column = next((each for each in dataset.columns.values() if each.kind == "smiles"), None)
     if column is None:
         return dataset
     firsts = column.take(dataset.offsets[:-1]).cells()
-    return replace(dataset, scaffolds=texts(scaffold(parent(smiles)) for smiles in firsts))
+    scaffolds = texts(scaffold(parent(smiles)) for smiles in firsts)
+    ((commonest, count),) = Counter(scaffolds).most_common(1)
+    if count <= ONE_SERIES * len(dataset):
+        return replace(dataset, scaffolds=scaffolds)
+    if reading.use_labels == "required" and reading.wanted is None and dataset.groups is None:
+        warn(
+            f"{dataset.source}: {count} of the {len(dataset)} molecules have the scaffold {quoted(commonest)}, so "
+            "folds cannot follow the scaffold. The results hold for this series, and not for new chemistry."
+        )
+    return dataset
 
 
 def checked(dataset: Dataset, reading: Reading) -> Dataset:

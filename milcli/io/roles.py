@@ -286,6 +286,9 @@ def select(header: Header, reading: Reading, needs_bag: bool) -> Selection:
         hints = replace(reading.hints, ignore_column=reading.layout.ignore_column)
         reading = replace(reading, layout=replace(reading.layout, ignore_column=()), remembered=hints)
     roles = Roles(header, reading) if header.is_named else _roles_without_names(header, reading, needs_bag)
+    lone_id = None if roles.spare() or reading.layout.bag_column else roles.columns.get("bag")
+    if lone_id is not None and _likely_kind(header, lone_id, reading) == "smiles":  # under the name `molecule`
+        del roles.columns["bag"]
     numbers_bags = needs_bag and "bag" not in roles.columns and _takes_rows_for_bags(header, roles, reading)
     if needs_bag:
         if not numbers_bags:

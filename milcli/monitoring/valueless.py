@@ -31,5 +31,5 @@ def without_valueless(dataset: Dataset) -> Dataset:
     return dataset.take(np.flatnonzero(~empty))
 
 
-def no_values(ids: Collection[str]) -> str:
-    return f"{'bag' if len(ids) == 1 else 'each of the bags'} {listed(list(ids))} has no value at all"
+def no_values(ids: Collection[str], lack: str = "no value at all") -> str:
+    return f"{'bag' if len(ids) == 1 else 'each of the bags'} {listed(list(ids))} has {lack}"

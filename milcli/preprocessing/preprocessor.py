@@ -15,6 +15,7 @@ from milcli.data.instances import InMemory, Instances, SideBySide, side_by_side
 from milcli.data.state import State, conforms, require, shaped
 from milcli.errors import InputError, listed
 from milcli.preprocessing.encoders import ENCODERS, Encoded, Encoder
+from milcli.preprocessing.encoders.text import TextEncoder
 from milcli.preprocessing.matching import aligned, is_encoded
 
 HELD_VALUES = 1 << 23  # more than these are encoded as they are read, and not held beside the dataset
@@ -54,6 +55,13 @@ class Preprocessor:
             return fitted._with_means(filled) if dataset.vacant is not None else fitted
         covariates = cls.fit(dataset.covariates, leave_out)._with_means(dataset.covariates)
         return replace(fitted._with_means(filled) if fitted.cutoffs else fitted, covariates=covariates)
+
+    @property
+    def reads_only_words(self) -> bool:
+        """Whether a bag is nothing but the words that it has, which are then its covariates."""
+        encoder = self.encoders.get(self.features[0])
+        is_alone = len(self.features) == 1 and self.covariates is None
+        return is_alone and isinstance(encoder, TextEncoder) and encoder.network is None
 
     def given(self, options: Mapping[str, Any]) -> "Preprocessor":
         """Under the options that are typed for a saved model, such as the new folder of its network."""

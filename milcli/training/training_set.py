@@ -48,8 +48,9 @@ class TrainingSet:
     def of(cls, data: Dataset | Bags, method: Method) -> "TrainingSet":
         dataset = data.as_dataset()
         preprocessor = Preprocessor.fit(dataset, options=dataset.layout)
+        bags = preprocessor.transform(dataset)  # a network may use every core
         with one_blas_thread():
-            return _take_in(preprocessor, preprocessor.transform(dataset), method)
+            return _take_in(preprocessor, bags, method)
 
 
 def _take_in(preprocessor: Preprocessor, encoded: Bags, method: Method) -> TrainingSet:

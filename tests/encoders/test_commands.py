@@ -243,3 +243,16 @@ def test_convert_writes_the_features(mil, ending):
         np.testing.assert_allclose(dense(found.instances.matrix())[:, columns], dense(expected.instances.matrix()))
         assert list(found.instance_ids) == list(expected.instance_ids)
         assert np.array_equal(found.groups, expected.scaffolds)
+
+
+def test_a_document_with_no_known_word_gets_no_prediction(mil, review_model):
+    result = mil("predict", written("new.csv", "text\nThe lift was broken.\nЛифт сломан.\n"), "-m", review_model[0])
+    assert [row["prediction"] for row in rows_of(result.stdout)] == ["yes", ""]
+    assert "bag '2' has no word that the model knows" in result.stderr
+
+
+def test_one_series_is_still_cross_validated(mil):
+    chains = pd.DataFrame({"molecule": ["C" * n + "C(=O)c1ccccc1" for n in range(12)], "label": np.arange(12) / 3})
+    chains.to_csv("chains.csv", index=False)
+    result = mil("evaluate", "chains.csv", "--task", "regression", "--folds", 3, *QUICK)
+    assert "12 of the 12 molecules have the scaffold 'c1ccccc1'" in result.stderr

@@ -116,6 +116,8 @@ def drawn(alphabet, length):
     ("name", "cells", "is_text"),
     [
         ("review", [f"{REVIEWS[0]} {number}" for number in range(3)], True),
+        ("review_text", ["great phone", "bad battery"], True),
+        ("city", ["New York", "San Jose"], False),
         ("memo", [f"card payment {shop}" for shop in drawn("abcdef", 4)], True),
         ("评论", drawn("今天气很好我们去公园", 12), True),
         ("cdr3", drawn("ACDEFGHIKL", 12), True),

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from pathlib import PurePath
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,7 +34,10 @@ def read_document(file: InputFile, reading: Reading) -> Iterator[Sheet]:
 
 def read_picture(file: InputFile, reading: Reading) -> Iterator[Sheet]:
     """It is decoded now, so that one refusal names all damaged pictures before any is embedded."""
-    path, columns = PurePath(file.path), {_name(file, "image", reading): [file.path]}
+    path = Path(file.path)
+    columns = {_name(file, "image", reading): [str(path.absolute())]}
+    if re.search("[\udc80-\udcff]", str(path.absolute())):
+        raise InputError(f"{file.name}: its path is not UTF-8. Rename it.")
     try:
         opened(file.path)
     except PictureError as error:

@@ -18,6 +18,7 @@ from milcli.data.state import State, conforms, require
 from milcli.errors import InputError, listed, quoted, warn
 from milcli.preprocessing.encoders.cache import cached
 from milcli.preprocessing.encoders.libraries import library
+from milcli.progress import display
 
 Medium = Literal["text", "pictures"]
 
@@ -202,6 +203,8 @@ def _fetched(name: str, revision: str | None) -> Path:
     except errors.LocalEntryNotFoundError:
         pass
     warn(f"Downloading the network {name} from Hugging Face. It is kept for later runs.")
+    if display.get() is None:
+        _library("huggingface_hub.utils").disable_progress_bars()
     try:
         return Path(hub.snapshot_download(**wanted))
     except (errors.RepositoryNotFoundError, errors.RevisionNotFoundError):

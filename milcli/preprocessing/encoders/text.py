@@ -30,6 +30,7 @@ _LETTER = rf"[\w--[{_UNSPACED}]]"
 _WORD = rf"{_LETTER}+(?:'{_LETTER}+)*|[{_UNSPACED}]\p{{M}}*|[!?\p{{Extended_Pictographic}}]"
 _SEQUENCE = re.compile(r"[A-Z*_-]{6,}|[acgtun]{6,}")
 _NAME_OF_IDS = re.compile(r"(?i:(\b|_)(id|key|code|ref|reference|name)s?$)|[a-z]I[Dd]$")
+_NAME_OF_TEXT = re.compile(r"(?i)(\b|_)(text|sentence|review|document|abstract|comment|message|memo|note)s?$")
 _FORM = {"terms": [str], "weights": np.ndarray, "characters": bool, "splits": bool, "network": (None, dict)}
 
 
@@ -55,13 +56,14 @@ class TextEncoder(Encoder):
     @classmethod
     def recognises(cls, column: Column) -> bool:
         """Phrases or biological sequences, if they seldom repeat. Ids have digits, or no spaces."""
-        texts, counts = sample_of(column), column.counts()[column.distinct != ""]
+        texts, counts = sample_of(column), column.counts()[(column.distinct != "") & (column.counts() > 0)]
         if not texts:
             return False
         words = np.mean([_words_in(text) for text in texts])
         if words >= 8 or is_named_like_ids(column.name):
             return bool(words >= 8)
-        varied = len(counts) >= FEWEST_TEXTS and np.mean(counts == 1) > 0.25
+        is_enough = len(counts) >= FEWEST_TEXTS or _NAME_OF_TEXT.search(column.name) is not None
+        varied = is_enough and np.mean(counts == 1) > 0.25
         if varied and np.mean([bool(_SEQUENCE.fullmatch(text)) for text in texts]) >= 0.9:
             return True
         return bool((words >= 1.5 and varied) or (words >= 3 and len(counts) > 5 * FEWEST_TEXTS))
