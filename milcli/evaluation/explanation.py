@@ -18,6 +18,7 @@ from milcli.targets import Target
 
 TOP_INSTANCES, TOP_TERMS = 5, 12
 NEAR_THE_TOP = 0.05  # a member agrees on a key instance if it ranks no more than this share of the bag above it
+FULL = 0.7  # of the evidence of a strong key instance; from there on a colour is at its fullest
 SLIGHT = 0.05  # of the greatest importance; features below it are given no direction
 MOST_FEATURES = 20  # that are given one
 FEWEST_MOLECULES = 3  # that have a fragment, for it to be ranked
@@ -53,7 +54,7 @@ class Scored:
         assert scores.evidence is not None
         centred = scores.evidence - np.median(scores.evidence, axis=0)
         peaks = segment_max(centred, scores.offsets)
-        reach = np.maximum(np.percentile(np.abs(centred), 99, axis=0), np.percentile(peaks, 75, axis=0))
+        reach = np.maximum(np.percentile(np.abs(centred), 99, axis=0), FULL * np.percentile(peaks, 75, axis=0))
         if scores.target.takes_threshold:  # or else bags that are all negative would have their noise magnified
             reach = np.maximum(reach, np.median(peaks - scores.bags, axis=0))
         return scores.of_leading(np.clip(centred / np.maximum(reach, 1e-12), -1, 1))

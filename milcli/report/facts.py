@@ -12,6 +12,7 @@ from milcli.evaluation.explanation import Explanation, Scored, ends_of
 from milcli.evaluation.significance import compare
 from milcli.model.model import Model
 from milcli.model.record import Record
+from milcli.model.scores import Scores
 from milcli.report import predictions
 from milcli.targets.calibration import sigmoid
 

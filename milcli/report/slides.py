@@ -71,7 +71,9 @@ class Slides:
         picture = self._pictures.get(name) or (beside if beside.is_file() else None)
         if stated.get("unit") in ("um", b"um"):  # STAMP
             return Slide(MICROMETRES, _length(stated.get("tile_size_um", stated.get("tile_size"))), None, picture)
-        side, width, height = (_length(stated.get(key)) for key in ("patch_size_level0", "level0_width", "level0_height"))
+        side, width, height = (
+            _length(stated.get(key)) for key in ("patch_size_level0", "level0_width", "level0_height")
+        )
         return Slide(PIXELS, side, (width, height) if width and height else None, picture)
 
 

@@ -42,10 +42,10 @@ class Map:
 
     def drawn(self, among: int) -> Content:
         """`among` is the number of maps on the page."""
-        side, picture = self.slide.side_among(self.places), self.slide.picture and picture_of(self.slide.picture)
-        longest = min(LONGEST_SIDE, int((PAGE_PIXELS / among) ** 0.5))
-        if picture is None:
+        side = self.slide.side_among(self.places)
+        if self.slide.picture is None:
             return self._svg(side, among, self.slide.unit)
+        picture, longest = picture_of(self.slide.picture), min(LONGEST_SIDE, int((PAGE_PIXELS / among) ** 0.5))
         scale, remark = _scale(self.slide, picture, self.places, side)
         if scale is None:
             apart = tag("img.map", src=small_url(picture, longest), alt="the slide")
@@ -56,7 +56,9 @@ class Map:
         unit = PIXELS if scale == 1 else self.slide.unit
         return [self._svg(side, among, unit, ground, numbered=gallery is not None), gallery, note(remark)]
 
-    def _svg(self, side: float, among: int, unit: str | None, on: _Ground | None = None, numbered: bool = False) -> Html:
+    def _svg(
+        self, side: float, among: int, unit: str | None, on: _Ground | None = None, numbered: bool = False
+    ) -> Html:
         """All is measured in tiles, which keeps the numbers short."""
         tiles = (self.places - (on.start if on else self.places.min(axis=0))) / side
         cells, strengths, width = _coarse(tiles, self.strengths, PAGE_TILES // among)
@@ -66,7 +68,9 @@ class Map:
         else:
             size, ground = np.maximum(cells.max(axis=0) + width, SMALLEST_MAP), _squares(cells, width, "#e9ecf1")
         levels = (strengths * LEVELS).round() / LEVELS
-        heat = tag("g.heat", (_squares(cells[levels == each], width, colour(each)) for each in np.unique(levels) if each))
+        heat = tag(
+            "g.heat", (_squares(cells[levels == each], width, colour(each)) for each in np.unique(levels) if each)
+        )
         rings = [_ring(tiles[tile], size.max(), str(rank) * numbered) for rank, tile in self.marked.items()]
         ruler, height = _ruler(size, side, unit)
         view = f"0 0 {size[0]:.7g} {size[1] + height:.7g}"
