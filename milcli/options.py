@@ -166,7 +166,7 @@ class Workers:
 
     jobs: int | None = option(
         None,
-        "Cores to work on; -1 is all.  [default: all, for long work]",
+        "How many cores to use.  [default: all, unless the run is short]",
         _job_count,
         "N",
         group=RESOURCES,

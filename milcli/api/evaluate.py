@@ -134,7 +134,7 @@ def _with_confounders(assessment: Assessment, method: Method, design: Design, pr
             )
         except InputError:
             found[name] = None
-            warn(f"{said} It has too few values to test on others than those trained on. Add bags from elsewhere.")
+            warn(f"{said} It has too few values to hold one out. Add bags with other values of it.")
             continue
         found[name] = cross_validate(method, by_site, target).metrics()[target.headline]
         warn(

@@ -41,7 +41,7 @@ Source: TypeAlias = Any  # a path, a frame, or what `read_bags` gave
 
 @dataclass(frozen=True)
 class Budget:
-    memory: str = option("2G", "Hold no more data than this; the rest stays on disk.", size, "SIZE", group=RESOURCES)
+    memory: str = option("2G", "A limit on the memory for data, such as 500M or 8G.", size, "SIZE", group=RESOURCES)
 
 
 def read_bags(
@@ -152,6 +152,6 @@ def load(path: Path, layout: Layout, threshold: float | str | None = None, imput
         cut = thresholds.logit(thresholds.probability(threshold))
     except ValueError as error:
         raise InputError(
-            f"--threshold cannot be {threshold!r} for a saved model: it must be {error}. Give other rules to mil train."
+            f"--threshold cannot be {threshold!r} for a saved model: it must be {error}. Only mil train takes rules."
         ) from None
     return replace(model, threshold=np.full(model.target.outputs, cut))

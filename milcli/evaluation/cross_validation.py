@@ -43,9 +43,9 @@ class Protocol:
     heading: ClassVar[str] = "Cross-validation"
 
     folds: int = option(10, "Folds of the cross-validation.", whole(2), "N")
-    repeats: int = option(1, "Repeat it with other folds.", whole(1), "N")
+    repeats: int = option(1, "Cross-validate this many times, each with other folds.", whole(1), "N")
     splits: tuple[str, ...] = option(
-        (), "Given folds: CLAM's, Patho-Bench's, or a table of bag and fold.", metavar="FILE", repeatable=True
+        (), "Your own folds: CLAM's, Patho-Bench's, or a table of bag and fold.", metavar="FILE", repeatable=True
     )
     holdout: str | None = option(None, "Train on all of DATA, and test on these bags.", metavar="DATA")
     label_noise: tuple[list[float], ...] = option(

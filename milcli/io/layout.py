@@ -64,7 +64,7 @@ def _several(value: Any) -> tuple[str, ...]:
 
 
 def _column(holds: str) -> str | None:
-    return option(None, f"The column of {holds}: its name, or its position from 1.", metavar="COLUMN")
+    return option(None, f"The column of {holds}, by name or number.", metavar="COLUMN")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,7 +76,7 @@ class Layout:
     bag_column: str | None = _column("bag ids")
     label_column: tuple[str, ...] = option(
         (),
-        "The column of labels: its name, or its position from 1. For multi-label, several, or a pattern.",
+        "The column of labels; for multi-label, a list or a pattern.",
         metavar="COLUMN",
         repeatable=True,
     )
@@ -84,7 +84,7 @@ class Layout:
     group_column: str | None = _column("groups, such as patients")
     time_column: str | None = _column("follow-up times, for survival")
     event_column: str | None = _column("events, for survival")
-    cutoff_column: str | None = _column("the dates after which a bag's rows are not used")
+    cutoff_column: str | None = _column("each bag's last usable date")
     covariates: tuple[str, ...] = option(
         (), "Columns of --labels that describe a whole bag, such as age,sex.", metavar="COLUMNS", repeatable=True
     )
@@ -92,7 +92,7 @@ class Layout:
         (), "Columns that are not features: one, a list such as a,b, or a pattern.", metavar="COLUMN", repeatable=True
     )
     keep_column: tuple[str, ...] = option(
-        (), "Use a column that looks like an id, a row number or the label.", metavar="COLUMN", repeatable=True
+        (), "Use this column, though it looks like an id, a row number or the label.", metavar="COLUMN", repeatable=True
     )
     text_column: tuple[str, ...] = option(
         (), "A column of text, where its cells do not show it.", metavar="COLUMN", repeatable=True
@@ -109,7 +109,7 @@ class Layout:
     encoder: str | None = option(
         None, "A pretrained network for text or pictures: a Hugging Face name, or a folder.", _network, "NAME"
     )
-    coordinates: str | None = option(None, "Two columns that place an instance and are not features.", _pair, "X,Y")
+    coordinates: str | None = option(None, "The two columns that give an instance's place, for heatmaps.", _pair, "X,Y")
     header: bool = option(
         True,
         "Whether a CSV file names its columns. If not, the bag is first and the label last.",
@@ -122,7 +122,7 @@ class Layout:
         None, "How dates are written, where that is unclear, such as %d/%m/%Y.", _date_format, "FORMAT"
     )
     row_labels: bool = option(False, "Labels belong to rows, and a bag is positive if any of its rows is.")
-    merge_groups: bool = option(False, "Make one bag of each group's bags, such as a patient's slides.")
+    merge_groups: bool = option(False, "Merge each group, such as a patient's slides, into one bag.")
     labelled_only: bool = option(False, "Use only the bags that have a label in --labels.")
     skip_empty: bool = option(False, "Skip a bag's file if it has no instances, with a warning.")
     skip_broken: bool = option(False, "Skip the bag files and molecules that cannot be read, and name them.")

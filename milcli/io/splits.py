@@ -137,7 +137,7 @@ def _of_sides(name: str, ids: Sequence[str], sides: Field) -> _Fold:
         if side := _side_named(cell):
             fold.ids[side].append(bag)
         elif not is_unknown(cell):
-            raise InputError(f"{where}: {quoted(cell)} is no side of a fold. Write train, val or test.")
+            raise InputError(f"{where}: {quoted(cell)} does not say how a bag is used. Write train, val or test.")
     return fold
 
 

@@ -35,7 +35,9 @@ class Auto(Method):
     path: str = path_option()
     rank: int | None = rank_option()
     solver: str = solver_option()
-    time_budget: float | None = option(None, "Blend the members that are done after this long.", positive, "SECONDS")
+    time_budget: float | None = option(
+        None, "Stop after about this long, and blend the methods that are done.", positive, "SECONDS"
+    )
 
     def conflicts(self) -> list[Conflict]:
         return [*super().conflicts(), *path_conflicts(self.path, self.rank, self.solver)]

@@ -33,7 +33,7 @@ class Linear(Learner):
     default_grid: ClassVar[Grid] = {"C": [0.1, 1, 10, 100, 1000]}
     takes_covariates: ClassVar[bool] = True
 
-    C: float | None = option(None, "The cost of a bag's loss.  [default: 10]", positive, "NUMBER", flag="-C")
+    C: float | None = option(None, "The cost of an error on a bag.  [default: 10]", positive, "NUMBER", flag="-C")
 
     def prepare(self, data: TrainingData, target: Target) -> Prepared:
         statistics = data.statistics

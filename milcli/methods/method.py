@@ -81,8 +81,10 @@ class Method(Task, Workers, ABC):
     needs_positive_label: ClassVar[bool] = False
 
     positive_label: str | None = option(None, "Which of two labels is the positive one.", metavar="LABEL")
-    class_weight: str = choice("none", "Make every class count the same in all.", "none", "balanced")
-    calibrate: bool = option(True, "Learn probabilities from out-of-fold scores.")
+    class_weight: str = choice(
+        "none", "With balanced, a rare class counts as much as a common one.", "none", "balanced"
+    )
+    calibrate: bool = option(True, "Turn scores into probabilities, by inner cross-validation.")
     threshold: float | str | None = option(
         None,
         "Call a bag positive above this probability; or aim for f1, precision=0.9, sensitivity=0.95 or "
@@ -92,10 +94,10 @@ class Method(Task, Workers, ABC):
     )
     impute: bool = option(False, "Fill missing values with the training means.")
     scale: str = choice(
-        "auto", "How to scale the features; auto also draws outliers in.", "auto", "standard", "range", "none"
+        "auto", "How to scale the features; auto also limits the pull of outliers.", "auto", "standard", "range", "none"
     )
-    seed: int = option(0, "Seeds the folds and every other random choice.", whole(0), "N")
-    memory: str = option("2G", "The most to use for data, in all processes together.", size, "SIZE", group=RESOURCES)
+    seed: int = option(0, "The seed for the folds and every other random choice.", whole(0), "N")
+    memory: str = option("2G", "A limit on the memory for data, such as 500M or 8G.", size, "SIZE", group=RESOURCES)
 
     @abstractmethod
     def plan(self, data: TrainingData, target: Target) -> Plan:

@@ -83,7 +83,7 @@ def _warn_of_copies(bags: Bags, training_set: TrainingSet) -> None:
         one, other = bags.ids[np.sort(order[[first, originals[first]]])]
         warn(
             f"{bags.source}: {len(copies)} of the {len(bags)} bags are copies of others, such as {quoted(other)} of "
-            f"{quoted(one)}. Each stays in the same fold as its original. Remove them if they are a slip."
+            f"{quoted(one)}. Each stays in the same fold as its original. Remove them if they are there by mistake."
         )
 
 

@@ -20,7 +20,7 @@ from milcli.model.scores import Scores
 from milcli.monitoring import soundness
 from milcli.options import choice, number, option, values_of, whole
 from milcli.targets import Target
-from milcli.targets.metrics import ERRORS
+from milcli.targets.metrics import ERRORS, TITLES, written
 from milcli.training.folds import units_by_group
 
 FEWEST_BAGS = 10  # to judge on, once some have had to be left out
@@ -42,13 +42,15 @@ def _fraction(value: Any) -> float:
 class Gate:
     heading: ClassVar[str] = "Quality gate"
 
-    holdout: str | None = option(None, "Labelled bags to judge the model on.", metavar="FILE")
-    min_score: float | None = option(None, "Refuse a model that scores below this.", _fraction, "FRACTION")
+    holdout: str | None = option(None, "Labelled bags, not trained on, to test the model with.", metavar="FILE")
+    min_score: float | None = option(
+        None, "Do not save a model whose AUC, R2 or C-index is below this.", _fraction, "FRACTION"
+    )
     no_worse: bool = option(
         False, "Keep the old model if the data is broken or the new one is worse.", flag="--no-worse"
     )
     metric: str | None = choice(None, "What the gate measures.  [default: auc, r2 or c-index]", *METRICS.split())
-    folds: int = option(5, "The gate's folds, when there is no holdout.", whole(2), "N")
+    folds: int = option(5, "Folds for those two checks, if there is no --holdout.", whole(2), "N")
 
     @property
     def measures(self) -> bool:
@@ -62,7 +64,7 @@ class Gate:
             choices = ", ".join(known).replace("_", "-")
             raise InputError(f"--metric cannot be {self.metric} with --task {target.task}. Use one of {choices}.")
         if name in ERRORS and self.min_score is not None:
-            raise InputError(f"--min-score needs a --metric in which more is better, and {self.metric} is an error.")
+            raise InputError(f"--min-score needs a --metric in which more is better, and {self.metric} is not one.")
         return name
 
 
@@ -221,9 +223,9 @@ class Hearing:
             source = (self.design.bags if self.holdout is None else self.holdout).source
             raise InputError(f"{source}: {verdict.metric} needs bags with different labels. Add some, or use --metric.")
         verdict = replace(verdict, bags=len(test.y), score=score, old_score=old_score)
-        measured = f"The new model's {verdict.metric} ({verdict.on}) is {score:.4f}"
+        measured = f"The new model's {TITLES[name]} ({verdict.on}) is {written(name, score)}"
         if self.gate.min_score is not None and round(score, 12) < self.gate.min_score:
-            return replace(verdict, reason=f"{measured}, below --min-score {self.gate.min_score:.4f}.")
+            return replace(verdict, reason=f"{measured}, below --min-score {self.gate.min_score:g}.")
         if old_score is None:
             return verdict
         loss = score - old_score if name in ERRORS else old_score - score
@@ -231,11 +233,11 @@ class Hearing:
         by_chance = max(soundness.ONE_IN_A_HUNDRED * error, SLIGHT * (old_score if name in ERRORS else 1))
         # Losses add up and gains pay them off. Up to a standard error is saved, since the best of many was lucky.
         verdict = replace(verdict, shortfall=max(shortfall + loss, min(shortfall, -error)))
-        measured += f", and the old model's is {old_score:.4f}"
+        measured += f", and the old model's is {written(name, old_score)}"
         if loss > by_chance:
-            return replace(verdict, reason=f"{measured}. Chance explains a loss of {by_chance:.4f} at most.")
+            return replace(verdict, reason=f"{measured}. Chance explains a loss of {written(name, by_chance)} at most.")
         # Models from nights far apart differ more by chance than these two do: by about the metric's own error.
         if loss > 0 and shortfall + loss > max(by_chance, standard_error(name, test.y, test.units, test.new)):
-            total = f"With the losses of earlier nights that makes {shortfall + loss:.4f}, which is more than chance."
-            return replace(verdict, reason=f"{measured}. {total} To accept that, train once without --no-worse.")
+            total = f"With the losses of earlier retrainings that makes {written(name, shortfall + loss)}"
+            return replace(verdict, reason=f"{measured}. {total}. To accept that, train once without --no-worse.")
         return verdict

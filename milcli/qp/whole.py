@@ -58,7 +58,7 @@ def _check(solver: str, variables: int, memory: float) -> None:
     needed = BYTES_A_CELL * variables**2
     if needed > memory:
         raise InputError(
-            f"The whole dual has {variables} variables and needs about {needed / 2**30:.1f} GiB. "
+            f"For this --solver the problem has {variables} variables and needs about {needed / 2**30:.1f} GiB. "
             "Raise --memory, or leave out --solver."
         )
 
@@ -70,7 +70,7 @@ def _solved(problem: Any, solver: str) -> Any:
 
     found = run_osqp(attempt, _osqp_status) if solver == "osqp" else attempt()
     if not found.found:
-        raise SolverError(f"{solver} did not converge on the whole dual. Leave out --solver, or lower -C.")
+        raise SolverError(f"{solver} did not converge. Leave out --solver, or lower -C.")
     return found
 
 

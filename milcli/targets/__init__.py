@@ -14,9 +14,7 @@ TASKS: dict[str, type[Target]] = {kind.task: kind for kind in (Classes, Regressi
 
 @dataclass(kw_only=True, eq=False)
 class Task:
-    task: str = choice(
-        Classes.task, "A bag's label is a class, a number, several labels, or the time to an event.", *TASKS
-    )
+    task: str = choice(Classes.task, "What to predict: a class, a number, labels, or an event's risk.", *TASKS)
 
 
 __all__ = [

@@ -37,7 +37,7 @@ class Classes(Target):
         labels = sorted_labels(bags.labels.tolist())
         if len(labels) < 2:
             raise InputError(
-                f"{bags.source}: only one class: every bag, from the first line to the last, has the label "
+                f"{bags.source}: only one class: every bag has the label "
                 f"{labels[0]!r}. Add bags of another class, or name the right column with --label-column."
             )
         _check_that_they_are_classes(labels, bags)

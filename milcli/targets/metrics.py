@@ -33,6 +33,11 @@ ERRORS = ("rmse", "mae", "hamming_loss")  # the metrics in which less is better
 CHANCE = 1.645 * np.sqrt(2)
 
 
+def written(name: str, value: float | None, sign: str = "") -> str:
+    """A metric, as it is written everywhere. Those in the label's own unit have four digits."""
+    return "-" if value is None else format(value, sign + (".4g" if name in ("rmse", "mae") else ".3f"))
+
+
 def auc(scores: Array, positive: Array) -> float | None:
     """The chance that a positive outscores a negative; a tie counts half."""
     negatives = np.sort(scores[~positive])

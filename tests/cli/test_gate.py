@@ -121,7 +121,7 @@ def test_small_losses_do_not_add_up(mil):
     line = [saved(toy(60, gap=2.5), "data.csv")]
     options = {"output": "model", "method": "set-kernel", "holdout": "holdout.csv", "no_worse": True}
     scores = []
-    with pytest.raises(milcli.GateError, match="losses of earlier nights"):
+    with pytest.raises(milcli.GateError, match="losses of earlier retrainings"):
         for night in range(40):
             scores.append(milcli.train(*line, gamma=f"{2 * 1.15**night}x", **options)["gate"]["score"])
     assert len(scores) > 5 and max(scores) - scores[-1] < 0.06

@@ -115,7 +115,7 @@ def test_about_as_many_are_flagged_as_are_positive(mil, trust):
 
 def test_the_gate_measures_the_auc_by_default(mil, trust):
     line = [trust / "noise_rare_train.csv.gz", "--holdout", trust / "noise_rare_holdout.csv.gz", "--min-score=0.9"]
-    assert "auc (holdout)" in mil("train", *line, "-o", "model", QUICK, code=3).stderr
+    assert "AUC (holdout)" in mil("train", *line, "-o", "model", QUICK, code=3).stderr
 
 
 @pytest.mark.parametrize("method", ["smile", "trees"])

@@ -13,7 +13,7 @@ from scipy import sparse
 
 import milcli
 from milcli.store.content import FORMAT_VERSION
-from tests.helpers import changed, saved, toy
+from tests.helpers import ROOT, changed, saved, toy
 
 KINDS = {
     "smile": (milcli.SMILE(), 2),
@@ -49,6 +49,10 @@ KINDS = {
     "attention": (milcli.Attention(), 2),
     "attention-multi-label": (milcli.Attention(task="multi-label"), 2),
     "attention-regression": (milcli.Attention(task="regression"), 2),
+    "auto-survival": (milcli.Auto(task="survival"), 2),
+    "smile-covariates": (milcli.SMILE(), 2),
+    "linear-raw-text": (milcli.Linear(), 2),
+    "linear-raw-molecules": (milcli.Linear(), 2),
     "baseline-apr": (milcli.APR(), 2),
     "baseline-dd": (milcli.DD(), 2),
     "baseline-em-dd": (milcli.EMDD(), 3),
@@ -57,8 +61,18 @@ KINDS = {
 }
 
 
+TABLES = {"mixed": "mixed.csv", "text": "text.csv", "molecules": "molecules.csv"}
+
+
+def bags_for(path):
+    """The bags on which a saved model's scores are kept."""
+    if "covariates" in path.stem:
+        return milcli.read_bags(path.with_name("bags.csv"), labels=path.with_name("people.csv"), covariates="age,sex")
+    return milcli.read_bags(path.with_name(next((TABLES[key] for key in TABLES if key in path.stem), "bags.csv")))
+
+
 def scores_by(estimator, bags):
-    of_bags = estimator.predict if estimator.task == "regression" else estimator.decision_function
+    of_bags = getattr(estimator, "decision_function", estimator.predict)
     return {"bags": of_bags(bags), "instances": np.concatenate(estimator.instance_scores(bags))}
 
 
@@ -73,16 +87,35 @@ def mixed_table(count, seed):
     return "bag,label,size,colour,day\n" + "".join(rows)
 
 
+def people(bags):
+    rows = (
+        f"{bag},{label},{40 + 20 * int(label) + int(bag) % 7},{'FMM'[int(bag) % 3]}\n"
+        for bag, label in zip(bags.ids, bags.labels, strict=True)
+    )
+    return "bag,label,age,sex\n" + "".join(rows)
+
+
+def molecules(first, count):
+    """The positive ones are amides."""
+    rows = (f"m{n},{n % 2},{'C' * (1 + n // 2)}{['O', 'C(=O)N'][n % 2]}c1ccccc1\n" for n in range(first, first + count))
+    return "bag,label,smiles\n" + "".join(rows)
+
+
 def training_data(name, task, classes):
     bags = toy(18, classes)
     if "mixed" in name:
         return milcli.read_bags(pandas.read_csv(io.StringIO(mixed_table(18, 0)))), None
+    if "text" in name:
+        return milcli.read_bags(ROOT / "sample_data" / "reviews.csv")[:24], None
+    if "molecules" in name:
+        return milcli.read_bags(pandas.read_csv(io.StringIO(molecules(0, 18))).assign(group=range(18))), None
     if "sparse" in name:
         return changed(bags, sparse.csr_array), None
     if "wild" in name:
         return changed(bags, lambda values: np.where(values == values.max(), 9999, values)), None
     peaks = np.array([bag.max(axis=0) for bag in bags])
-    return bags, {"regression": peaks[:, 1], "multi-label": peaks[:, :3] > 1}.get(task)
+    follow_up = np.column_stack([np.exp(4 - peaks[:, 1]), np.arange(18) % 3 > 0])
+    return bags, {"regression": peaks[:, 1], "survival": follow_up, "multi-label": peaks[:, :3] > 1}.get(task)
 
 
 if __name__ == "__main__":
@@ -91,11 +124,15 @@ if __name__ == "__main__":
         folder.mkdir()
         saved(toy(6, 3, seed=1), folder / "bags.csv")
         (folder / "mixed.csv").write_text(mixed_table(6, 1))
+        (folder / "people.csv").write_text(people(toy(6, 3, seed=1)))
+        (folder / "molecules.csv").write_text(molecules(18, 4))
+        pandas.read_csv(ROOT / "sample_data" / "new_reviews.csv")[:6].to_csv(folder / "text.csv", index=False)
     for name, (estimator, classes) in KINDS.items():
         if not (folder / f"{name}.joblib").exists():
-            estimator.fit(*training_data(name, estimator.task, classes))
+            covariates = pandas.read_csv(io.StringIO(people(toy(18))))[["age", "sex"]] if "covariates" in name else None
+            estimator.fit(*training_data(name, estimator.task, classes), covariates=covariates)
             estimator.save(folder / f"{name}.joblib")
-            scores = scores_by(estimator, milcli.read_bags(folder / ("mixed.csv" if "mixed" in name else "bags.csv")))
+            scores = scores_by(estimator, bags_for(folder / f"{name}.joblib"))
             (folder / f"{name}.json").write_text(
                 json.dumps({key: each.tolist() for key, each in scores.items()}) + "\n"
             )

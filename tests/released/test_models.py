@@ -13,7 +13,7 @@ from milcli.model.kinds import SCORERS
 from milcli.store.content import FORMAT_VERSION
 from milcli.targets import TASKS
 from tests.helpers import ROOT
-from tests.released.make_models import scores_by
+from tests.released.make_models import bags_for, scores_by
 
 MODELS = sorted(Path(__file__).parent.glob("format-*/*.joblib"))
 CURRENT = [path for path in MODELS if path.parent.name == f"format-{FORMAT_VERSION}"]
@@ -21,13 +21,10 @@ every_model = pytest.mark.parametrize("path", MODELS, ids=lambda path: f"{path.p
 
 
 def known(path):
-    table = "mixed.csv" if "mixed" in path.stem else "bags.csv"
-    return milcli.read_bags(path.with_name(table)), json.loads(path.with_suffix(".json").read_text())
+    return bags_for(path), json.loads(path.with_suffix(".json").read_text())
 
 
 def test_every_method_task_and_kind_of_scorer_is_kept_in_the_current_format():
-    if not CURRENT:
-        pytest.skip("the current format is not frozen yet")
     models = [milcli.load_model(path).model_ for path in CURRENT]
     assert {model.method for model in models} == set(METHODS)
     assert {model.target.task for model in models} == set(TASKS)
@@ -44,10 +41,13 @@ def test_it_scores_as_it_did(path, mil):
     assert model.name in mil("inspect", path).stdout
 
 
-@pytest.mark.parametrize("path", [path for path in CURRENT if "baseline" not in path.stem], ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "path", [path for path in CURRENT if not re.search("baseline|raw", path.stem)], ids=lambda path: path.stem
+)
 def test_the_manuals_recipe_scores_it_without_milcli(path):
     recipe = {}
     exec(re.search(r"```python\n(.*?)```", (ROOT / "docs" / "model-format.md").read_text(), re.DOTALL)[1], recipe)
     (bags, expected), model = known(path), recipe["joblib"].load(path)
-    scores = np.array([recipe["score"](model, bag) for bag in bags]).squeeze()
+    covariates = [None] * len(bags) if bags.covariates is None else bags.covariates
+    scores = np.array([recipe["score"](model, *each) for each in zip(bags, covariates, strict=True)]).squeeze()
     assert scores == pytest.approx(np.array(expected["bags"]), rel=1e-6, abs=1e-6)

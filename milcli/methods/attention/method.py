@@ -38,7 +38,7 @@ class Attention(Learner):
     default_grid: ClassVar[Grid] = {"learning_rate": [0.002, 0.006, 0.018]}
 
     epochs: int | None = option(None, "Passes over the bags.  [default: by the data]", whole(1, 10_000), "N")
-    learning_rate: float = option(0.006, "Adam's step at the start.", fraction, "NUMBER")
+    learning_rate: float = option(0.006, "The size of the first training steps.", fraction, "NUMBER")
 
     def adapted(self, statistics: Statistics) -> Self:
         usual = "range" if statistics.look_like_counts else "standard"

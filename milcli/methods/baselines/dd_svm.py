@@ -34,7 +34,7 @@ class DdSvm(Search):
     gamma: float | str = option(
         "auto", "The kernel's bandwidth: absolute, or like 2x for 2 / mean squared distance.", bandwidth, "auto|NUMBER"
     )
-    C: float | None = option(None, "The cost of a bag's slack.  [default: 4]", positive, "NUMBER", flag="-C")
+    C: float | None = option(None, "The cost of an error on a bag.  [default: 4]", positive, "NUMBER", flag="-C")
 
     def learn(self, bags: LabelledBags, scaling: Scaling) -> Learned:
         reversed_bags = replace(bags, positive=~bags.positive)

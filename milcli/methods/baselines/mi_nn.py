@@ -27,7 +27,7 @@ class MiNn(Baseline):
     name: ClassVar[str] = "mi-nn"
     default_grid: ClassVar[Grid] = {"C": [0.125, 0.5, 2, 8]}
 
-    C: float | None = option(None, "The cost of a bag's loss.  [default: 0.5]", positive, "NUMBER", flag="-C")
+    C: float | None = option(None, "The cost of an error on a bag.  [default: 0.5]", positive, "NUMBER", flag="-C")
 
     def learn(self, bags: LabelledBags, scaling: Scaling) -> Learned:
         cost, width = self.C or COST, bags.values.shape[1]

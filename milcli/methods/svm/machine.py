@@ -49,11 +49,11 @@ def path_option() -> str:
 
 
 def rank_option() -> int | None:
-    return option(None, "The size of that approximation.  [default: by the data]", whole(1), "N")
+    return option(None, "The size of the low-rank approximation.  [default: by the data]", whole(1), "N")
 
 
 def solver_option() -> str:
-    return option("decomposition", "Or a qpsolvers name, such as osqp, for the whole dual.", metavar="NAME")
+    return option("decomposition", "The SVM's solver: ours, or one from qpsolvers, such as osqp.", metavar="NAME")
 
 
 def path_conflicts(path: str, rank: int | None, solver: str) -> list[Conflict]:
@@ -87,7 +87,13 @@ class Machine(Learner):
         "auto", "The kernel's bandwidth: absolute, or like 2x for 2 / mean squared distance.", bandwidth, "auto|NUMBER"
     )
     degree: int | None = option(None, "The degree of --kernel poly.  [default: 3]", whole(1, 1000), "N")
-    C: float | None = option(None, "All costs at once.  [default: by method]", positive, "NUMBER", flag="-C")
+    C: float | None = option(
+        None,
+        "The cost of a training error; higher fits the training bags more closely.  [default: by method]",
+        positive,
+        "NUMBER",
+        flag="-C",
+    )
 
     def conflicts(self) -> list[Conflict]:
         return [

@@ -25,7 +25,7 @@ SAMPLED_INSTANCES = 5  # of each of those bags
 
 @dataclass(kw_only=True, eq=False)
 class MkmiSvm(InstanceLevel):
-    """`bag` is the model that the paper states, and `instance` is the Algorithm 4 that it prints."""
+    """MI-SVM with a learned mix of kernels. Strategy bag is the paper's model, and instance its Algorithm 4."""
 
     name: ClassVar[str] = "mkmi-svm"
     default_cost: ClassVar[float] = 2.0
@@ -34,7 +34,9 @@ class MkmiSvm(InstanceLevel):
     paper_grid: ClassVar[Grid | None] = {"C": powers_of_two(-5, 4)}
     many_kernels: ClassVar[bool] = True
 
-    strategy: str = choice("bag", "One witness a bag, or a label for each instance.", "bag", "instance")
+    strategy: str = choice(
+        "bag", "Guess one witness in each positive bag, or a label for each instance.", "bag", "instance"
+    )
     bank: tuple[str, ...] = option(
         (), "Kernels to mix: rbf:0.5x,2x or poly:2,3 or linear or paper.", bank_entry, "KERNELS", repeatable=True
     )
@@ -49,7 +51,7 @@ class MkmiSvm(InstanceLevel):
             Conflict(
                 bool(self.bank) and shaped,
                 ("bank", "kernel", "gamma", "degree"),
-                "--bank sets families and widths itself: leave out --kernel and --gamma.",
+                "--bank names its own kernels and their widths: leave out --kernel and --gamma.",
             ),
             Conflict(
                 self.kernel == "poly" and self.gamma != "auto",

@@ -40,7 +40,7 @@ def _shared_cost(of: str, divisor: str) -> float | str | None:
 
 @dataclass(kw_only=True, eq=False)
 class Smile(InstanceLevel):
-    """Alternates between the SVM (8), in which ambiguous instances count for both classes, and its candidates."""
+    """An SVM in which each positive bag has a likeliest witness, and its other instances count for both classes."""
 
     name: ClassVar[str] = "smile"
     default_cost: ClassVar[float] = 8.0
@@ -58,8 +58,15 @@ class Smile(InstanceLevel):
         "c3+c4": powers_of_two(-5, 5),
     }
 
-    multiclass: str = choice("one-vs-all", "For 3 or more classes; joint is SMILE-M.", "one-vs-all", "joint")
-    c1: float | None = option(None, "The cost of a candidate's slack.  [default: -C, or else 8]", positive, "NUMBER")
+    multiclass: str = choice(
+        "one-vs-all", "Learn 3 or more classes one by one, or jointly as SMILE-M does.", "one-vs-all", "joint"
+    )
+    c1: float | None = option(
+        None,
+        "The cost of an error on a positive bag's likeliest witness.  [default: -C, or else 8]",
+        positive,
+        "NUMBER",
+    )
     c2: float | str | None = _shared_cost("an ambiguous instance, as a positive", "mean bag size")
     c3: float | str | None = _shared_cost("an ambiguous instance, as a negative", "mean bag size")
     c4: float | str | None = _shared_cost(

@@ -18,8 +18,8 @@ from milcli.report.pages.inspection import about_model, convergence
 from milcli.report.summaries import Facts, Sheet
 from milcli.report.summaries.evaluation import did_the_bags_help, p_value
 from milcli.report.summaries.explanation import of_bags
-from milcli.report.summaries.sheet import bars, figure
-from milcli.targets.metrics import TITLES
+from milcli.report.summaries.sheet import bars
+from milcli.targets.metrics import TITLES, written
 
 SHOWN_BAGS = 8
 HEADLINES = ("auc", "accuracy", "sensitivity", "specificity", "c_index", "r2", "rmse", "spearman")
@@ -104,16 +104,16 @@ def _headlines(results: list[Facts], plain: Assessment | None) -> Html:
         chosen = [(TITLES[name], name, first) for name in HEADLINES if first.get(name) is not None]
     cards = []
     for title, name, result in chosen:
-        ends = [figure(name, end) for end in result["intervals"].get(name) or ()]
+        ends = [written(name, end) for end in result["intervals"].get(name) or ()]
         cards.append(
             card(
                 title,
-                tag("b", figure(name, result[name])),
+                tag("b", written(name, result[name])),
                 note("95%: {} to {}".format(*ends) if ends else None),
             )
         )
     if plain and plain.method not in [each["method"] for each in results]:
-        value = figure(first["compared_by"], plain.metrics()[first["compared_by"]])
+        value = written(first["compared_by"], plain.metrics()[first["compared_by"]])
         cards.append(
             card(f"{PLAIN}, {TITLES[first['compared_by']]}", tag("b", value), note("linear, on bag summaries"))
         )

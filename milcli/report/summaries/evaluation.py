@@ -1,7 +1,7 @@
 """`mil evaluate`."""
 
-from milcli.report.summaries.sheet import Facts, Sheet, figure, shown
-from milcli.targets.metrics import TITLES
+from milcli.report.summaries.sheet import Facts, Sheet, shown
+from milcli.targets.metrics import TITLES, written
 
 SIDE_BY_SIDE = 3  # results in one table
 OF_LABELS = ("auc", "average_precision", "f1", "precision", "sensitivity")
@@ -51,11 +51,11 @@ def did_the_bags_help(facts: Facts, results: list[Facts]) -> str | None:
         verdict = "No" if all(each["interval"][1] <= 0 for each in gains) else "Not clearly"
     differences = (
         "{} differs from it by {} (95% interval {} to {})".format(
-            each["against"], *(figure(name, value, "+") for value in (each["difference"], *each["interval"]))
+            each["against"], *(written(name, value, "+") for value in (each["difference"], *each["interval"]))
         )
         for each in gains
     )
-    plain = f"a plain linear model of each bag's summary has {TITLES[name]} {figure(name, gains[0]['score'])}"
+    plain = f"a plain linear model of each bag's summary has {TITLES[name]} {written(name, gains[0]['score'])}"
     return f"{verdict}. In the same test, {plain}; {'; '.join(differences)}."
 
 
@@ -71,16 +71,16 @@ def _metrics(results: list[Facts], among: list[Facts], facts: Facts) -> Sheet:
     if len(among) > 1:
         head.append("always the same guess")
         for row, name in zip(rows, names, strict=True):
-            row.append(figure(name, first["baseline"].get(name)))
+            row.append(written(name, first["baseline"].get(name)))
     title = f"{first['data']}: {first['bags']} bags"
     if first["on_training_bags"]:
         title = f"On the training data itself, which is no test: {title}"
         head.append("out of fold, in training")
         for row, name in zip(rows, names, strict=True):
-            row.append(figure(name, (first["out_of_fold"] or {}).get(name)))
+            row.append(written(name, (first["out_of_fold"] or {}).get(name)))
     headline = first["compared_by"]
     for name in first["confounders"]:
-        by_it = [figure(headline, result["confounders"].get(name)) for result in results]
+        by_it = [written(headline, result["confounders"].get(name)) for result in results]
         rows.append([f"{TITLES[headline]} by {name}, which alone predicts the label", *by_it])
     if facts["folds"]:
         seconds = [f"{result['fit_seconds']:.2f} s" for result in results]
@@ -92,9 +92,9 @@ def _metrics(results: list[Facts], among: list[Facts], facts: Facts) -> Sheet:
 
 
 def _with_interval(name: str, result: Facts) -> str:
-    text = figure(name, result.get(name))
+    text = written(name, result.get(name))
     if interval := result["intervals"].get(name):
-        low, high = (figure(name, end) for end in interval)
+        low, high = (written(name, end) for end in interval)
         text += f" ({low} to {high})"
     return text
 
@@ -116,7 +116,7 @@ def _risk_groups(result: Facts, among: list[Facts]) -> Sheet:
 
 def _labels(result: Facts) -> Sheet:
     rows = [
-        [label, str(each["bags"]), *(figure(name, each[name]) for name in OF_LABELS)]
+        [label, str(each["bags"]), *(written(name, each[name]) for name in OF_LABELS)]
         for label, each in result["labels"].items()
     ]
     return Sheet(f"Labels: {result['method']}", ["label", "bags", *(TITLES[name] for name in OF_LABELS)], rows)
@@ -127,7 +127,7 @@ def _tests(tests: list[Facts], results: list[Facts]) -> Sheet:
         [
             name_of(each, results),
             each["against"] if each["against_data"] == each["data"] else f"itself on {each['against_data']}",
-            figure(results[0]["compared_by"], each["difference"], "+"),
+            written(results[0]["compared_by"], each["difference"], "+"),
             shown(each["p_value"], ".3f"),
         ]
         for each in tests

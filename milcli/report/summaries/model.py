@@ -1,9 +1,9 @@
 """`mil inspect` on a model."""
 
 from milcli.errors import listed
-from milcli.report.summaries.sheet import Facts, Sheet, bars, figure, pairs, percent, shown
+from milcli.report.summaries.sheet import Facts, Sheet, bars, pairs, percent, shown
 from milcli.targets import TASKS
-from milcli.targets.metrics import TITLES
+from milcli.targets.metrics import TITLES, written
 
 MOST_TRIED = 12
 _HEADLINES = ("r2", "c_index")  # of the tasks that have no AUC
@@ -19,7 +19,8 @@ def of_training(facts: Facts) -> str:
     if (value := (facts["out_of_fold"] or {}).get(headline)) is not None:
         sentences.append(f"Out of fold, its {TITLES[headline]} is {value:.3f}.")
     if (gate := facts["gate"]) and gate["score"] is not None:
-        sentences.append(f"Its {gate['metric']} ({gate['on']}) is {gate['score']:.4f}.")
+        metric = gate["metric"].replace("-", "_")
+        sentences.append(f"Its {TITLES[metric]} ({gate['on']}) is {written(metric, gate['score'])}.")
     if facts["late_rows"]:
         sentences.append(f"It left out {facts['late_rows']:,} rows from after their bags' cutoffs.")
     if unused := facts["unused_columns"]:
@@ -36,6 +37,8 @@ def of_model(facts: Facts) -> list[Sheet]:
         "task": facts["task"],
         "classes": f"{classes[1]} (positive), {classes[0]}" if two else ", ".join(classes) or None,
         "features": f"{len(facts['features'])}: {listed(facts['features'])}",
+        "covariates": listed(facts["covariates"]) or None,
+        "predicts survival to": ", ".join(f"{time:g}" for time in facts["horizons"]) or None,
         "trained on": f"{training['bags']} bags, {training['instances']} instances",
         "data digest": training["digest"][:16],
         "probabilities": ("yes" if facts["calibrated"] else "no") if classes else None,
@@ -48,7 +51,7 @@ def of_model(facts: Facts) -> list[Sheet]:
     sheets = [pairs("Model", rows)]
     if metrics := facts["out_of_fold"]:
         sheets.append(
-            pairs("Out of fold", {TITLES.get(name, name): figure(name, each) for name, each in metrics.items()})
+            pairs("Out of fold", {TITLES.get(name, name): written(name, each) for name, each in metrics.items()})
         )
     params = {name: shown(value) for name, value in facts["params"].items() if value not in (None, [])}
     sheets.append(pairs("Parameters", params))
@@ -76,7 +79,7 @@ def _members(members: list[Facts]) -> Sheet:
             member_name(each),
             str(each["bags"]),
             shown(each["loss"], ".3f"),
-            figure(metric, each[metric]),
+            written(metric, each[metric]),
             percent(each["share"]),
             each["outcome"],
         ]
@@ -93,7 +96,7 @@ def _tuning(tried: list[Facts]) -> Sheet:
             " ".join(f"{name}={shown(value)}" for name, value in each["params"].items()),
             str(each["bags"]),
             shown(each["loss"], ".3f"),
-            percent(each["accuracy"]),
+            written("accuracy", each["accuracy"]),
             each["outcome"],
         ]
         for each in best

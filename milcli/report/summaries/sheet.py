@@ -5,8 +5,6 @@ from typing import Any
 
 Facts = dict[str, Any]  # what `--json` prints
 
-_IN_THE_LABELS_UNIT = ("rmse", "mae")
-
 
 @dataclass(frozen=True)
 class Sheet:
@@ -44,11 +42,6 @@ def without_empty_columns(head: list[str], rows: list[list[str]]) -> tuple[list[
 
 def percent(share: float | None) -> str:
     return "-" if share is None else f"{share:.1%}"
-
-
-def figure(name: str, value: float | None, sign: str = "") -> str:
-    """A metric, as it is written everywhere."""
-    return shown(value, sign + (".4g" if name in _IN_THE_LABELS_UNIT else ".3f"))
 
 
 def shown(value: Any, style: str = ".4g") -> str:
