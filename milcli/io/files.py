@@ -26,7 +26,6 @@ _COMPRESSIONS = {"gzip": rb"\x1f\x8b", "bz2": rb"BZh[1-9](1AY&SY|\x17rE8P)", "lz
 # Windows and spreadsheets save text in these. A letter outside ASCII that stands alone is one of the first.
 _LATIN = ["utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1250", "cp1252", "cp1254", "cp1257"]
 _OTHER_SCRIPTS = ["cp874", "cp932", "cp949", "gb18030", "big5hkscs", "cp1251", "cp1253", "cp1255", "cp1256"]
-_EXTRAS = {"h5py": "hdf5", "python_calamine": "excel"}
 
 
 class EmptyFileError(InputError):
@@ -204,15 +203,3 @@ def as_damage(name: str, cause: str) -> Iterator[None]:
         raise unreadable(name, error) from None
     except Exception:
         raise InputError(f"{name}: {cause}") from None
-
-
-def library(module: str, purpose: str) -> Any:
-    """A module that only some formats need. `purpose` opens the message that says how to install it."""
-    package = module.partition(".")[0]
-    try:
-        return import_module(module)
-    except ImportError:
-        advice = f"Install it: pip install {package}"
-        if package in _EXTRAS:
-            advice = f"Install the extra: pip install '.[{_EXTRAS[package]}]' in milcli's folder"
-        raise InputError(f"{purpose} needs {package.replace('_', '-')}. {advice}.") from None

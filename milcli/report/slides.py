@@ -12,7 +12,7 @@ import numpy as np
 from milcli.data.arrays import Array
 from milcli.data.bags import Bags
 from milcli.errors import InputError, quoted
-from milcli.io.files import library
+from milcli.libraries import library
 from milcli.model.model import Model
 from milcli.options import number
 
@@ -95,7 +95,7 @@ def _by_name(sources: list[Path], endings: tuple[str, ...]) -> dict[str, Path]:
 
 def _attributes(path: Path) -> dict[str, Any]:
     """STAMP puts them on the file, and TRIDENT on its coordinates."""
-    h5py = library("h5py", f"{path}: reading HDF5")
+    h5py = library("h5py", f"{path}: reading HDF5", "hdf5")
 
     with h5py.File(path, "r", locking=False) as file:
         holders = [file, file["coords"]] if isinstance(file.get("coords", getlink=True), h5py.HardLink) else [file]

@@ -31,7 +31,11 @@ def test_a_file_that_is_not_read_is_named_for_what_it_is(refusal, name, content,
     [
         ("a.h5", "h5py", "pip install '.[hdf5]' in milcli's folder"),
         ("a.xlsx", "python_calamine", "pip install '.[excel]' in milcli's folder"),
-        ("a.pt", "torch", "this is a PyTorch file, and reading it needs torch. Install it: pip install torch"),
+        (
+            "a.pt",
+            "torch",
+            "reading it needs torch. Install the extra: pip install '.[neural]'",
+        ),
     ],
 )
 def test_a_missing_library_gets_one_line(refusal, monkeypatch, name, module, advice):

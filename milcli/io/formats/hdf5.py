@@ -15,9 +15,10 @@ from milcli.data.instances import Part
 from milcli.data.spool import BinaryPart
 from milcli.errors import InputError, quoted
 from milcli.io.arrays import ArrayFile, are_coordinates, coordinate_array, feature_array, matrix_shape
-from milcli.io.files import InputFile, as_damage, library
+from milcli.io.files import InputFile, as_damage
 from milcli.io.layout import Reading
 from milcli.io.limits import check_claim
+from milcli.libraries import library
 
 _DAMAGED = "the HDF5 file is cut short or damaged, or is packed in a way that h5py cannot read. Write it again."
 
@@ -40,14 +41,14 @@ def read(file: InputFile, reading: Reading) -> Iterator[ArrayFile]:
 
 @contextmanager
 def _opened(path: str) -> Iterator[Any]:
-    h5py = library("h5py", f"{path}: reading HDF5")
+    h5py = library("h5py", f"{path}: reading HDF5", "hdf5")
     with as_damage(path, _DAMAGED), h5py.File(path, "r", locking=False) as hdf5:
         yield hdf5
 
 
 def _dataset(hdf5: Any, name: str, file: InputFile) -> Any:
     """The array of this name, if all of it lies in this very file."""
-    h5py = library("h5py", "HDF5")
+    h5py = library("h5py", "HDF5", "hdf5")
     dataset = hdf5[name] if isinstance(hdf5.get(name, getlink=True), h5py.HardLink) else None
     if dataset is not None and not isinstance(dataset, h5py.Dataset):
         raise InputError(f"{file.name}: {quoted(name)} is a group, not an array. Save one bag a file, as 'features'.")
@@ -73,7 +74,7 @@ def _is_written(dataset: Any) -> bool:
 
 
 def _part(dataset: Any, name: str, shape: tuple[int, int], file: InputFile) -> Part:
-    h5py = library("h5py", "HDF5")
+    h5py = library("h5py", "HDF5", "hdf5")
     path, offset = str(Path(file.path).absolute()), dataset.id.get_offset()
     is_native = dataset.id.get_type() == h5py.h5t.py_create(dataset.dtype)
     if offset is not None and is_native and offset + dataset.nbytes <= file.size:

@@ -12,9 +12,10 @@ from milcli.data.arrays import Array
 from milcli.data.spool import BinaryPart
 from milcli.errors import InputError
 from milcli.io.arrays import ArrayFile, coordinate_array, feature_array, matrix_shape, whole_file
-from milcli.io.files import InputFile, as_damage, library
+from milcli.io.files import InputFile, as_damage
 from milcli.io.layout import Reading
 from milcli.io.limits import check_claim
+from milcli.libraries import library
 
 _BAD_NPY = "not a whole .npy array of plain numbers (pickled objects are never loaded). Save it again with numpy.save."
 _BAD_NPZ = "not a whole .npz archive of plain numbers (pickled objects are never loaded). Save it with numpy.savez."
@@ -66,7 +67,7 @@ def _load_npz(file: InputFile) -> tuple[Array, Array | None]:
 
 
 def _load_pt(file: InputFile) -> tuple[Array, Array | None]:
-    torch = library("torch", f"{file.name}: this is a PyTorch file, and reading it")
+    torch = library("torch", f"{file.name}: this is a PyTorch file, and reading it", "neural")
     if torch.__version__ < _FIRST_SAFE:  # it compares as a version, not as text
         raise InputError(f"{file.name}: torch before {_FIRST_SAFE} may run code from a PyTorch file. Upgrade it.")
 

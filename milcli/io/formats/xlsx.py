@@ -11,13 +11,14 @@ from typing import Any
 
 from milcli.errors import InputError, listed, quoted, warn
 from milcli.io.cells import spelled
-from milcli.io.files import EmptyFileError, InputFile, as_damage, library
+from milcli.io.files import EmptyFileError, InputFile, as_damage
 from milcli.io.layout import Reading
 from milcli.io.limits import FREE_CLAIM
 from milcli.io.numbers import Notation, usual_mark
 from milcli.io.records import Record, Records
 from milcli.io.roles import Selection, role_names
 from milcli.io.tables import HEAD_ROWS, Batch, Sheet
+from milcli.libraries import library
 
 _BATCH_CELLS = 1 << 18
 _DAMAGED = "the Excel workbook is damaged or has a password. Save it again as .xlsx, or as CSV."
@@ -27,7 +28,7 @@ _FORMULA = re.compile(rb"""<c r="([A-Z]+)(\d+)"([^<>]*)>(<f[^<>]*/>|<f[^<>]*>[^<
 
 def read(file: InputFile, reading: Reading) -> Iterator[Sheet]:
     """The sheet that has the table, and any others with the same columns."""
-    calamine = library("python_calamine", f"{file.name}: reading an Excel workbook")
+    calamine = library("python_calamine", f"{file.name}: reading an Excel workbook", "excel")
     with as_damage(file.name, _DAMAGED), Path(file.path).open("rb") as stream:
         file.check_archive()
         _check_extent(file)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 import numpy as np
 
 from milcli.data.arrays import Array
-from milcli.preprocessing.encoders.libraries import library
+from milcli.libraries import library
 
 T = TypeVar("T")
 

@@ -16,8 +16,8 @@ import numpy as np
 from milcli.data.arrays import Array
 from milcli.data.state import State, conforms, require
 from milcli.errors import InputError, listed, quoted, warn
+from milcli.libraries import library
 from milcli.preprocessing.encoders.cache import cached
-from milcli.preprocessing.encoders.libraries import library
 from milcli.progress import display
 
 Medium = Literal["text", "pictures"]

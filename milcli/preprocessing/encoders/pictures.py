@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from milcli.preprocessing.encoders.libraries import library
+from milcli.libraries import library
 
 MOST_PIXELS = 100_000_000
 FLAT = 16  # of 255 levels; a tile whose shades differ by less shows nothing

@@ -9,7 +9,7 @@ import numpy as np
 
 from milcli.data.arrays import Array
 from milcli.errors import InputError
-from milcli.preprocessing.encoders.libraries import library
+from milcli.libraries import library
 from milcli.preprocessing.encoders.pictures import PictureError, opened
 from milcli.report.pages.html import Content, Html, data_url, note, tag
 from milcli.report.pages.shading import colour

@@ -11,5 +11,6 @@ def library(module: str, purpose: str, extra: str) -> Any:
     try:
         return import_module(module)
     except ImportError:
+        package = module.partition(".")[0].replace("_", "-")
         advice = f"Install the extra: pip install '.[{extra}]' in milcli's folder."
-        raise InputError(f"{purpose} needs {module.partition('.')[0]}. {advice}") from None
+        raise InputError(f"{purpose} needs {package}. {advice}") from None
