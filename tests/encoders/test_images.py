@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from milcli.errors import MilWarning
+from milcli.errors import InputError, MilWarning
 from milcli.preprocessing.encoders import images
-from milcli.preprocessing.encoders.pictures import PictureError, opened, tiles_of
+from milcli.preprocessing.encoders.pictures import opened, tiles_of
 from tests.encoders.helpers import dataset, encoded, saved_picture, texture
 
 
@@ -84,5 +84,5 @@ def test_a_picture_that_cannot_be_used_has_a_cause(tmp_path):
     saved_picture(tmp_path / "stack.tif", texture(), save_all=True, append_images=[Image.fromarray(texture())])
     causes = {"cut.jpg": "truncated", "page.png": "damaged", "huge.png": "100 million.*TRIDENT", "stack.tif": "2 pages"}
     for name, cause in causes.items():
-        with pytest.raises(PictureError, match=cause):
+        with pytest.raises(InputError, match=cause):
             opened(str(tmp_path / name))

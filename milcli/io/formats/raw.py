@@ -13,7 +13,7 @@ from milcli.io.files import EmptyFileError, InputFile
 from milcli.io.layout import Reading
 from milcli.io.tables import Batch, Sheet
 from milcli.preprocessing.encoders.chemistry import smiles_of_record
-from milcli.preprocessing.encoders.pictures import FOR_SLIDES, PictureError, opened
+from milcli.preprocessing.encoders.pictures import FOR_SLIDES, opened
 from milcli.preprocessing.matching import name_key
 
 _PROPERTY = re.compile(r"^>[^<\n]*<([^\n]+?)>.*\n((?:.*\S.*\n)*)", re.MULTILINE)
@@ -38,10 +38,7 @@ def read_picture(file: InputFile, reading: Reading) -> Iterator[Sheet]:
     columns = {_name(file, "image", reading): [str(path.absolute())]}
     if re.search("[\udc80-\udcff]", str(path.absolute())):
         raise InputError(f"{file.name}: its path is not UTF-8. Rename it.")
-    try:
-        opened(file.path)
-    except PictureError as error:
-        raise InputError(f"{file.name}: {error}.") from None
+    opened(file.path)
     if file.folder and len(inside := path.relative_to(file.folder).parts) > 1:
         columns["instance"] = ["/".join(inside[1:])]
     yield _sheet(file, columns, [0], kinds={0: "image"})

@@ -7,16 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from milcli.errors import InputError
 from milcli.libraries import library
 
 MOST_PIXELS = 100_000_000
 FLAT = 16  # of 255 levels; a tile whose shades differ by less shows nothing
 PAPER, DARK = 200, 40  # a flat tile is blank if it is lighter or darker than these; one of a colour may mean something
 FOR_SLIDES = "For a whole slide, extract features with TRIDENT, CLAM or STAMP, and give mil their folder"
-
-
-class PictureError(Exception):
-    """Says what is wrong with a picture."""
 
 
 def size_of(path: str) -> tuple[int, int]:
@@ -58,17 +55,20 @@ def _pillow(module: str) -> Any:
 @contextmanager
 def _opening(path: str) -> Iterator[Any]:
     image = _pillow("Image")
-    too_large = PictureError(f"it has over {MOST_PIXELS // 10**6} million pixels. Scale it down. {FOR_SLIDES}")
+    too_large = InputError(f"{path}: it has over {MOST_PIXELS // 10**6} million pixels. Scale it down. {FOR_SLIDES}.")
     try:
         with warnings.catch_warnings(action="ignore"), image.open(path, formats=("PNG", "JPEG", "TIFF")) as picture:
             if picture.width * picture.height > MOST_PIXELS:
                 raise too_large
             if picture.format == "TIFF" and picture.n_frames > 1:
-                raise PictureError(f"it has {picture.n_frames} pages. Save each as a picture. {FOR_SLIDES}")
+                raise InputError(f"{path}: it has {picture.n_frames} pages. Save each as a picture. {FOR_SLIDES}.")
             yield picture
+    except InputError:  # which is a ValueError too
+        raise
     except image.DecompressionBombError:
         raise too_large from None
     except image.UnidentifiedImageError:
-        raise PictureError("it is damaged, or no PNG, JPEG or TIFF picture of a usual kind. Save it again") from None
+        raise InputError(f"{path}: it is damaged, or is not a PNG, JPEG or TIFF picture. Save it again.") from None
     except (OSError, SyntaxError, ValueError, EOFError, TypeError) as error:
-        raise PictureError(f"it cannot be read ({getattr(error, 'strerror', None) or error}). Save it again") from None
+        cause = getattr(error, "strerror", None) or error
+        raise InputError(f"{path}: it cannot be read ({cause}). Save it again.") from None

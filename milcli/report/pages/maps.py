@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from milcli.data.arrays import Array
-from milcli.errors import InputError
 from milcli.libraries import library
-from milcli.preprocessing.encoders.pictures import PictureError, opened
+from milcli.preprocessing.encoders.pictures import opened
 from milcli.report.pages.html import Content, Html, data_url, note, tag
 from milcli.report.pages.shading import colour
 from milcli.report.slides import MICROMETRES, PIXELS, Slide, spacing
@@ -94,10 +93,7 @@ def tile_card(picture: Any, caption: str, strength: float, side: int = GALLERY_S
 
 def picture_of(path: Path) -> Any:
     library("PIL.Image", f"{path}: showing a picture", "plot")
-    try:
-        return opened(str(path))
-    except PictureError as error:
-        raise InputError(f"{path}: {error}.") from None
+    return opened(str(path))
 
 
 def small_url(picture: Any, side: int) -> Html:
