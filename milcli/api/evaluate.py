@@ -127,11 +127,10 @@ def _with_confounders(assessment: Assessment, method: Method, design: Design, pr
     found: dict[str, float | None] = {}
     for name, sites in confounders(design.bags, target) if not assessment.label_noise else ():
         said = f"{design.bags.source}: {quoted(name)} alone predicts the label, and a model may learn it instead."
+        by_site = design.grouped_by(sites)
+        folds = min(protocol.folds, max(2, (by_site.units.max() + 1) // 2))  # so that a fold can have both classes
         try:
-            by_site = design.grouped_by(sites)
-            by_site = by_site.in_folds(
-                target, min(protocol.folds, max(2, (by_site.units.max() + 1) // 2)), 1, method.seed
-            )
+            by_site = by_site.in_folds(target, folds, 1, method.seed)
         except InputError:
             found[name] = None
             warn(f"{said} It has too few values to hold one out. Add bags with other values of it.")

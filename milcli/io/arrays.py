@@ -11,8 +11,8 @@ import numpy as np
 from milcli.data.arrays import Array, blocks
 from milcli.data.encoding import numbered_features
 from milcli.data.instances import InMemory, Part
-from milcli.errors import InputError, listed
-from milcli.io.cells import Texts, counted
+from milcli.errors import InputError, counted, listed
+from milcli.io.cells import Texts
 from milcli.io.files import EmptyFileError, InputFile
 from milcli.io.layout import Reading
 from milcli.io.limits import check_count

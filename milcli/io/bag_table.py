@@ -10,9 +10,9 @@ from milcli.data.arrays import Array, offsets_of
 from milcli.data.dataset import Column, Dataset
 from milcli.data.encoding import Feature
 from milcli.data.instances import InFiles, InMemory
-from milcli.errors import InputError, listed, quoted, warn
+from milcli.errors import InputError, counted, listed, quoted, warn
 from milcli.io.bag_labels import without_untested
-from milcli.io.cells import Texts, counted, texts
+from milcli.io.cells import Texts, texts
 from milcli.io.kinds import Cells, UnusableError, Verdicts
 from milcli.io.labels import number_of
 from milcli.io.layout import Reading

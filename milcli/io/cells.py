@@ -93,10 +93,6 @@ def place(source: str, line: int) -> str:
     return f"{source}, {'row' if _HAS_ROWS.search(source) else 'line'} {line}" if line else source
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" + ("" if number == 1 else "s")
-
-
 def spelled(value: Any) -> str:
     """One value as text: 7 for 7.0, a date in ISO form, and "" for what is missing."""
     if isinstance(value, str) or value is None:

@@ -8,8 +8,8 @@ import numpy as np
 
 from milcli.data.arrays import Array
 from milcli.data.dataset import Column
-from milcli.errors import InputError, listed, quoted, warn
-from milcli.io.cells import LIST_CELL, OBJECT_CELL, Texts, counted, texts
+from milcli.errors import InputError, counted, listed, quoted, warn
+from milcli.io.cells import LIST_CELL, OBJECT_CELL, Texts, texts
 from milcli.io.dates import counted_dates, dates_of, is_named_like_dates, looks_like_a_date, order_of
 from milcli.io.layout import Reading
 from milcli.io.limits import MAX_CATEGORIES, MAX_DECLARED_CATEGORIES

@@ -9,9 +9,9 @@ import numpy as np
 
 from milcli.data.encoding import Encoding
 from milcli.data.labels import label_key
-from milcli.errors import InputError, listed, quoted, warn
+from milcli.errors import InputError, counted, listed, quoted, warn
 from milcli.io.bag_table import BagTable
-from milcli.io.cells import counted, texts
+from milcli.io.cells import texts
 from milcli.io.ids import IdIndex, file_column, tcga_patient
 from milcli.io.labels import NO_LABELS, LabelReader, tick_of
 from milcli.io.layout import Layout, Reading

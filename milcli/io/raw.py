@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from milcli.data.dataset import Dataset
-from milcli.errors import InputError, listed, quoted, warn
-from milcli.io.cells import counted, texts
+from milcli.errors import InputError, counted, listed, quoted, warn
+from milcli.io.cells import texts
 from milcli.io.layout import Reading
 from milcli.preprocessing.encoders import ENCODERS
 from milcli.preprocessing.encoders.chemistry import parent, scaffold

@@ -7,9 +7,9 @@ from pathlib import PurePath
 from typing import Any
 
 from milcli.data.dataset import Dataset
-from milcli.errors import InputError, listed, warn
+from milcli.errors import InputError, counted, listed, warn
 from milcli.io.arrays import ArrayFile, StoredArray
-from milcli.io.cells import FRAME, counted
+from milcli.io.cells import FRAME
 from milcli.io.files import EmptyFileError, InputFile
 from milcli.io.folder import Folder
 from milcli.io.formats import PARQUET, Content, binary_format, opened

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from milcli.errors import InputError
-from milcli.io.cells import arrow_of, counted, place
+from milcli.errors import InputError, counted
+from milcli.io.cells import arrow_of, place
 from milcli.io.files import EmptyFileError, InputFile
 from milcli.io.formulas import unguarded
 from milcli.io.layout import Reading

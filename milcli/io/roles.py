@@ -6,8 +6,8 @@ from itertools import pairwise
 
 from milcli.data.dataset import Column
 from milcli.data.encoding import Kind, numbered_features
-from milcli.errors import InputError, listed, quoted, warn
-from milcli.io.cells import Texts, counted, texts
+from milcli.errors import InputError, counted, listed, quoted, warn
+from milcli.io.cells import Texts, texts
 from milcli.io.dates import looks_like_a_date
 from milcli.io.labels import tick_of
 from milcli.io.layout import Layout, Reading

@@ -9,8 +9,8 @@ from functools import cached_property
 import numpy as np
 
 from milcli.data.arrays import Array, offsets_of
-from milcli.errors import InputError, listed, quoted, warn
-from milcli.io.cells import Texts, counted, place, texts
+from milcli.errors import InputError, counted, listed, quoted, warn
+from milcli.io.cells import Texts, place, texts
 from milcli.io.tables import Rows
 
 

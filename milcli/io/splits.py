@@ -12,8 +12,7 @@ import numpy as np
 from milcli.data.arrays import Array
 from milcli.data.dataset import Grouped
 from milcli.data.labels import label_key, sorted_labels
-from milcli.errors import InputError, listed, quoted, warn
-from milcli.io.cells import counted
+from milcli.errors import InputError, counted, listed, quoted, warn
 from milcli.io.ids import IdIndex, file_column
 from milcli.io.labels import tick_of
 from milcli.io.layout import Reading

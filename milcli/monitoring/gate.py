@@ -154,15 +154,14 @@ class Hearing:
 
     def _label_faults(self, previous: Previous, known: Familiar) -> Iterable[str]:
         y, units, own = self._y, self.design.units, self.model.known_bags
+        if (known.copies & (known.originals >= 0)).all():  # their labels have been compared one by one
+            return
         if self.holdout is None:
-            if not known.copies.all():
-                yield from soundness.label_faults(previous.model, self._out_of_fold, y, units)
+            yield from soundness.label_faults(previous.model, self._out_of_fold, y, units)
             if len(new := np.flatnonzero(~known.seen)):
-                yield from soundness.coding_faults(
-                    previous.model, previous.model.score(previous.training.take(new)), y[new]
-                )
-        elif len(own.tested) and not known.copies.all():
-            tested = self.design.order[own.tested]
+                its_scores = previous.model.score(previous.training.take(new))
+                yield from soundness.coding_faults(previous.model, its_scores, y[new])
+        elif len(tested := self.design.order[own.tested]):
             yield from soundness.label_faults(previous.model, self.model.recorded_scores(), y[tested], units[tested])
 
     def _out_of_fold_of(self, previous: Previous, known: Familiar) -> Scores:
@@ -188,16 +187,13 @@ class Hearing:
     def _stand_in(self, previous: Previous) -> Scores:
         shared = {name: getattr(self.method, name) for name in ("seed", "jobs", "scheduler", "memory", "impute")}
         method, bags = replace(method_like(previous.model), **shared), previous.training
-        own = self.method.name, values_of(self.method), self.model.monitored.names
-        if (method.name, values_of(method), previous.model.monitored.names) == own:
+        columns, its_columns = self.model.monitored.names, previous.model.monitored.names
+        if (method.name, values_of(method), its_columns) == (self.method.name, values_of(self.method), columns):
             return self._out_of_fold
         dataset = bags.as_dataset()
-        dataset = dataset.without({*dataset.features, *own[2]} - set(previous.model.monitored.names))
-        return (
-            cross_validate(method, replace(self._folds, bags=dataset, test_set=dataset), self.model.target)
-            .repeats[0]
-            .scores
-        )
+        dataset = dataset.without({*dataset.features, *columns} - set(its_columns))
+        folds = replace(self._folds, bags=dataset, test_set=dataset)
+        return cross_validate(method, folds, self.model.target).repeats[0].scores
 
     def _on_holdout(self, holdout: Bags, previous: Previous | None) -> _Test | str:
         """The test, or why there can be none."""

@@ -13,7 +13,7 @@ from milcli.data.arrays import Matrix, dense
 from milcli.data.dataset import Column, Dataset
 from milcli.data.encoding import Encoding, Feature, numbered_features
 from milcli.data.instances import InMemory, SideBySide
-from milcli.errors import InputError, listed, quoted, warn
+from milcli.errors import InputError, counted, listed, quoted, warn
 
 _HOLDS = {"number": "numbers", "category": "text", "date": "dates"}
 
@@ -95,7 +95,7 @@ def positions_of(
     if names is None:
         if count != len(wanted):
             raise InputError(
-                f"{where}: {_features(count)}, but {owner} has {len(wanted)}. Give the same features in the same order."
+                f"{where}: {counted(count, 'feature')}, but {owner} has {len(wanted)}. Give the same features in the same order."
             )
         return list(range(count))
     found = _find(wanted, names, reserved=set(wanted))
@@ -109,7 +109,7 @@ def positions_of(
         warn(f"{where}: the features of {owner} have no names, so {listed(names, 3)} are matched by position.")
         return list(range(count))
     raise InputError(
-        f"{where}: missing {_features(len(missing))} that {owner} has: {listed(missing)}. Add or rename the columns."
+        f"{where}: missing {counted(len(missing), 'feature')} that {owner} has: {listed(missing)}. Add or rename the columns."
     )
 
 
@@ -143,7 +143,3 @@ def _find(sought: Sequence[str], names: Sequence[str], reserved: Container[str] 
             if name not in reserved:
                 loose[name_key(name)] = -1 if name_key(name) in loose else position
     return [exact[name] if name in exact else loose.get(name_key(name), -1) for name in sought]
-
-
-def _features(count: int) -> str:
-    return f"{count:,} feature" + ("" if count == 1 else "s")

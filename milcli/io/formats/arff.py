@@ -10,8 +10,8 @@ from itertools import islice, takewhile
 
 import numpy as np
 
-from milcli.errors import InputError, listed, quoted, warn
-from milcli.io.cells import Texts, counted, place
+from milcli.errors import InputError, counted, listed, quoted, warn
+from milcli.io.cells import Texts, place
 from milcli.io.dates import dates_of
 from milcli.io.files import EmptyFileError, InputFile
 from milcli.io.labels import tick_of

@@ -11,8 +11,8 @@ import numpy as np
 
 from milcli.data.arrays import Matrix, offsets_of
 from milcli.data.encoding import numbered_features
-from milcli.errors import InputError, listed, quoted
-from milcli.io.cells import Texts, arrow_of, counted, place, spelled
+from milcli.errors import InputError, counted, listed, quoted
+from milcli.io.cells import Texts, arrow_of, place, spelled
 from milcli.io.files import EmptyFileError, InputFile
 from milcli.io.layout import Reading
 from milcli.io.limits import MAX_JSON_LISTS, MAX_JSON_VALUES, check_count, is_too_much_json

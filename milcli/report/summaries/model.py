@@ -1,6 +1,6 @@
 """`mil inspect` on a model."""
 
-from milcli.errors import listed
+from milcli.errors import counted, listed
 from milcli.report.summaries.sheet import Facts, Sheet, bars, pairs, percent, shown
 from milcli.targets import TASKS
 from milcli.targets.metrics import TITLES, written
@@ -14,8 +14,9 @@ _UNSET = (None, "auto")
 def of_training(facts: Facts) -> str:
     if facts["status"] == "unchanged":
         return f"{facts['model']} already has this data and these options."
-    text = "Saved {model}: {method} on {bags} bags, {instances} instances and {features} features, in {seconds:.1f} s."
-    sentences, headline = [text.format_map(facts)], TASKS[facts["task"]].headline
+    bags, instances, features = (counted(facts[f"{noun}s"], noun) for noun in ("bag", "instance", "feature"))
+    data, headline = f"{bags}, {instances} and {features}", TASKS[facts["task"]].headline
+    sentences = [f"Saved {facts['model']}: {facts['method']} on {data}, in {facts['seconds']:.1f} s."]
     if (value := (facts["out_of_fold"] or {}).get(headline)) is not None:
         sentences.append(f"Out of fold, its {TITLES[headline]} is {value:.3f}.")
     if (gate := facts["gate"]) and gate["score"] is not None:
