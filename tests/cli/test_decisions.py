@@ -86,7 +86,7 @@ def test_the_figures_are_those_of_the_out_of_fold_predictions(mil):
 def test_several_methods_stand_beside_the_commonest_class(mil):
     line = ["evaluate", saved(rare(60, 0), "data.csv"), QUICK, "--method=embedding", "--folds=2", "--no-calibrate"]
     head, _, _, accuracy = mil(*line).stdout.splitlines()[1:5]
-    assert head.endswith("always the commonest") and accuracy.endswith("90.9%")
+    assert head.endswith("always the same guess") and accuracy.endswith("0.909")
 
 
 def test_train_says_how_good_the_model_is(mil):

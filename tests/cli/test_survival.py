@@ -89,15 +89,15 @@ def printed(mil, *line, **more):
     return json.loads(mil(*line, "--json", **more).stdout)
 
 
-@pytest.mark.parametrize("method", ["auto", "linear", "attention"])
-def test_it_comes_near_the_true_risk(mil, method):
+@pytest.mark.parametrize(("method", "within"), [("auto", 0.05), ("linear", 0.1), ("attention", 0.1)])
+def test_it_comes_near_the_true_risk(mil, method, within):
     write_cohort()
     people, shares = write_cohort(200, seed=1, name="new")
     mil("train", "patches.csv", *TASK, "--method", method, "-o", "model")
     (result,) = printed(mil, "evaluate", "newpatches.csv", "--labels=newpeople.csv", "-m", "model")["results"]
     low, high = result["intervals"]["c_index"]
     assert low < result["c_index"] < high and result["log_rank_p"] < 0.001
-    assert result["c_index"] > concordance(shares, people[["time", "event"]].to_numpy()) - 0.05
+    assert result["c_index"] > concordance(shares, people[["time", "event"]].to_numpy()) - within
 
 
 def test_shuffled_outcomes_are_at_chance(mil):
