@@ -1,11 +1,12 @@
 """The iterated-discrimination axis-parallel rectangle (Dietterich, Lathrop and Lozano-Pérez, 1997)."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 
 from milcli.data.arrays import Array
+from milcli.data.statistics import Statistics
 from milcli.methods.baselines.baseline import LabelledBags, Learned
 from milcli.methods.baselines.starts import Search
 from milcli.model.rectangle import Rectangle
@@ -14,6 +15,7 @@ from milcli.preprocessing.scaling import Scaling
 MARGIN = 1.0  # standard deviations outside the bounds, from which a feature discriminates strongly
 TAU, EPSILON = 0.999, 0.01
 THINNEST = 0.1  # standard deviations: the side that sets the kernel's width where the rectangle is flatter
+MANY_FEATURES, ONE_UNIT = 20, 5.0  # so many features, whose deviations are within this factor, share a unit
 MOST_ROUNDS = 10
 MOST_SWEEPS = 20
 BISECTIONS = 20
@@ -25,6 +27,12 @@ class Apr(Search):
 
     name: ClassVar[str] = "apr"
     most_bags: ClassVar[int] = 1000
+
+    def adapted(self, statistics: Statistics) -> Self:
+        """Its size is a sum of sides. So features that seem to share a unit keep it, as the source's distances do."""
+        low, high = np.quantile(statistics.deviation[statistics.deviation > 0], [0.05, 0.95])
+        one_unit = self.scale == "auto" and len(statistics.mean) >= MANY_FEATURES and high < ONE_UNIT * low
+        return replace(self, scale="none") if one_unit else super().adapted(statistics)
 
     def learn(self, bags: LabelledBags, scaling: Scaling) -> Learned:
         positives = bags.take(np.flatnonzero(bags.positive))

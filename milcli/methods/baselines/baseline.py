@@ -33,6 +33,7 @@ class LabelledBags:
     offsets: Array  # (bags + 1,)
     positive: Array  # (bags,)
     weights: Array  # (bags,): all above 0
+    blank: Array | None = None  # (columns,): where the features are counts, the values of an instance that has none
 
     @cached_property
     def sizes(self) -> Array:
@@ -50,7 +51,9 @@ class LabelledBags:
     def take(self, chosen: Array) -> Self:
         """The bags at these positions."""
         values = self.values[segment_rows(self.offsets, chosen)]
-        return type(self)(values, offsets_of(self.sizes[chosen]), self.positive[chosen], self.weights[chosen])
+        return type(self)(
+            values, offsets_of(self.sizes[chosen]), self.positive[chosen], self.weights[chosen], self.blank
+        )
 
     def reduced_to(self, rows: Array) -> Self:
         """With one instance for each bag."""
@@ -120,7 +123,8 @@ class _Prepared:
     def fit(self, y: Array, weights: Array) -> Fit:
         if self.method.balances_classes:
             weights = balanced(y, weights)
-        everything = LabelledBags(self.values, self.data.bags.offsets, y == 1, weights)
+        blank = self.scaling(np.zeros(self.data.width)) if self.data.statistics.look_like_counts else None
+        everything = LabelledBags(self.values, self.data.bags.offsets, y == 1, weights, blank)
         learned = self.method.learn(everything.take(np.flatnonzero(weights)), self.scaling)
         return Fit(learned.scorer, self.data.score(learned.scorer, np.flatnonzero(weights == 0)), learned.params)
 

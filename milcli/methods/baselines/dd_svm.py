@@ -37,8 +37,9 @@ class DdSvm(Search):
     C: float | None = option(None, "The cost of a bag's slack.  [default: 4]", positive, "NUMBER", flag="-C")
 
     def learn(self, bags: LabelledBags, scaling: Scaling) -> Learned:
-        reversed_bags = replace(bags, positive=~bags.positive)
-        concepts = np.array([*self._prototypes(bags), *self._prototypes(reversed_bags)])
+        # Among counts, a word that negative bags have says nothing: positive bags have the same background.
+        sides = [bags, replace(bags, positive=~bags.positive)] if bags.blank is None else [bags]
+        concepts = np.array([concept for side in sides for concept in self._prototypes(side)])
         features = _least_distances(bags, concepts)
         mean_distance = 2 * float(features.var(axis=0).sum()) or 1.0
         gamma = absolute_gamma(GAMMA if self.gamma == "auto" else self.gamma, mean_distance)

@@ -34,7 +34,8 @@ class DiverseDensity(Search):
 
     def learn(self, bags: LabelledBags, scaling: Scaling) -> Learned:
         likelihood = Likelihood(bags)
-        return _best([climb(likelihood, start) for start in self.starts_in(bags)], scaling, "noisy-or")
+        maxima = [climb(likelihood, start) for start in self.starts_in(bags)]
+        return Learned(Concept(scaling, *_chosen(maxima, likelihood), "noisy-or"), {})
 
 
 @dataclass(kw_only=True, eq=False)
@@ -45,7 +46,8 @@ class EmDd(Search):
 
     def learn(self, bags: LabelledBags, scaling: Scaling) -> Learned:
         likelihood = Likelihood(bags)
-        return _best([alternate(likelihood, start) for start in self.starts_in(bags)], scaling, "max")
+        maxima = [alternate(likelihood, start) for start in self.starts_in(bags)]
+        return Learned(Concept(scaling, *_chosen(maxima, likelihood), "max"), {})
 
 
 class Maximum(NamedTuple):
@@ -98,14 +100,25 @@ class Likelihood:
         return float(loss), bags.spread(pulls) * chances / (1 - chances)
 
 
-def _best(maxima: list[Maximum], scaling: Scaling, pooling: str) -> Learned:
-    point, scales = min(maxima, key=lambda maximum: maximum.loss).concept.reshape(2, -1)
-    return Learned(Concept(scaling, point, scales, pooling), {})
+def _chosen(maxima: list[Maximum], likelihood: Likelihood) -> tuple[Array, Array]:
+    """The point and the scales of the best maximum.
+
+    Among counts, each maximum is a word or two, which few positive bags have. There the concept is all of them at once:
+    its distance is the sum of theirs, scaled so that half of the bags have a probability over 1/2.
+    """
+    bags = likelihood.bags
+    if bags.blank is None:
+        point, scales = min(maxima, key=lambda maximum: maximum.loss).concept.reshape(2, -1)
+        return point, scales
+    points, each = np.hsplit(np.array([maximum.concept for maximum in maxima]), 2)
+    scales = np.sqrt((each**2).sum(axis=0))
+    point = (each**2 * points).sum(axis=0) / np.maximum(scales**2, 1e-300)
+    nearest = np.minimum.reduceat(likelihood.distances(np.concatenate([point, scales])), bags.offsets[:-1])
+    return point, scales * np.sqrt(np.log(2) / np.median(nearest))
 
 
 def _first_concept(bags: LabelledBags, start: Start) -> Array:
-    point = bags.values[start.row]
-    return np.concatenate([point, np.full(len(point), start.scale)])
+    return np.concatenate([bags.values[start.row], start.scales], dtype=float)
 
 
 def climb(likelihood: Likelihood, start: Start) -> Maximum:

@@ -34,6 +34,7 @@ class Costs:
     ambiguous: Array  # (c3, c2), before the similarity weights
     scale: Array  # for each instance; 0 where it is held out
     masses: Array  # for each instance, how many it stands for; a candidate stands only for itself
+    background: float = 0.0  # c4 of the joint machine
 
 
 class Candidates:
@@ -87,6 +88,12 @@ class Candidates:
         costs[self.chosen] = self._members(self.chosen) * units.certain
         scaled: Array = costs * units.scale[:, None]
         return scaled
+
+    def background_costs(self) -> Array:
+        """The cost of each instance's looking more like each class than like the background, (instances, classes)."""
+        units = self._costs
+        costs: Array = units.background * (units.scale * units.masses)[:, None] * (1 - self._one_hot[self._classes])
+        return costs
 
     def update(self, losses: Array) -> bool:
         """Bag by bag, take the candidate that gives the lowest objective under a fixed decision function.

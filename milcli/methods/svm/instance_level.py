@@ -138,14 +138,14 @@ class _Prepared:
         gram, points = space.basis(solved.kernels)
         if space.rank is not None:
             points = for_scoring(points, solved.kernels, self.geometry, self.data)
-        coefficients, bias = gram.coefficients(solved.solution), solved.solution.bias
+        coefficients, bias = _outputs(gram.coefficients(solved.solution)), _outputs(solved.solution.bias)
         scorer = KernelMachine("max", self.geometry.scaling, solved.kernels, points, coefficients, bias)
         if self.machine.many_kernels:
             scorer = scorer.pruned()
         if self.whole is None:
             scores = self.data.score(scorer, held_out)
         else:
-            scores = segment_max(solved.solution.scores[: space.offsets[-1]], space.offsets)[held_out]
+            scores = segment_max(_outputs(solved.solution.scores[: space.offsets[-1]]), space.offsets)[held_out]
         params = self.machine.learned(self.geometry, space.rank) | solved.params
         return Fit(scorer, scores, params, solved.objective, solved.converged, solved.kernel_weights)
 
@@ -179,6 +179,11 @@ class _Prepared:
         space = machine.space_of(points, offsets, self.geometry, rank)
         space = replace(space, masses=masses, many_kernels=machine.many_kernels)
         return space, Task(y[bags], weights[bags], evidence[rows])
+
+
+def _outputs(values: Array) -> Array:
+    """A joint machine scores each class by its lead over the background, which is its last column."""
+    return values if values.shape[-1] == 1 else values[..., :-1] - values[..., -1:]
 
 
 def is_whole(data: TrainingData) -> bool:

@@ -82,9 +82,9 @@ class Smile(InstanceLevel):
                 self.prune and not joint, ("prune", "multiclass"), "--prune is used only with --multiclass joint."
             ),
             Conflict(
-                joint and bool(self.c3 or self.c4),
-                ("multiclass", "c3", "c4"),
-                "--c3 and --c4 are not used with --multiclass joint.",
+                joint and self.c3 is not None,
+                ("multiclass", "c3"),
+                "--c3 is not used with --multiclass joint.",
             ),
             Conflict(
                 joint and not TASKS[self.task].exclusive,
@@ -98,7 +98,7 @@ class Smile(InstanceLevel):
         return names.union(COSTS) if "C" in names else names
 
     def unused_options(self) -> set[str]:
-        return super().unused_options() | ({"c3", "c4"} if self.multiclass == "joint" else set())
+        return super().unused_options() | ({"c3"} if self.multiclass == "joint" else set())
 
     def target_of(self, bags: Grouped) -> Target:
         target = super().target_of(bags)
@@ -129,7 +129,7 @@ class Smile(InstanceLevel):
         return (
             None
             if self.one_vs_all
-            else int(np.clip(JOINT_UNKNOWNS // target.outputs, FEWEST_FEATURES, self.default_rank))
+            else int(np.clip(JOINT_UNKNOWNS // (target.outputs + 1), FEWEST_FEATURES, self.default_rank))
         )
 
     def costs(self, geometry: Geometry, task: Task) -> dict[str, float]:
@@ -141,6 +141,7 @@ class Smile(InstanceLevel):
         """
         c1, size = self.c1 or self.cost, geometry.bag_size
         odds = task.weights[task.classes == 1].sum() / task.weights[task.classes != 1].sum()
+        odds = odds if self.one_vs_all else 1 / task.classes.max()
         costs = {"c1": c1}
         for name, usual in (("c2", c1 / size), ("c3", c1 / size), ("c4", c1 * float(odds) / size**0.5)):
             given = getattr(self, name) or self.C or "auto"
@@ -184,7 +185,7 @@ class Smile(InstanceLevel):
             count = int(task.classes.max()) + 1
             _check_joint_size(space, count)
             open_bags = trained
-            costs = Costs(np.full(count, c1), np.full(count, c2), scale, space.masses)
+            costs = Costs(np.full(count, c1), np.full(count, c2), scale, space.masses, background=c4)
         similarity, own = similarity_gram(space, self.base_kernel(space.geometry), self.similarity)
         classes = np.repeat(task.classes, sizes)
         candidates = Candidates(similarity, own, space.offsets, np.flatnonzero(open_bags), classes, costs)
@@ -196,21 +197,29 @@ class Smile(InstanceLevel):
 
     def dual(self, candidates: Candidates) -> Dual:
         costs = candidates.costs(self.prune)
-        return Dual(costs[:, 1].copy(), costs[:, 0].copy()) if self.one_vs_all else JointDual.of(costs)
+        if self.one_vs_all:
+            return Dual(costs[:, 1].copy(), costs[:, 0].copy())
+        # The background is a last class. It must beat every class but that of the instance's bag.
+        dual = JointDual.of(np.pad(costs, [(0, 0), (0, 1)]))
+        dual.negative[:, dual.directions[:, -1] != 0] = 2 * candidates.background_costs()
+        return dual
 
 
 def losses(scores: Array) -> Array:
-    """The slack that each instance needs if it is held to each class: the constraints of (8) and (35)."""
+    """The slack that each instance needs if it is held to each class: the constraints of (8) and (35).
+
+    The joint machine's last output is the background, to which no instance is held in this way.
+    """
     if scores.shape[1] == 1:
         slacks: Array = np.maximum(0, np.hstack([1 + scores, 1 - scores]))
         return slacks
     parts = (scores[part] for part in blocks(len(scores), scores.shape[1] ** 2))
-    hinges = (np.maximum(0, 2 - part[:, :, None] + part[:, None, :]) for part in parts)
+    hinges = (np.maximum(0, 2 - part[:, :-1, None] + part[:, None, :]) for part in parts)
     return np.concatenate([each.sum(axis=2) - 2 for each in hinges])  # each class against itself comes to 2
 
 
 def _check_joint_size(space: Space, classes: int) -> None:
-    needed = BYTES_A_JOINT_VARIABLE * space.size * classes * (classes - 1) / 2
+    needed = BYTES_A_JOINT_VARIABLE * space.size * classes * (classes + 1) / 2
     if needed > space.memory:
         raise InputError(
             f"--multiclass joint needs --memory {np.ceil(needed / 2**20):.0f}M for {space.size} instances in "
