@@ -21,6 +21,7 @@ from milcli.methods.method import Method
 from milcli.model.model import Model
 from milcli.monitoring import checks, drift
 from milcli.monitoring.confounders import confounders
+from milcli.monitoring.valueless import without_valueless
 from milcli.options import built, check_names, declared, flag_of, given, values_of
 from milcli.report import files
 from milcli.report.facts import evaluation_facts
@@ -56,7 +57,7 @@ def evaluate(
             assessments = _cross_validate(sets, reading, methods, protocol)
         else:
             _refuse_training_options(names, options)
-            saved = inputs.load(model, options.get("threshold"), options.get("impute"))
+            saved = inputs.load(model, reading.layout, options.get("threshold"), options.get("impute"))
             assessments = [_assess(saved, inputs.read_for(saved, each, reading)) for each in sets]
     facts = evaluation_facts(assessments) | {"warnings": warnings}
     if table and format:
@@ -83,7 +84,7 @@ def _cross_validate(
     reading = inputs.for_method(reading, first, len(sets) + (protocol.holdout is not None))
     designs, targets = [], []
     for sources in sets:
-        dataset = checks.without_valueless(inputs.read(sources, reading))
+        dataset = without_valueless(inputs.read(sources, reading))
         (target,) = {method.target_of(dataset) for method in methods}
         designs.append(_design(checks.without_leaks(dataset, target), first, target, protocol, reading))
         targets.append(target)

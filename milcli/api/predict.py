@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from functools import partial, reduce
 from itertools import chain
 from typing import Any
-from urllib.parse import quote
 
 import numpy as np
 
@@ -20,7 +19,8 @@ from milcli.data.dataset import Dataset
 from milcli.errors import GateError, InputError, recorded_warnings, warn
 from milcli.io import Layout, Reading
 from milcli.model.model import Model
-from milcli.monitoring import checks, drift
+from milcli.monitoring import drift
+from milcli.monitoring.valueless import no_values, valueless
 from milcli.options import Workers, built, check_names, given, option, positive
 from milcli.parallel.jobs import run_each
 from milcli.progress import track
@@ -72,7 +72,7 @@ def predict(
     chosen = files.format_of(format, table.path if table else "")
     as_tiles = table is not None and format is None and table.path.lower().endswith(geojson.ENDINGS)
     instances |= as_tiles
-    saved = inputs.load(model, decisions.threshold, decisions.impute)
+    saved = inputs.load(model, reading.layout, decisions.threshold, decisions.impute)
     if probabilities and (instances or saved.calibration is None or saved.target.numeric):
         raise InputError(
             "--probabilities is for bags, and needs a calibrated model of classes or labels. Leave it out."
@@ -100,9 +100,10 @@ def predict(
 
 def _write_tiles(tables: list[Table], output: Output, outputs: Outputs, slides: Slides, pixel: float | None) -> None:
     """As GeoJSON: in one file, or if its name asks for it, in one for each slide."""
-    found = {name: geojson.tiles(name, own, slides[name], pixel) for name, own in geojson.by_slide(tables).items()}
+    by_slide = geojson.by_slide(tables, in_pictures=slides.tile is not None)
+    found = {name: geojson.tiles(name, own, slides[name], pixel) for name, own in by_slide.items()}
     if geojson.EACH_BAG in output.path:
-        own_files = [outputs.required(output.path.replace(geojson.EACH_BAG, quote(name, " ,+()"))) for name in found]
+        own_files = [outputs.required(output.path.replace(geojson.EACH_BAG, name.replace("/", "_"))) for name in found]
         for features, file in zip(found.values(), own_files, strict=True):
             files.write_features(features, file)
         return
@@ -120,7 +121,7 @@ class _Batch:
 
     tables: list[Table]
     ids: Array
-    valueless: list[str]  # ids
+    without_values: list[str]  # ids
     seen: int
     late_rows: int
     observed: drift.Observed
@@ -128,7 +129,9 @@ class _Batch:
 
 
 def _score(model: Model, instances: bool, probabilities: bool, dataset: Dataset) -> _Batch:
-    bags, empty = model.preprocessor.transform(dataset), checks.valueless(dataset)
+    bags, empty = model.preprocessor.transform(dataset), valueless(dataset)
+    if model.preprocessor.reads_only_words and bags.covariates is not None:
+        empty = bags.covariates.sum(axis=1) == 0
     tables, seen, observed = [], 0, []
     chunks = bags.chunks()
     for chunk in track(chunks, "Scoring", len(chunks)):
@@ -166,8 +169,9 @@ def _score_file(path: Path, shared: tuple[Reading, partial[_Batch]]) -> _Batch:
 def _check(model: Model, batches: list[_Batch], source: str, decisions: Decisions) -> Facts:
     """Warns, and gives the summary."""
     observed = reduce(operator.add, (batch.observed for batch in batches))
-    if valueless := [bag for batch in batches for bag in batch.valueless]:
-        warn(f"{source}: {checks.no_values(valueless)}, and gets no prediction.")
+    if empty := [bag for batch in batches for bag in batch.without_values]:
+        lack = "no word that the model knows" if model.preprocessor.reads_only_words else "no value at all"
+        warn(f"{source}: {no_values(empty, lack)}, and gets no prediction.")
     if seen := sum(batch.seen for batch in batches):
         warn(f"{source}: the model was trained on {seen} of these {observed.bags} bags, so its scores flatter it.")
     alarms = drift.column_faults(model, observed.features, source)

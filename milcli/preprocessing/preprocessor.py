@@ -15,6 +15,7 @@ from milcli.data.instances import InMemory, Instances, SideBySide, side_by_side
 from milcli.data.state import State, conforms, require, shaped
 from milcli.errors import InputError, listed
 from milcli.preprocessing.encoders import ENCODERS, Encoded, Encoder
+from milcli.preprocessing.encoders.text import TextEncoder
 from milcli.preprocessing.matching import aligned, is_encoded
 
 HELD_VALUES = 1 << 23  # more than these are encoded as they are read, and not held beside the dataset
@@ -42,7 +43,7 @@ class Preprocessor:
     def fit(
         cls, dataset: Dataset, leave_out: Collection[str] = (), options: Mapping[str, Any] | None = None
     ) -> "Preprocessor":
-        """`leave_out` names features and covariates that are not to be used. `options` are for the encoders."""
+        """`leave_out` names features and covariates that are not to be used. `options` serve the features alone."""
         features = tuple(name for name in dataset.features if name not in leave_out)
         if not features:
             raise InputError(f"{dataset.source}: no feature is left. Add one, or keep one with --keep-column.")
@@ -52,8 +53,19 @@ class Preprocessor:
         fitted = cls(features, encoders, dataset.spellings, dataset.cutoffs is not None)
         if dataset.covariates is None or set(dataset.covariates.features) <= set(leave_out):
             return fitted._with_means(filled) if dataset.vacant is not None else fitted
-        covariates = cls.fit(dataset.covariates, leave_out, options)._with_means(dataset.covariates)
+        covariates = cls.fit(dataset.covariates, leave_out)._with_means(dataset.covariates)
         return replace(fitted._with_means(filled) if fitted.cutoffs else fitted, covariates=covariates)
+
+    @property
+    def reads_only_words(self) -> bool:
+        """Whether a bag is nothing but the words that it has, which are then its covariates."""
+        encoder = self.encoders.get(self.features[0])
+        is_alone = len(self.features) == 1 and self.covariates is None
+        return is_alone and isinstance(encoder, TextEncoder) and encoder.network is None
+
+    def given(self, options: Mapping[str, Any]) -> "Preprocessor":
+        """Under the options that are typed for a saved model, such as the new folder of its network."""
+        return replace(self, encoders={name: each.given(options) for name, each in self.encoders.items()})
 
     @cached_property
     def wanted(self) -> Encoding:
@@ -189,7 +201,7 @@ class Preprocessor:
             )
         bags = self.covariates._encoded(dataset.covariates)
         values = widened(bags.instances.matrix())
-        if bags.source_rows is not None:  # a text of several sentences is their mean
+        if bags.source_rows is not None:  # a text is the mean of its sentences, and a molecule of its fragments
             values = _mean_of_bags(values, bags)
         means = self.covariates.means
         assert means is not None

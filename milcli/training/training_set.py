@@ -48,8 +48,9 @@ class TrainingSet:
     def of(cls, data: Dataset | Bags, method: Method) -> "TrainingSet":
         dataset = data.as_dataset()
         preprocessor = Preprocessor.fit(dataset, options=dataset.layout)
+        bags = preprocessor.transform(dataset)  # a network may use every core
         with one_blas_thread():
-            return _take_in(preprocessor, preprocessor.transform(dataset), method)
+            return _take_in(preprocessor, bags, method)
 
 
 def _take_in(preprocessor: Preprocessor, encoded: Bags, method: Method) -> TrainingSet:
@@ -94,7 +95,7 @@ def _take_in(preprocessor: Preprocessor, encoded: Bags, method: Method) -> Train
     sketches = survey.sketches[order]
     radii = radii_of(sketches, len(given.encoding.features))
     originals = without_coincidences(first_matches(sketches, sketches, radii))
-    units = units_of(bags.groups, originals)
+    units = units_of(bags.fold_groups, originals)
     _, firsts = np.unique(survey.digests, return_index=True)
     known_bags = KnownBags(
         digests=survey.digests[order],

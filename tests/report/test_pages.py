@@ -41,7 +41,10 @@ def test_the_evaluation_page(mil):
     found = cards("page.html")
     drawn = [caption for caption, content in found.items() if "<svg" in content]
     assert drawn[:5] == ["ROC curve", "Precision and recall", "Calibration", "Method comparison", "Label noise"]
-    assert NASTY[0] in text_of(found["Confusion matrix: embedding"]) and "Kernel weights, in the first fold" in found
+    assert (
+        NASTY[0] in text_of(found["Confusion matrix: embedding"])
+        and "Kernel weights, in the first fold: mkmi-svm" in found
+    )
 
 
 def test_a_page_stands_alone_and_writes_a_metric_as_the_terminal_does(mil):
@@ -52,11 +55,15 @@ def test_a_page_stands_alone_and_writes_a_metric_as_the_terminal_does(mil):
     for both in (
         f"AUC {facts['results'][0]['auc']:.3f} (",
         "Did the bags help?",
-        f"by {gain['difference']:+z.3f} (95%",
+        f"by {gain['difference']:+.3f} (95%",
     ):
         assert both in printed and both in page
     assert "mil evaluate 'my data.csv' --method=set-kernel --folds=2 --report=page.html" in page
-    assert "in 2 stratified folds" in page and "10 units" in page and re.search(r"date \d{4}-.* version mil \d", page)
+    assert (
+        "in 2 stratified folds" in page
+        and "10 independent sets" in page
+        and re.search(r"date \d{4}-.* version mil \d", page)
+    )
     assert "Method comparison" not in page and "Convergence" not in page
 
 
@@ -90,7 +97,7 @@ def test_the_page_of_survival(mil):
     mil("train", *line, "-o", "model")
     mil("explain", "data.csv", "-m", "model", "--report=page.html")
     page = text_of(source_of("page.html"))
-    assert all(each in page for each in ("Highest risks", "Lowest risks", "true: event at", "Chance of no event by"))
+    assert all(each in page for each in ("Highest risks", "Lowest risks", "true: event at", "Chance of no event: 0."))
 
 
 def test_a_chart_puts_a_point_where_its_ticks_say():

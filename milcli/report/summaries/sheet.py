@@ -18,7 +18,7 @@ class Sheet:
 
     def is_numeric(self, column: int) -> bool:
         cells = [row[column] for row in self.rows]
-        return bool(self.head and column) and all(cell[:1] in "+-0123456789" and ", " not in cell for cell in cells)
+        return bool(self.head and column) and all(cell[:1] in "+->0123456789" and ", " not in cell for cell in cells)
 
 
 def pairs(title: str, values: Facts) -> Sheet:
@@ -48,7 +48,7 @@ def percent(share: float | None) -> str:
 
 def figure(name: str, value: float | None, sign: str = "") -> str:
     """A metric, as it is written everywhere."""
-    return shown(value, sign + ("z.4g" if name in _IN_THE_LABELS_UNIT else "z.3f"))
+    return shown(value, sign + (".4g" if name in _IN_THE_LABELS_UNIT else ".3f"))
 
 
 def shown(value: Any, style: str = ".4g") -> str:
