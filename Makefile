@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN = .venv/bin
 
-.PHONY: demo test lint reference benchmark reproduce
+.PHONY: demo test lint reference data benchmark benchmark-all reproduce
 
 demo: .venv/has-hdf5
 	$(BIN)/mil train sample_data/train.csv -o demo.joblib
@@ -20,10 +20,16 @@ lint: .venv/has-dev
 reference: .venv/has-dev
 	$(BIN)/python -m tests.reference > docs/reference.md
 
-benchmark: .venv/has-benchmark
+data: .venv/has-benchmark
+	$(BIN)/python -m benchmarks.fetch
+
+benchmark: data
+	$(BIN)/python -m benchmarks.wide suite
+
+benchmark-all: data
 	$(BIN)/python -m benchmarks
 
-reproduce: .venv/has-benchmark
+reproduce: data
 	$(BIN)/python -m benchmarks.papers
 
 $(BIN)/pip:

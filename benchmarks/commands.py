@@ -1,18 +1,15 @@
-"""Runs `mil` as a user does, from this checkout or from the first release, on one thread."""
+"""Runs `mil` as a user does, and measures it."""
 
 import compileall
-import io
 import json
 import os
 import subprocess
 import sys
-import tarfile
 from functools import cache
 from typing import NamedTuple
 
-from benchmarks.common import OUT, ROOT, kept, path_of
+from benchmarks.common import ROOT, kept, path_of
 
-RELEASE = "deb5a70"
 ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
 # A child's peak starts from its parent's size, so a small process in between does the measuring.
 MEASURE = """
@@ -29,31 +26,26 @@ class Run(NamedTuple):
     mebibytes: int  # at the peak
 
 
-def python(*arguments, folder=ROOT):
+def python(*arguments):
     line = [sys.executable, "-c", MEASURE, sys.executable, *map(str, arguments)]
-    return Run(*json.loads(subprocess.check_output(line, cwd=folder, env=os.environ | ONE_THREAD)))
+    return Run(*json.loads(subprocess.check_output(line, cwd=ROOT, env=os.environ | ONE_THREAD)))
 
 
-def mil(*arguments, release=False):
-    return python("-m", "milcli", *arguments, "--quiet", folder=_checkout(release))
+def mil(*arguments):
+    _compile()
+    return python("-m", "milcli", *arguments, "--quiet")
 
 
-def evaluated(*arguments, release=False):
-    return json.loads(mil("evaluate", *arguments, "--json", release=release).output)["results"][0]
+def evaluated(*arguments):
+    return json.loads(mil("evaluate", *arguments, "--json").output)["results"][0]
 
 
 @kept
-def cross_validated(name, method, folds, *flags, release=False):
+def cross_validated(name, method, folds, *flags):
     """What `mil evaluate` reports: the test folds touch nothing."""
-    return evaluated(path_of(name), "--method", method, "--folds", folds, *flags, release=release)
+    return evaluated(path_of(name), "--method", method, "--folds", folds, *flags)
 
 
 @cache
-def _checkout(release):
-    folder = OUT / RELEASE if release else ROOT
-    if not folder.exists():
-        packed = subprocess.check_output(["git", "archive", RELEASE, "milcli"], cwd=ROOT)
-        with tarfile.open(fileobj=io.BytesIO(packed)) as archive:
-            archive.extractall(folder, filter="data")
-    compileall.compile_dir(folder / "milcli", quiet=1)
-    return folder
+def _compile():
+    compileall.compile_dir(ROOT / "milcli", quiet=1)

@@ -6,7 +6,8 @@ import json
 import os
 import subprocess
 import sys
-from functools import wraps
+from contextlib import suppress
+from functools import cache, wraps
 from pathlib import Path
 
 import numpy as np
@@ -14,24 +15,48 @@ import numpy as np
 ROOT = Path(__file__).parents[1]
 DATA = Path(os.environ.get("MIL_DATA", ROOT.parent / "shared" / "data"))
 OUT = Path(os.environ.get("MIL_OUT", ROOT / "benchmarks" / "out"))
+FETCHED = OUT / "data"
 
-CLASSIC = ["musk1", "musk2", "elephant", "fox", "tiger"]
-WIDE = [*CLASSIC, "mutagenesis1", "protein", "corel_african", "web1", "chembl1871", "bank"]
+WIDE = [
+    *("musk1", "musk2", "elephant", "fox", "tiger", "mutagenesis1", "protein", "corel_african", "web1", "chembl1871"),
+    *("bank", "colon", "tcr_thyroid", "review_embeddings", "nafld_labs"),
+]
 NEWS = ["news_hockey", "news_graphics", "news_space", "news_guns"]
 BY_PATIENT = ["--bag-column", "slide_id", "--group-column", "case_id"]
 
 
+class Missing(Exception):
+    """A set that is not on this machine."""
+
+
 def path_of(name):
-    if not DATA.is_dir():
-        raise SystemExit(f"The benchmark sets are not in {DATA}. Set MIL_DATA to the folder that holds them.")
-    return DATA / (name if name.endswith(".gz") else f"{name}.csv.gz")
+    for folder in (DATA, FETCHED):
+        for path in (folder / f"{name}.csv.gz", folder / name):
+            if path.exists():
+                return path
+    raise Missing(name)
+
+
+def available(names):
+    """Those of these sets that are here. The others are named."""
+    found = []
+    for name in names:
+        with suppress(Missing):
+            found.append(path_of(name) and name)
+    if len(found) < len(names):
+        _skipped(", ".join(name for name in names if name not in found))
+    return found
+
+
+def _skipped(names):
+    print(f"\nSkipped, for lack of the data: {names}. docs/results.md says where to get it.", flush=True)
 
 
 def generated(kind, seed, name="", flags=()):
-    """The folder that `make_data.py`, which lies beside the sets, writes."""
+    """The folder that `benchmarks.generate` writes."""
     folder = OUT / "-".join(filter(None, [kind, str(seed), name]))
     if not (folder / "test.csv").exists():
-        line = [sys.executable, DATA.parent / "make_data.py", kind, folder, "--seed", seed, *flags]
+        line = [sys.executable, ROOT / "benchmarks" / "generate.py", kind, folder, "--seed", seed, *flags]
         subprocess.run(list(map(str, line)), check=True)
     return folder
 
@@ -41,12 +66,18 @@ def half(folder, name):
     return [folder / name, "--labels", folder / f"{name}.csv", *BY_PATIENT]
 
 
+@cache
+def _code_digest():
+    sources = sorted([*(ROOT / "milcli").rglob("*.py"), *(ROOT / "benchmarks").glob("*.py")])
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+
+
 def kept(experiment):
-    """The result stays on disk. Delete out/results to measure again."""
+    """The result stays on disk, and serves until any line of the product or of the benchmarks changes."""
 
     @wraps(experiment)
     def run(*arguments, **options):
-        call = json.dumps([arguments, options], sort_keys=True, default=str)
+        call = json.dumps([_code_digest(), arguments, options], sort_keys=True, default=str)
         path = OUT / "results" / f"{experiment.__name__}-{hashlib.sha256(call.encode()).hexdigest()[:16]}.json"
         if not path.exists():
             result = json.dumps({"call": call, "result": experiment(*arguments, **options)})
@@ -81,4 +112,7 @@ def run_parts(description, parts):
     for name in parser.parse_args().parts or by_name:
         if name not in by_name:
             parser.error(f"{name} is not one of {', '.join(by_name)}")
-        by_name[name]()
+        try:
+            by_name[name]()
+        except Missing as missing:
+            _skipped(missing)

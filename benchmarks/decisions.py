@@ -20,11 +20,11 @@ def _bags(count, seed):
 @kept
 def one_seed(seed):
     training, batch, population = _bags(600, seed), _bags(300, 100 + seed), _bags(10_000, 999)
-    mil("train", training, "-o", MODEL, "--threshold", "sensitivity=0.95")
+    mil("train", training, "-o", MODEL, "--method=smile", "--threshold", "sensitivity=0.95")
     truth = evaluated(population, "-m", MODEL)
     mil("predict", batch, "-m", MODEL, "--summary", SUMMARY)
     intervals = [
-        evaluated(training, "--folds=5")["intervals"]["auc"],
+        evaluated(training, "--method=smile", "--folds=5")["intervals"]["auc"],
         evaluated(batch, "-m", MODEL)["intervals"]["auc"],
     ]
     covered = [low <= truth["auc"] <= high for low, high in intervals]
@@ -41,7 +41,7 @@ def promises():
         ["It is within the interval from 300 test bags", f"{counts[1]:.0f} of {len(SEEDS)}"],
         ["Drift alarms on 300 fresh bags", f"{counts[2]:.0f} of {len(SEEDS)}"],
     ]
-    table("The default method on 600 bags", ["", "measured"], rows)
+    table("`smile` on 600 bags", ["", "measured"], rows)
 
 
 if __name__ == "__main__":

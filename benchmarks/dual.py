@@ -16,14 +16,14 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import minmax_scale
 from sklearn.svm import SVC
 
-from benchmarks.common import WIDE, path_of
+from benchmarks.common import WIDE, available, path_of
 from milcli.model.kernels import Kernel, KernelMap
 from milcli.qp.cache import RowCache
 from milcli.qp.dual import Dual
 from milcli.qp.gram import ExactGram, MergedGram
 
 NOT_FEATURES = {"bag", "instance", "group", "label"}
-LARGEST_EXACT = 7000  # distinct rows
+LARGEST_EXACT = 8192  # distinct rows
 COST, GAMMA = 8.0, 3.0  # SMILE's defaults; gamma is relative to 1 / the mean squared distance
 MEMORY = 2**28  # for our kernel rows: the share of the default --memory that they get
 AGREEMENT = 1e-4  # of the dual objectives
@@ -64,8 +64,8 @@ def first_dual(points, bag_of, positive):
     weights[positive] = (closeness(points[candidates]) + 1 - to_negatives) / 2
     weights[candidates] = 1
     size = np.bincount(bag_of).mean()
-    logits = len(bags) / (bag_of.max() + 1 - len(bags))
-    costs = np.where(positive, COST / size, COST * logits / np.sqrt(size))
+    odds = len(bags) / (bag_of.max() + 1 - len(bags))
+    costs = np.where(positive, COST / size, COST * odds / np.sqrt(size))
     costs[candidates] = COST
     return Problem(points, gamma, Dual(costs * weights, costs * (1 - weights)))
 
@@ -182,4 +182,4 @@ def main(names):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or WIDE)
+    main(available(sys.argv[1:] or WIDE))

@@ -1,5 +1,8 @@
 """Time and memory as the data grows. The large parts write 4 GB and 10 GB into out/; delete them afterwards."""
 
+import os
+import time
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
@@ -8,7 +11,7 @@ import numpy as np
 
 from benchmarks import planted
 from benchmarks.commands import evaluated, mil, python
-from benchmarks.common import OUT, generated, half, kept, run_parts, table
+from benchmarks.common import OUT, ROOT, generated, half, kept, run_parts, table
 
 MODEL = OUT / "scale.joblib"
 STEPS = (1000, 10_000, 100_000, 1_000_000)
@@ -28,6 +31,39 @@ def on_planted(instances, bag_size, *flags):
     return [evaluated(test, "-m", MODEL)["auc"], run.seconds, run.mebibytes]
 
 
+def start_up():
+    sides = {
+        "import scikit-learn": lambda: python("-c", "import sklearn.ensemble"),
+        "train on the sample": lambda: mil("train", ROOT / "sample_data" / "train.csv", "-o", MODEL),
+    }
+    OUT.mkdir(exist_ok=True)
+    table(
+        "The best of five",
+        ["", "seconds"],
+        [[name, min(_wall(side) for _ in range(5))] for name, side in sides.items()],
+    )
+
+
+def cores():
+    """Needs a quiet machine with two cores or more."""
+    slides = half(generated("slides", 0), "train")
+    commands = {
+        "evaluate, 10,000 instances": ["evaluate", planted.file(10_000)],
+        "train, 120 slides": ["train", *slides, "-o", MODEL],
+    }
+    rows = []
+    for name, line in commands.items():
+        one, default = (_wall(partial(mil, *line, *flags)) for flags in (["--jobs=1"], []))
+        rows.append([name, one, default, default / one])
+    table(f"Wall seconds on {os.cpu_count()} cores", ["", "--jobs 1", "default", "ratio"], rows)
+
+
+def _wall(run):
+    began = time.perf_counter()
+    run()
+    return time.perf_counter() - began
+
+
 def growth():
     for title, sizes in (("More bags of 40", [40] * len(STEPS)), ("25 larger bags", [step // 25 for step in STEPS])):
         runs = [on_planted(count, size) for count, size in zip(STEPS, sizes, strict=True)]
@@ -37,7 +73,7 @@ def growth():
 
 
 def memory():
-    methods = ["smile", "mkmi-svm", "mi-svm-bag", "set-kernel", "embedding", "trees", "attention"]
+    methods = ["auto", "smile", "mkmi-svm", "set-kernel", "embedding", "trees", "instance-trees", "linear", "attention"]
     rows = [[each, *on_planted(1_000_000, 40, "--method", each, "--memory", "256M")] for each in methods]
     table("25,000 bags of 40 x 64, from CSV, with --memory 256M", ["method", "AUC", "seconds", "MiB"], rows)
 
@@ -96,4 +132,4 @@ def ten_million():
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, [growth, memory, cohort, ten_million])
+    run_parts(__doc__, [start_up, cores, growth, memory, cohort, ten_million])

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.common import path_of, table
+from benchmarks.common import available, path_of, table
 from milcli import read_bags
 from milcli.evaluation.cross_validation import Design
 from milcli.methods import make_methods
@@ -115,6 +115,8 @@ def main():
         "--folds", type=int, choices=range(1, FOLDS + 1), default=FOLDS, help="run only the first so many"
     )
     folds = parser.parse_args().folds
+    if not available(["musk1"]):
+        return
     if reason := why_not():
         print(f"Skipped: {reason}")
         return

@@ -1,6 +1,7 @@
-"""AUC with default options on eleven public sets and two generated kinds, beside two rivals."""
+"""AUC with default options on fifteen public sets and two generated kinds, beside rivals."""
 
 import csv
+import json
 import time
 from importlib.util import find_spec
 
@@ -10,26 +11,35 @@ from threadpoolctl import threadpool_limits
 
 import milcli
 from benchmarks import rivals
-from benchmarks.commands import cross_validated, evaluated, mil
-from benchmarks.common import OUT, WIDE, generated, half, kept, path_of, run_parts, table
+from benchmarks.commands import mil
+from benchmarks.common import OUT, WIDE, available, generated, half, kept, path_of, run_parts, table
+from milcli.data.arrays import dense
 
-FOLDS, SEEDS, KINDS = 5, (0, 1, 2), ("slides", "digits")
-SINGLES = ["smile", "mkmi-svm", "mi-svm-bag", "set-kernel", "embedding", "trees", "attention"]
-RIVALS = ["forest", *(["torch_attention"] if find_spec("torch") else [])]
+FOLDS, SEEDS, KINDS = 3, (0, 1, 2), ("slides", "digits")
+SINGLES = ["mkmi-svm", "mi-svm-bag", "set-kernel", "embedding", "trees", "instance-trees", "linear", "attention"]
+WITH_WITNESSES = ["colon", "birds_wiwr", "news_hockey"]
+RIVALS = ["instance_forest", "summary_logistic", "summary_forest", *(["abmil"] if find_spec("torchmil") else [])]
+
+
+@kept
+def on_folds(name, method):
+    """What `mil evaluate` reports, with the processor time of the whole command on one core, and each bag's fold."""
+    OUT.mkdir(exist_ok=True)
+    predictions, flags = OUT / "folds.csv", ["--method", method, "--folds", FOLDS, "--jobs=1", "--json"]
+    run = mil("evaluate", path_of(name), *flags, "--predictions", predictions)
+    with predictions.open() as file:
+        folds = [int(row["fold"]) for row in csv.DictReader(file)]
+    return json.loads(run.output)["results"][0] | {"seconds": run.seconds, "fold_of": folds}
 
 
 @kept
 def rival_on_folds(name, rival):
-    """On the folds that `mil evaluate` makes."""
-    folds_file = OUT / f"folds-{name}-{rival}.csv"
-    evaluated(path_of(name), "--method=set-kernel", "--no-calibrate", "--folds", FOLDS, "--predictions", folds_file)
-    with folds_file.open() as file:
-        fold_of = np.array([int(row["fold"]) for row in csv.DictReader(file)])
-    bags = milcli.read_bags(path_of(name))
-    y, scores = bags.labels == "1", np.zeros(len(bags))
+    fold_of, bags = np.array(on_folds(name, "auto")["fold_of"]), milcli.read_bags(path_of(name))
+    y, scores, began = bags.labels == "1", np.zeros(len(bags)), time.process_time()
     for tested in (fold_of == fold for fold in range(FOLDS)):
-        scores[tested] = getattr(rivals, rival)(list(bags[~tested]), y[~tested], list(bags[tested]))
-    return roc_auc_score(y, scores)
+        training, test = ([*map(dense, bags[part])] for part in (~tested, tested))
+        scores[tested] = getattr(rivals, rival)(training, y[~tested], test)
+    return {"auc": roc_auc_score(y, scores), "seconds": time.process_time() - began}
 
 
 def _arrays(folder, name):
@@ -58,23 +68,48 @@ def on_halves(kind, seed, method):
     }
 
 
+def _table(names, methods, others):
+    runs = [
+        [on_folds(name, each) for each in methods] + [rival_on_folds(name, each) for each in others] for name in names
+    ]
+    areas, seconds = (np.array([[run[key] for run in row] for row in runs]) for key in ("auc", "seconds"))
+    rows = [[name, *row] for name, row in zip(names, areas, strict=True)]
+    rows += [["**mean**", *areas.mean(axis=0)], ["processor seconds", *(f"{each:.0f}" for each in seconds.sum(axis=0))]]
+    table(f"AUC, {FOLDS} folds", ["set", *methods, *others], rows)
+    return areas
+
+
 def suite():
-    methods = ["auto", *SINGLES]
-    areas = np.array(
-        [
-            [cross_validated(name, method, FOLDS)["auc"] for method in methods]
-            + [rival_on_folds(name, rival) for rival in RIVALS]
-            for name in WIDE
-        ]
-    )
-    rows = [[name, *row] for name, row in zip([*WIDE, "**mean**"], [*areas, areas.mean(axis=0)], strict=True)]
-    table(f"AUC, {FOLDS} folds", ["set", *methods, *RIVALS], rows)
-    behind = areas[:, 1 : len(methods)].max(axis=1) - areas[:, 0]
-    print(f"\nauto is furthest behind our best single method on {WIDE[behind.argmax()]}, by {behind.max():.3f}.")
+    if names := available(WIDE):
+        areas = _table(names, ["auto", "smile"], RIVALS)
+        behind = areas[:, 2:].max(axis=1) - areas[:, 0]
+        print(f"\nauto is furthest behind the best rival on {names[behind.argmax()]}, by {behind.max():.3f}.")
+
+
+def singles():
+    if names := available(WIDE):
+        _table(names, SINGLES, [])
+
+
+def key_instances():
+    rows = [[name, *(_within(name, method) for method in ("auto", "smile"))] for name in available(WITH_WITNESSES)]
+    table(f"Mean AUC within positive bags, {FOLDS} folds", ["set", "auto", "smile"], rows)
+
+
+@kept
+def _within(name, method):
+    bags, fold_of, areas = milcli.read_bags(path_of(name)), np.array(on_folds(name, "linear")["fold_of"]), []
+    for tested in (fold_of == fold for fold in range(FOLDS)):
+        test = bags[tested]
+        scores = {"auto": milcli.Auto, "smile": milcli.SMILE}[method](jobs=1).fit(bags[~tested]).instance_scores(test)
+        for each, labels in zip(scores, np.split(test.instance_labels, test.offsets[1:-1]), strict=True):
+            if {"0", "1"} <= set(labels):
+                areas.append(roc_auc_score(labels[labels != ""] == "1", each[labels != ""]))
+    return np.mean(areas)
 
 
 def large_bags():
-    methods = ["auto", "smile", "mkmi-svm", "attention"]
+    methods = ["auto", "smile", "attention"]
     rows = []
     for kind in KINDS:
         ours = [[on_halves(kind, seed, method) for seed in SEEDS] for method in methods]
@@ -86,15 +121,15 @@ def large_bags():
 
 def against_torch():
     """From arrays in memory to the test half's scores. One fit is what the loop does; the default adds five."""
-    if "torch_attention" not in RIVALS:
-        print("\nThe comparison with PyTorch is skipped: torch is not installed.")
+    if "abmil" not in RIVALS:
+        print("\nThe comparison with PyTorch is skipped: torchmil is not installed.")
         return
     import torch._dynamo  # noqa: F401  # its optimisers import this on first use
 
     (bags, y), (test_bags, truth) = (_arrays(generated("slides", 0), name) for name in ("train", "test"))
     attention = milcli.Attention
     sides = {
-        "PyTorch loop": lambda: rivals.torch_attention(bags, y, test_bags),
+        "torchmil's ABMIL": lambda: rivals.abmil(bags, y, test_bags),
         "attention --no-calibrate": lambda: attention(calibrate=False).fit(bags, y).decision_function(test_bags),
         "attention": lambda: attention().fit(bags, y).decision_function(test_bags),
     }
@@ -108,4 +143,4 @@ def against_torch():
 
 if __name__ == "__main__":
     with threadpool_limits(1):
-        run_parts(__doc__, [suite, large_bags, against_torch])
+        run_parts(__doc__, [suite, singles, key_instances, large_bags, against_torch])

@@ -44,6 +44,8 @@ class Auto(Method):
         kinds: list[type[Learner]] = [Linear, SetKernel, Embedding, Trees, InstanceTrees]
         if data.bags.instances.sparse and len(data.bags.instances) * data.width > MOST_SPARSE:
             kinds = [Linear, SetKernel, InstanceTrees]
+        elif data.large:  # a kernel costs several passes over the data, so there is only one
+            kinds = [Linear, Trees, InstanceTrees] if target.task in Smile.tasks else [Linear, SetKernel, Trees]
         learners = [built(kind, values_of(self)) for kind in kinds if target.task in kind.tasks]
         if target.task in Smile.tasks:
             learners.append(self._smile(data))
