@@ -3,5 +3,5 @@
 import subprocess
 import sys
 
-for module in ("wide", "dual", "scale", "decisions", "tasks", "raw", "weka"):
+for module in ("wide", "dual", "scale", "decisions", "tasks", "raw", "reading", "nights", "weka"):
     subprocess.run([sys.executable, "-m", f"benchmarks.{module}"], check=True)
