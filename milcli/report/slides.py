@@ -12,7 +12,7 @@ import numpy as np
 from milcli.data.arrays import Array
 from milcli.data.bags import Bags
 from milcli.errors import InputError, quoted
-from milcli.io.files import library
+from milcli.libraries import library
 from milcli.model.model import Model
 from milcli.options import number
 
@@ -27,7 +27,7 @@ class Slide:
 
     unit: str | None = None
     side: float | None = None  # of a tile
-    width: float | None = None  # of the whole slide
+    size: tuple[float, float] | None = None  # of the whole slide
     picture: Path | None = None
 
     def side_among(self, places: Array) -> float:
@@ -71,7 +71,10 @@ class Slides:
         picture = self._pictures.get(name) or (beside if beside.is_file() else None)
         if stated.get("unit") in ("um", b"um"):  # STAMP
             return Slide(MICROMETRES, _length(stated.get("tile_size_um", stated.get("tile_size"))), None, picture)
-        return Slide(PIXELS, _length(stated.get("patch_size_level0")), _length(stated.get("level0_width")), picture)
+        side, width, height = (
+            _length(stated.get(key)) for key in ("patch_size_level0", "level0_width", "level0_height")
+        )
+        return Slide(PIXELS, side, (width, height) if width and height else None, picture)
 
 
 def tile_of(model: Model) -> int | None:
@@ -92,7 +95,7 @@ def _by_name(sources: list[Path], endings: tuple[str, ...]) -> dict[str, Path]:
 
 def _attributes(path: Path) -> dict[str, Any]:
     """STAMP puts them on the file, and TRIDENT on its coordinates."""
-    h5py = library("h5py", f"{path}: reading HDF5")
+    h5py = library("h5py", f"{path}: reading HDF5", "hdf5")
 
     with h5py.File(path, "r", locking=False) as file:
         holders = [file, file["coords"]] if isinstance(file.get("coords", getlink=True), h5py.HardLink) else [file]
