@@ -230,3 +230,12 @@ def test_what_it_cannot_take_is_refused(kind, monkeypatch):
     monkeypatch.setattr(baseline, "MOST_VALUES", 100)
     with pytest.raises(InputError, match=f"too large for {kind.name}: .* Use --method trees"):
         kind().fit(bags, labels)
+
+
+@pytest.mark.parametrize("kind", [milcli.EMDD, milcli.DDSVM])
+def test_among_words_the_emptiest_instance_does_not_mislead(kind):
+    random, y = np.random.default_rng(0), np.arange(80) % 2
+    bags = [np.eye(60)[random.integers(6, 60, 15)] * random.lognormal(-3, 1.2, (15, 1)) for _ in y]
+    for number in np.flatnonzero(y):
+        bags[number][0, random.integers(6)] = random.uniform(0.5, 1)
+    assert kind(scale="none").fit(bags[:50], y[:50]).score(bags[50:], y[50:]) >= 0.8

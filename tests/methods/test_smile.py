@@ -75,7 +75,9 @@ def test_first_candidates_and_weights_follow_the_paper(classes, similarity):
 @pytest.mark.parametrize("seed", range(4))
 def test_the_candidate_update_matches_brute_force(classes, seed, path):
     paper = Paper(classes, init="random", seed=seed, path=path, gamma="3x" if path == "exact" else "0.02x")
-    slacks = losses(3 * np.random.default_rng(seed).standard_normal((len(paper.of), 1 if classes == 2 else classes)))
+    slacks = losses(
+        3 * np.random.default_rng(seed).standard_normal((len(paper.of), 1 if classes == 2 else classes + 1))
+    )
     chosen = paper.updated(slacks)
     assert paper.ours.update(slacks)
     assert paper.ours.chosen.tolist() == chosen
@@ -93,7 +95,7 @@ def test_each_swap_moves_the_weights_that_later_bags_see():
 
 def test_slacks_are_the_hinges_of_equations_8_and_35():
     assert losses(np.array([[0.25], [-2.0]])).tolist() == [[1.25, 0.75], [0, 3]]
-    assert losses(np.array([[3.0, 0.0, 2.0]])).tolist() == [[1, 9, 3]]
+    assert losses(np.array([[3.0, 0.0, 2.0, -1.0]])).tolist() == [[1, 10, 3]]  # the last is the background
 
 
 def test_pruning_drops_the_weights_below_their_class_mean():
@@ -163,3 +165,16 @@ def test_a_few_witnesses_among_hundreds_are_found(kind):
     fitted = kind(calibrate=False).fit(bags)
     assert roc_auc_score(new.labels, fitted.decision_function(new)) > 0.95
     assert roc_auc_score(new.instance_labels, np.concatenate(fitted.instance_scores(new))) > 0.99
+
+
+def test_the_joint_machine_gives_a_shared_background_to_no_class():
+    model = milcli.SMILE(multiclass="joint", calibrate=False).fit(toy(45, 3, gap=5)).model_
+    new = toy(30, 3, seed=1, gap=5)
+    (machine,) = model.scorers
+    highest = (machine.score(new)[1] + machine.bias).max(axis=1)
+    assert np.quantile(highest[new.instance_labels == "0"], 0.9) < 0 < np.median(highest[new.instance_labels == "1"])
+
+
+def test_in_large_bags_the_inner_folds_choose_the_start():
+    rare = planted(6000, bag_size=150, distance=5)
+    assert milcli.SMILE(rank=64).fit(rare).model_.record.params["init"] == "search"
