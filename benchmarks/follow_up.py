@@ -58,7 +58,9 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         for part in (slides, nafld):
             for name, *values in part(Path(folder)):
-                print(f"| {name} | {' | '.join('' if each is None else f'{each:.3f}' for each in values)} |", flush=True)
+                print(
+                    f"| {name} | {' | '.join('' if each is None else f'{each:.3f}' for each in values)} |", flush=True
+                )
 
 
 if __name__ == "__main__":
