@@ -3,7 +3,7 @@ BIN = .venv/bin
 
 .PHONY: demo test lint reference data benchmark benchmark-all reproduce
 
-demo: .venv/has-hdf5
+demo: .venv/has-milcli
 	$(BIN)/mil train sample_data/train.csv -o demo.joblib
 	$(BIN)/mil predict sample_data/test.csv -m demo.joblib | head -5
 	$(BIN)/mil evaluate sample_data/test.csv -m demo.joblib --report demo.html
@@ -34,6 +34,10 @@ reproduce: data
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
+
+.venv/has-milcli: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable .
+	touch $@
 
 .venv/has-%: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable ".[$*]"

@@ -196,7 +196,7 @@ class Estimator(BaseEstimator, Method):  # type: ignore[misc]
 
     def _dataset(self, bags: Data | Dataset, covariates: Any) -> Dataset:
         model = self._fitted()
-        return dataset_of(bags, model.preprocessor.wanted, covariates, model.cleaning.fill is not None)
+        return dataset_of(bags, model.preprocessor.schema, covariates, model.cleaning.fill is not None)
 
     def _score(self, bags: Data | Dataset, covariates: Any = None) -> Scores:
         model, dataset = self._fitted(), self._dataset(bags, covariates)

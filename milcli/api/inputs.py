@@ -84,7 +84,7 @@ def read_for(model: Model, sources: Sequence[Source], reading: Reading) -> Bags:
 
 
 def read_holdout(source: Source, reading: Reading, preprocessor: Preprocessor, target: Target) -> Bags:
-    as_in_training = replace(reading, layout=Layout(), remembered=reading.layout, wanted=preprocessor.wanted)
+    as_in_training = replace(reading, layout=Layout(), remembered=reading.layout, schema=preprocessor.schema)
     holdout = without_valueless(read([source], as_in_training))
     target.encode(holdout)  # an unknown label is refused before the long work
     return preprocessor.transform(holdout)
@@ -122,7 +122,7 @@ def for_model(reading: Reading, model: Model) -> Reading:
     return replace(
         reading,
         remembered=built(Layout, model.record.layout),
-        wanted=model.preprocessor.wanted,
+        schema=model.preprocessor.schema,
         allow_missing=model.cleaning.fill is not None,
         positive_label=model.target.positive_label,
         label_kind=model.target.label_kind,

@@ -139,8 +139,8 @@ class _Run:
         """The previous model may want columns that are now left out."""
         at_hand = {*dataset.features, *(dataset.covariates.features if dataset.covariates is not None else ())}
         if all(map(inputs.is_on_disk, sources)) and not set(model.monitored.names) <= at_hand:
-            remembered, wanted = replace(self.reading.layout, ignore_column=()), model.preprocessor.wanted
-            again = replace(self.reading, layout=Layout(), remembered=remembered, wanted=wanted, allow_missing=True)
+            remembered, schema = replace(self.reading.layout, ignore_column=()), model.preprocessor.schema
+            again = replace(self.reading, layout=Layout(), remembered=remembered, schema=schema, allow_missing=True)
             whole = inputs.read(sources, again)
             dataset = whole.take(np.flatnonzero(np.isin(whole.ids, dataset.ids)))
         with catch_warnings(action="ignore", category=MilWarning):  # new categories are new to the previous model alone

@@ -55,7 +55,7 @@ def _mil(
     """
 
 
-def make_app(wanted: Collection[str] = COMMANDS) -> typer.Typer:
+def make_app(needed: Collection[str] = COMMANDS) -> typer.Typer:
     """Only the wanted commands are imported; the others are just listed."""
     app = typer.Typer(
         no_args_is_help=True,
@@ -65,7 +65,7 @@ def make_app(wanted: Collection[str] = COMMANDS) -> typer.Typer:
     )
     app.callback()(_mil)
     for name, summary in COMMANDS.items():
-        command = guarded(import_module(f"milcli.cli.{name}").run) if name in wanted else lambda: None
+        command = guarded(import_module(f"milcli.cli.{name}").run) if name in needed else lambda: None
         app.command(name, cls=GroupedCommand, short_help=summary)(command)
     return app
 

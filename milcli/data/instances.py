@@ -122,9 +122,9 @@ class InFiles(Instances):
         cuts = np.flatnonzero((np.diff(part_of) > 0) | (np.diff(windows) > 0) | far) + 1
         pieces = []
         for first, end in pairwise([0, *cuts, len(rows)]):
-            wanted = inner[first:end]
-            values = self._parts[part_of[first]].read(int(wanted[0]), int(wanted[-1]) + 1)
-            pieces.append(values if _is_a_run(wanted) else values[wanted - wanted[0]])
+            chosen = inner[first:end]
+            values = self._parts[part_of[first]].read(int(chosen[0]), int(chosen[-1]) + 1)
+            pieces.append(values if _is_a_run(chosen) else values[chosen - chosen[0]])
         joined: Array = pieces[0] if len(pieces) == 1 else stack(pieces)
         return joined
 

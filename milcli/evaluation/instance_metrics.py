@@ -17,12 +17,12 @@ def instance_metrics(scores: Scores, bags: Bags, y: Array) -> Metrics:
     target = scores.target
     areas, hits = [], []
     if bags.instance_labels is not None and target.names:
-        for name, values, wanted in zip(target.output_names, scores.instances.T, target.truth(y).T, strict=True):
-            truth = _truth(bags.instance_labels, np.repeat(wanted, bags.sizes), target, name)
+        for name, values, positive in zip(target.output_names, scores.instances.T, target.truth(y).T, strict=True):
+            truth = _truth(bags.instance_labels, np.repeat(positive, bags.sizes), target, name)
             known = truth != UNKNOWN
             areas.append(auc(values[known], truth[known] == 1))
             keys = truth[segment_argmax(values, bags.offsets)]
-            judged = wanted & (segment_max(truth, bags.offsets) == 1) & (keys != UNKNOWN)
+            judged = positive & (segment_max(truth, bags.offsets) == 1) & (keys != UNKNOWN)
             hits += keys[judged].tolist()
     return {"instance_auc": mean(areas), "key_instance_accuracy": mean(hits)}
 

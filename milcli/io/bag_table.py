@@ -89,14 +89,14 @@ class BagTable:
         return replace(dataset, covariates=covariates_of(self.covariates, dataset, reading, self.source))
 
 
-def _cells(column: Field, reading: Reading, wanted: Feature | None = None) -> Cells:
+def _cells(column: Field, reading: Reading, schema: Feature | None = None) -> Cells:
     cells, place = Texts.of(column.cells), column.places.__getitem__
     numbers, words = column.notation.read_texts(cells, lambda row: (place(row), column.name))
     if np.isinf(numbers).any():
         raise InputError(f"{place(np.isinf(numbers).argmax())}: {quoted(column.name)} is infinite. Correct it.")
     words, bags = words or Texts.repeated("", len(cells)), np.arange(len(cells))
     found = Cells(column.name, numbers, words, place, bags, column.notation, reading, declared=column.kind)
-    return replace(found, name=wanted.name, declared=wanted.kind, spelling=wanted.spelling) if wanted else found
+    return replace(found, name=schema.name, declared=schema.kind, spelling=schema.spelling) if schema else found
 
 
 def _typed(column: Field, reading: Reading) -> Array:
@@ -133,16 +133,16 @@ def _events_among(dataset: Dataset) -> dict[str, Array]:
 
 def covariates_of(columns: Sequence[Field], bags: Dataset, reading: Reading, source: str) -> Dataset:
     """A dataset with one row for each of these bags. Its dates count from the cutoffs, or else from 1970."""
-    wanted = reading.wanted.covariates.features if reading.wanted and reading.wanted.covariates else ()
+    schema = reading.schema.covariates.features if reading.schema and reading.schema.covariates else ()
     verdicts = Verdicts(reading, [column.name for column in columns], are_covariates=True)
     for position, column in enumerate(columns):
-        verdicts.judge(position, _cells(column, reading, wanted[position] if wanted else None))
+        verdicts.judge(position, _cells(column, reading, schema[position] if schema else None))
     verdicts.conclude(source)
     return Dataset(
         InMemory(np.array(list(verdicts.numbers.values()), float).reshape(-1, len(bags)).T),
         np.arange(len(bags) + 1),
         bags.ids,
-        tuple(each.name for each in wanted) or tuple(column.name for column in columns),
+        tuple(each.name for each in schema) or tuple(column.name for column in columns),
         columns=verdicts.columns,
         spellings=verdicts.spellings,
         table={"cutoff": np.zeros(len(bags), "M8[us]") if bags.cutoffs is None else bags.cutoffs},

@@ -105,9 +105,9 @@ class DenseFeatures:
             else:
                 dates = np.full(self._count, "NaT", "M8[us]") if dates is None else dates
                 dates[start : start + len(piece)] = piece
-        name, wanted = self._features.names_or_numbers[feature], self._reading.wanted
+        name, schema = self._features.names_or_numbers[feature], self._reading.schema
         cells = numbers, Texts.joined(words, self._count), runs.log.place, runs.bags_of_input
-        known = self._features.kinds.get(feature), wanted.features[feature].spelling if wanted else ""
+        known = self._features.kinds.get(feature), schema.features[feature].spelling if schema else ""
         return Cells(name, *cells, self._notations.get(feature, Notation()), self._reading, dates, *known)
 
     def _as_read(self) -> Instances:
@@ -157,5 +157,5 @@ def _sorted_on_disk(values: Instances, order: Array, memory: float) -> Iterator[
         for number in np.unique(numbers).tolist():
             buckets[number].append(block[numbers == number])
     for start in range(0, count, size):
-        wanted = order[start : start + size]
-        yield buckets.popleft().instances().matrix()[np.searchsorted(np.sort(wanted), wanted)]
+        rows = order[start : start + size]
+        yield buckets.popleft().instances().matrix()[np.searchsorted(np.sort(rows), rows)]

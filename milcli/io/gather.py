@@ -72,7 +72,7 @@ def _completed(bags: BagTable, runs: Runs, reading: Reading, by_row: bool) -> Ba
         roles[role] = field(role, runs.one_a_bag(values, role, advice, may_be_empty))
     title = runs.log.titles.get("group", "group")
     is_guessed = "group" in own and likely_role_of(title) and not role_of(title) and not reading.layout.group_column
-    if is_guessed and reading.wanted is None and set(map(tick_of, roles["group"].cells)) == {True, False}:
+    if is_guessed and reading.schema is None and set(map(tick_of, roles["group"].cells)) == {True, False}:
         raise InputError(
             f"{bags.source}: {quoted(title)} is named like a column of patients, but says only yes or no. "
             "Make it a feature with --keep-column, or drop it with --ignore-column."

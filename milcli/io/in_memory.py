@@ -30,16 +30,16 @@ from milcli.preprocessing.matching import positions_of
 
 def dataset_of(
     data: Bags | Dataset | Sequence[Any],
-    wanted: Encoding | None = None,
+    schema: Encoding | None = None,
     covariates: Any = None,
     allow_missing: bool = True,
 ) -> Dataset:
     """One matrix (instances, features) or one frame a bag. NaN is a missing value.
 
-    Of frames with names, only the `wanted` columns are read, each as its kind. `covariates` is a frame or a matrix
+    Of frames with names, only the `schema` columns are read, each as its kind. `covariates` is a frame or a matrix
     with one row a bag, in which values may be missing only with `allow_missing`.
     """
-    reading = Reading(wanted=wanted, use_labels="ignored", allow_missing=True, memory=math.inf)
+    reading = Reading(schema=schema, use_labels="ignored", allow_missing=True, memory=math.inf)
     dataset = (
         data.as_dataset() if isinstance(data, Bags) else data if isinstance(data, Dataset) else _of_items(data, reading)
     )
@@ -69,7 +69,7 @@ def _of_items(data: Sequence[Any], reading: Reading) -> Dataset:
             "Pass DataFrames for all bags, or for none."
         )
     matrices = [_matrix(item, number) for number, item in enumerate(items)]
-    width = len(reading.wanted.columns) if reading.wanted else matrices[0].shape[1]
+    width = len(reading.schema.columns) if reading.schema else matrices[0].shape[1]
     for number, matrix in enumerate(matrices):
         if matrix.shape[1] != width:
             raise InputError(f"Bag {number} has {matrix.shape[1]} features, and needs {width}.")
@@ -106,7 +106,7 @@ def _covariates(given: Any, bags: Dataset, reading: Reading) -> Dataset:
         columns = dict(enumerate(map(arrow_of, matrix.reshape(len(bags), -1).T.tolist())))
         sheet = Sheet.of([f"c{number + 1}" for number in columns], Batch(source, np.arange(len(bags)) + 1, columns))
     table = TextTable.of(sheet, source)
-    if reading.wanted and not reading.covariate_names:
+    if reading.schema and not reading.covariate_names:
         raise InputError(
             f"The model was trained without covariates, and so cannot use {listed(table.names)}. Leave them out."
         )

@@ -138,7 +138,7 @@ class Cells:
         cells = cells.compacted()
         column = Column(self.name, self.declared or "category", texts(cells.distinct), cells.codes)
         kind = self.declared or ("category" if self.reading.keeps(self.name) else kind_of(column))
-        if kind == "category" and not (self.declared and self.reading.wanted):
+        if kind == "category" and not (self.declared and self.reading.schema):
             self._check_categories(cells)
         return replace(column, kind=kind)
 
@@ -199,7 +199,7 @@ class Verdicts:
 
     def conclude(self, source: str, empty: Sequence[int] = ()) -> None:
         """Refuses all that is wrong at one go. Ids are left out instead, unless they are all that there is."""
-        titles, advice, may_drop = self._titles, self._reading.gap_advice, not self._reading.wanted
+        titles, advice, may_drop = self._titles, self._reading.gap_advice, not self._reading.schema
         ids = self.ids if len(self.ids) < len(titles) else []
         faults = [(titles[position], fault) for position, fault in self._faults.items() if position not in ids]
         messages = [self._message(title, *fault.args) for title, fault in faults[:_DESCRIBED]]
@@ -222,7 +222,7 @@ class Verdicts:
 
     def _message(self, title: str, where: str, holds: str, advice: str) -> str:
         drop = "it from --covariates" if self._are_covariates else f"the column with --ignore-column {quoted(title)}"
-        if self._reading.wanted:
+        if self._reading.schema:
             advice = advice or "Give the column as it was in training"
         else:
             advice = f"{advice}, or drop {drop}" if advice else f"Drop {drop}"

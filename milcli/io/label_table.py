@@ -111,7 +111,7 @@ class LabelTable:
                 f"here, such as {' for '.join(map(quoted, misses[0]))}. If they are the same, spell both alike."
             )
         outcome = self.roles.get(self._reading.outcomes[-1])
-        if outcome is None or not self._folder or self._reading.use_labels != "required" or self._reading.wanted:
+        if outcome is None or not self._folder or self._reading.use_labels != "required" or self._reading.schema:
             return
         pairs = list(zip(self._ids, self._fields[outcome].cells, strict=True))
         first = 0 if self._has_header or self._ids[0] in used else 1  # it may be a header of unknown names
@@ -174,8 +174,8 @@ def _rows_by(cells: Sequence[str]) -> dict[str, list[int]]:
     return {cell: rows for cell, rows in found.items() if cell}
 
 
-def _by_name(wanted: str | None) -> str | None:
-    return wanted if position_of(wanted) is None else None
+def _by_name(reference: str | None) -> str | None:
+    return reference if position_of(reference) is None else None
 
 
 def _for_table(reading: Reading, data_has_columns: bool) -> Reading:
@@ -190,7 +190,7 @@ def _for_table(reading: Reading, data_has_columns: bool) -> Reading:
     return Reading(
         layout=Layout(label_column=typed.label_column, encoding=typed.encoding, **strict),
         remembered=Layout(**lenient),
-        wanted=Encoding((), cutoffs=reading.needs("cutoff")),
+        schema=Encoding((), cutoffs=reading.needs("cutoff")),
         use_labels="required" if reading.labelled_only else reading.use_labels,
         label_kind=reading.label_kind,
     )
@@ -199,7 +199,7 @@ def _for_table(reading: Reading, data_has_columns: bool) -> Reading:
 def _covariates(table: TextTable, reading: Reading) -> list[int]:
     """The columns of the model's covariates, or else of those that --covariates names."""
     names = table.names
-    if reading.wanted is None:
+    if reading.schema is None:
         items = items_of(reading.layout.covariates or reading.hints.covariates, names)
         found = (typed_columns("--covariates", item, names, table.where, patterns=True) for item in items)
         return list(dict.fromkeys(column for columns in found for column in columns))

@@ -157,7 +157,7 @@ class Reading:
     layout: Layout = _STANDARD  # typed now, so the file must agree with it
     remembered: Layout | None = None  # the model's, used as far as it fits the file
     labels: tuple[str, ...] = ()  # tables that, joined, give each bag's label and perhaps its group
-    wanted: Encoding | None = None  # only these columns are parsed, each as its kind
+    schema: Encoding | None = None  # only these columns are parsed, each as its kind
     use_labels: Literal["required", "optional", "ignored"] = "required"
     allow_missing: bool = False  # a missing value is NaN, not an error
     positive_label: str | None = None  # for labels that belong to rows
@@ -174,12 +174,12 @@ class Reading:
         return self.remembered or _STANDARD
 
     @property
-    def wanted_names(self) -> tuple[str, ...]:
-        return self.wanted.names if self.wanted else ()
+    def schema_names(self) -> tuple[str, ...]:
+        return self.schema.names if self.schema else ()
 
     @property
     def covariate_names(self) -> tuple[str, ...]:
-        return self.wanted.covariates.names if self.wanted and self.wanted.covariates else ()
+        return self.schema.covariates.names if self.schema and self.schema.covariates else ()
 
     @property
     def multi_label(self) -> bool:
@@ -188,7 +188,7 @@ class Reading:
     @property
     def only_shows_labels(self) -> bool:
         """Whether labels are merely shown beside a model's scores, so that a bag may lack its own."""
-        return self.use_labels == "optional" and self.wanted is not None and not self.multi_label
+        return self.use_labels == "optional" and self.schema is not None and not self.multi_label
 
     @property
     def outcomes(self) -> tuple[str, ...]:
@@ -200,7 +200,7 @@ class Reading:
         """What to do about a missing value, or None if it is allowed."""
         flag = (
             "fill such gaps with predict --impute"
-            if self.wanted and self.use_labels == "ignored"
+            if self.schema and self.use_labels == "ignored"
             else "train with --impute"
         )
         return None if self.allow_missing else f"Fill it in, or {flag}."
@@ -219,7 +219,7 @@ class Reading:
                 role in self.outcomes or (role != "label" and bool(self.layout.column(role)))
             )
         if role == "cutoff":
-            return self.wanted is None or self.wanted.cutoffs or bool(self.layout.cutoff_column)
+            return self.schema is None or self.schema.cutoffs or bool(self.layout.cutoff_column)
         if role == "group":
             return self.use_labels != "ignored" or self.merge_groups
         if role == "instance_label":

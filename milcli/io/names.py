@@ -61,14 +61,14 @@ def is_index(name: str) -> bool:
     return bool(_INDEX.fullmatch(name))
 
 
-def position_of(wanted: str | None) -> int | None:
-    return int(wanted) - 1 if wanted and re.fullmatch(r"[1-9][0-9]{0,8}", wanted) else None
+def position_of(reference: str | None) -> int | None:
+    return int(reference) - 1 if reference and re.fullmatch(r"[1-9][0-9]{0,8}", reference) else None
 
 
-def named(wanted: str, names: Sequence[str]) -> list[int]:
+def named(reference: str, names: Sequence[str]) -> list[int]:
     """The columns of exactly this name or, failing that, of this name in another case or spacing."""
-    exact = [column for column, name in enumerate(names) if name == wanted]
-    return exact or [column for column, name in enumerate(names) if name_key(name) == name_key(wanted)]
+    exact = [column for column, name in enumerate(names) if name == reference]
+    return exact or [column for column, name in enumerate(names) if name_key(name) == name_key(reference)]
 
 
 def items_of(values: Sequence[str], names: Sequence[str]) -> list[str]:
@@ -80,28 +80,28 @@ def items_of(values: Sequence[str], names: Sequence[str]) -> list[str]:
     return items
 
 
-def is_pattern(wanted: str, names: Sequence[str]) -> bool:
-    return any(sign in wanted for sign in "*?[") and not named(wanted, names)
+def is_pattern(reference: str, names: Sequence[str]) -> bool:
+    return any(sign in reference for sign in "*?[") and not named(reference, names)
 
 
-def matching(wanted: str, names: Sequence[str]) -> list[int]:
+def matching(reference: str, names: Sequence[str]) -> list[int]:
     """The columns that a name or a pattern means."""
-    if not is_pattern(wanted, names):
-        return named(wanted, names)
-    return [column for column, name in enumerate(names) if name and fnmatchcase(name.casefold(), wanted.casefold())]
+    if not is_pattern(reference, names):
+        return named(reference, names)
+    return [column for column, name in enumerate(names) if name and fnmatchcase(name.casefold(), reference.casefold())]
 
 
-def typed_columns(flag: str, wanted: str, names: Sequence[str], where: str, patterns: bool = False) -> list[int]:
+def typed_columns(flag: str, reference: str, names: Sequence[str], where: str, patterns: bool = False) -> list[int]:
     """The columns that a flag means: by name, or else by position."""
-    found = matching(wanted, names) if patterns else named(wanted, names)
-    position = position_of(wanted)
+    found = matching(reference, names) if patterns else named(reference, names)
+    position = position_of(reference)
     if position is not None and position < len(names):
         if found and found != [position]:
-            warn(f"{where}: {flag} {wanted} is taken as the column of that name, not as a position.")
+            warn(f"{where}: {flag} {reference} is taken as the column of that name, not as a position.")
         return found or [position]
     if not found:
         columns = f"are {listed(names)}" if any(names) else f"have no names, only positions up to {len(names)}"
-        several = flag == "--label-column" and not patterns and any(sign in wanted for sign in ",*")
+        several = flag == "--label-column" and not patterns and any(sign in reference for sign in ",*")
         advice = " Several label columns need --task multi-label." if several else ""
-        raise InputError(f"{where}: {flag} {quoted(wanted)} matches no column. The columns {columns}.{advice}")
+        raise InputError(f"{where}: {flag} {quoted(reference)} matches no column. The columns {columns}.{advice}")
     return found

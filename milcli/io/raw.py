@@ -31,7 +31,7 @@ def with_scaffolds(dataset: Dataset, reading: Reading) -> Dataset:
     ((commonest, count),) = Counter(scaffolds).most_common(1)
     if count <= ONE_SERIES * len(dataset):
         return replace(dataset, scaffolds=scaffolds)
-    if reading.use_labels == "required" and reading.wanted is None and dataset.groups is None:
+    if reading.use_labels == "required" and reading.schema is None and dataset.groups is None:
         warn(
             f"{dataset.source}: {count} of the {len(dataset)} molecules have the scaffold {quoted(commonest)}, so "
             "folds cannot follow the scaffold. The results hold for this series, and not for new chemistry."

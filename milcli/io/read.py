@@ -71,7 +71,7 @@ def _label_table(reading: Reading, data_has_columns: bool, folder: str | None = 
         return LabelTable(reading, data_has_columns, folder) if is_needed else None
     if reading.layout.labelled_only:
         raise InputError("--labelled-only picks the bags that have a label in a table. Give one with --labels.")
-    if reading.layout.covariates and reading.wanted is None:
+    if reading.layout.covariates and reading.schema is None:
         raise InputError("--covariates names columns of a table with one row a bag. Give it with --labels.")
     return None
 

@@ -91,7 +91,7 @@ class Roles:
     def __init__(self, header: Header, reading: Reading) -> None:
         self._header, self._reading, self._names = header, reading, header.names
         declared = items_of(reading.layout.text_column + reading.layout.smiles_column, header.names)
-        self._features = set(map(name_key, (*reading.wanted_names, *declared)))
+        self._features = set(map(name_key, (*reading.schema_names, *declared)))
         self._usual = {
             column: role
             for column, name in enumerate(header.names)
@@ -111,10 +111,12 @@ class Roles:
             if role not in self.columns and self._is_open(column):
                 self.columns[role] = column
         self._take_likely()
-        for wanted in items_of(reading.layout.ignore_column, self._names):  # last, so that `*_id` spares the bag's id
-            self._ignored.update(self._typed("--ignore-column", wanted, patterns=True))
-        for wanted in items_of(reading.hints.ignore_column, self._names):
-            self._ignored.update(filter(self._is_open, matching(wanted, self._names)))
+        for reference in items_of(
+            reading.layout.ignore_column, self._names
+        ):  # last, so that `*_id` spares the bag's id
+            self._ignored.update(self._typed("--ignore-column", reference, patterns=True))
+        for reference in items_of(reading.hints.ignore_column, self._names):
+            self._ignored.update(filter(self._is_open, matching(reference, self._names)))
 
     def spare(self) -> list[int]:
         """The columns that have no role and are not ignored."""
@@ -152,13 +154,13 @@ class Roles:
     def _named_like(self, role: str | None) -> list[int]:
         return [column for column, each in self._usual.items() if each == role and self._is_open(column)]
 
-    def _typed(self, flag: str, wanted: str, patterns: bool = False) -> list[int]:
-        return typed_columns(flag, wanted, self._names, self._header.where, patterns)
+    def _typed(self, flag: str, reference: str, patterns: bool = False) -> list[int]:
+        return typed_columns(flag, reference, self._names, self._header.where, patterns)
 
     def _take_typed(self, layout: Layout) -> None:
-        for wanted in items_of(layout.ignore_column, self._names):
-            if not is_pattern(wanted, self._names):
-                self._ignored.update(self._typed("--ignore-column", wanted))
+        for reference in items_of(layout.ignore_column, self._names):
+            if not is_pattern(reference, self._names):
+                self._ignored.update(self._typed("--ignore-column", reference))
         for role in ROLES:
             name = layout.column(role)
             if role == "label" and self._reading.multi_label:
@@ -169,9 +171,9 @@ class Roles:
             items = items_of(layout.label_column, self._names)
             self._take_labels([self._labels(item, self._typed("--label-column", item, True)) for item in items])
 
-    def _labels(self, wanted: str, found: list[int]) -> list[int]:
+    def _labels(self, reference: str, found: list[int]) -> list[int]:
         """A pattern passes over the columns that have another role."""
-        if not is_pattern(wanted, self._names):
+        if not is_pattern(reference, self._names):
             return found
         return [each for each in found if self._may_take("label", each) and self._usual.get(each, "label") == "label"]
 
@@ -198,17 +200,17 @@ class Roles:
             ]
             if all(found):  # a label whose column is absent would pass for one that no bag has
                 self._take_labels(found)
-        for wanted in items_of(hints.ignore_column, self._names):
-            self._ignored.update(filter(self._is_open, named(wanted, self._names)))
-            column = position_of(wanted)
+        for reference in items_of(hints.ignore_column, self._names):
+            self._ignored.update(filter(self._is_open, named(reference, self._names)))
+            column = position_of(reference)
             if column is not None and column < len(self._names) and self._is_open(column):
                 usual = self._usual.get(column)
                 if usual not in ("bag", "label") or usual in self.columns or self._named_like(usual) != [column]:
                     self._ignored.add(column)
 
-    def _remembered(self, role: str, wanted: str) -> list[int]:
-        found = [column for column in named(wanted, self._names) if self._may_take(role, column)]
-        column = position_of(wanted)
+    def _remembered(self, role: str, reference: str) -> list[int]:
+        found = [column for column in named(reference, self._names) if self._may_take(role, column)]
+        column = position_of(reference)
         if found or column is None or column >= len(self._names) or not self._may_take(role, column):
             return found
         if self._is_apart and role not in ("x", "y"):
@@ -229,7 +231,7 @@ class Roles:
                 continue
             self._ignored.update(found)  # as a feature, a second label would give the answer away
             names = [self._names[column] for column in found if column not in self._header.usual]
-            if names and role in self.columns and reading.wanted is None:
+            if names and role in self.columns and reading.schema is None:
                 warn(
                     f"{self._header.where}: {listed(names)} is named like a {role} column, so it is not a feature. "
                     "To use it as one, give --keep-column."
@@ -332,8 +334,8 @@ def _takes_rows_for_bags(header: Header, roles: Roles, reading: Reading) -> bool
 def _likely_kind(header: Header, column: int, reading: Reading) -> Kind | None:
     """As the model, the flags or its first cells have it."""
     name = header.names[column]
-    if reading.wanted:
-        return next((each.kind for each in reading.wanted.features if name_key(each.name) == name_key(name)), None)
+    if reading.schema:
+        return next((each.kind for each in reading.schema.features if name_key(each.name) == name_key(name)), None)
     cells = Texts.of(header.head(column))
     sample = Column(name, "category", texts(cells.distinct), cells.codes)
     declared = _declared_kinds(header, reading).get(column)
@@ -343,8 +345,8 @@ def _likely_kind(header: Header, column: int, reading: Reading) -> Kind | None:
 def _declared_kinds(header: Header, reading: Reading) -> dict[int, Kind]:
     declared = dict(header.kinds)
     for kind in ENCODERS:
-        for wanted in items_of(getattr(reading.layout, f"{kind}_column", ()), header.names):
-            declared |= dict.fromkeys(typed_columns(f"--{kind}-column", wanted, header.names, header.where), kind)
+        for reference in items_of(getattr(reading.layout, f"{kind}_column", ()), header.names):
+            declared |= dict.fromkeys(typed_columns(f"--{kind}-column", reference, header.names, header.where), kind)
     return declared
 
 
@@ -353,7 +355,7 @@ def _is_row_numbers(header: Header, column: int, reading: Reading) -> bool:
     name = header.names[column]
     if not is_index(name) or column in header.usual or column in header.only_features:
         return False
-    if name and (name in reading.wanted_names or reading.keeps(name)):
+    if name and (name in reading.schema_names or reading.keeps(name)):
         return False
     cells = [cell for cell in header.head(column) if is_number(cell)] if name.lower() == "index" else []
     if not all(map(str.isdecimal, cells)):
@@ -370,9 +372,9 @@ def _features(
     check_count(sum(widths.get(column, 1) for column in spare), where)
     slots = [(column, item) for column in spare for item in range(widths.get(column, 1))]
     names = tuple(header.names[column] + (f"_{item + 1}" if column in widths else "") for column, item in slots)
-    if reading.wanted:
-        positions = positions_of(reading.wanted_names, names if header.is_named else None, len(slots), where)
-        slots, names = [slots[position] for position in positions], reading.wanted_names
+    if reading.schema:
+        positions = positions_of(reading.schema_names, names if header.is_named else None, len(slots), where)
+        slots, names = [slots[position] for position in positions], reading.schema_names
     elif not slots:
         raise InputError(f"{where}: there are no features. Add at least one column of numbers.")
     elif header.is_named:
@@ -388,9 +390,9 @@ def _features(
             )
     declared = _declared_kinds(header, reading)
     kinds = {feature: declared[column] for feature, (column, _) in enumerate(slots) if column in declared}
-    if reading.wanted:
-        kinds = dict(enumerate(feature.kind for feature in reading.wanted.features))
-    own_names = names if header.is_named or reading.wanted else None
+    if reading.schema:
+        kinds = dict(enumerate(feature.kind for feature in reading.schema.features))
+    own_names = names if header.is_named or reading.schema else None
     return Features([titles[column] for column, _ in slots], own_names, kinds), columns
 
 
@@ -408,22 +410,24 @@ def _roles_without_names(header: Header, reading: Reading, needs_bag: bool) -> R
     if header.only_features:
         ways = [(header, replace(hints, ignore_column=(), coordinates=None)), (header, hints)]
     tried = []
-    for each, remembered in ways if reading.wanted else ways[:1]:
+    for each, remembered in ways if reading.schema else ways[:1]:
         tried.append(Roles(each, replace(reading, remembered=remembered)))
-        if len(tried[-1].spare()) == len(reading.wanted_names):
+        if len(tried[-1].spare()) == len(reading.schema_names):
             return tried[-1]
     return tried[0]
 
 
 def _without_label(layout: Layout) -> Layout:
     """The layout of the same file with its label columns cut out."""
-    labels = [position for wanted in items_of(layout.label_column, ()) if (position := position_of(wanted)) is not None]
+    labels = [
+        position for reference in items_of(layout.label_column, ()) if (position := position_of(reference)) is not None
+    ]
 
-    def moved(wanted: str) -> str:
-        position = position_of(wanted)
-        return wanted if position is None else str(position + 1 - sum(label < position for label in labels))
+    def moved(reference: str) -> str:
+        position = position_of(reference)
+        return reference if position is None else str(position + 1 - sum(label < position for label in labels))
 
-    roles = {role: moved(wanted) for role in ROLES if (wanted := layout.column(role))}
+    roles = {role: moved(reference) for role in ROLES if (reference := layout.column(role))}
     return Layout(
         bag_column=roles.get("bag"),
         instance_column=roles.get("instance"),
@@ -439,7 +443,7 @@ def role_names(reading: Reading) -> Callable[[str], bool]:
     typed = [layout.column(role) for layout in layouts for role in ROLES]
     typed += [name for layout in layouts for name in items_of(layout.label_column + layout.covariates, ())]
     typed += [*items_of(reading.layout.text_column + reading.layout.smiles_column, ()), "text", "smiles"]
-    typed += [each.name for each in (reading.wanted.features if reading.wanted else ()) if each.kind in RAW]
+    typed += [each.name for each in (reading.schema.features if reading.schema else ()) if each.kind in RAW]
     known = {name_key(name) for name in typed if name and position_of(name) is None}
     roles = ROLES if reading.hints.header else ["bag"]  # in a file without a header, "target" is more likely a label
     return lambda cell: role_of(cell) in roles or name_key(cell) in known

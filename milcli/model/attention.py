@@ -7,8 +7,8 @@ import numpy as np
 
 from milcli.data.arrays import Array, Matrix, is_sparse, segment_max
 from milcli.data.bags import Bags
-from milcli.model.state import SCALING, State, conforms, require, scaling_from, shaped
-from milcli.preprocessing.scaling import Scaling
+from milcli.data.state import State, conforms, require, shaped
+from milcli.preprocessing.scaling import SCALING, Scaling, scaling_from
 
 LIMIT = 8.0  # of a scaled value
 

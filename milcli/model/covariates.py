@@ -8,12 +8,12 @@ import numpy as np
 from milcli.data.arrays import Array, Matrix, dense
 from milcli.data.bags import Bags
 from milcli.data.instances import Instances
+from milcli.data.state import State, conforms, require
 from milcli.errors import InputError
 from milcli.model.forest import Forest, InstanceForest
 from milcli.model.kernel_machine import KernelMachine
 from milcli.model.linear import LinearModel
 from milcli.model.scorer import Scorer, scorer_from, state_of
-from milcli.model.state import State, conforms, require
 
 _INNER: list[type[Scorer]] = [LinearModel, Forest, InstanceForest, KernelMachine]
 

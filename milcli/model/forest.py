@@ -7,10 +7,10 @@ import numpy as np
 
 from milcli.data.arrays import Array, Matrix, dense
 from milcli.data.bags import Bags
-from milcli.model.state import SCALING, State, conforms, require, scaling_from, shaped
+from milcli.data.state import State, conforms, require, shaped
 from milcli.model.summaries import STATISTICS, batches, evidence_of, summarise
 from milcli.model.trees import LARGEST, TREES, Trees
-from milcli.preprocessing.scaling import Scaling
+from milcli.preprocessing.scaling import SCALING, Scaling, scaling_from
 
 
 @dataclass(frozen=True, eq=False)

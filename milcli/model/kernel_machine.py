@@ -8,10 +8,10 @@ import numpy as np
 
 from milcli.data.arrays import Array, Matrix, is_sparse, segment_max
 from milcli.data.bags import Bags
+from milcli.data.state import NUMBER, State, conforms, require, shaped
 from milcli.model.kernels import Kernel, KernelMap
 from milcli.model.pooling import WEIGHTINGS, raise_peaks, set_weights
-from milcli.model.state import NUMBER, SCALING, State, conforms, require, scaling_from, shaped
-from milcli.preprocessing.scaling import Scaling
+from milcli.preprocessing.scaling import SCALING, Scaling, scaling_from
 
 POOLINGS = ("max", "nearest", *WEIGHTINGS)
 ANCHORS = 2048

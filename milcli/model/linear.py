@@ -7,9 +7,9 @@ import numpy as np
 
 from milcli.data.arrays import Array, Matrix
 from milcli.data.bags import Bags
-from milcli.model.state import SCALING, State, conforms, require, scaling_from, shaped
+from milcli.data.state import State, conforms, require, shaped
 from milcli.model.summaries import MOMENTS, batches, evidence_of, means, slopes_of, summarise
-from milcli.preprocessing.scaling import Scaling
+from milcli.preprocessing.scaling import SCALING, Scaling, scaling_from
 
 LIMIT = 5.0  # standard deviations, to which a statistic is clipped
 

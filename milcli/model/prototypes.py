@@ -7,10 +7,10 @@ import numpy as np
 
 from milcli.data.arrays import Array, blocks, squared_norms
 from milcli.data.bags import Bags
+from milcli.data.state import NUMBER, State, conforms, require, shaped
 from milcli.model.concept import squared_distances
 from milcli.model.instancewise import measured
-from milcli.model.state import NUMBER, SCALING, State, conforms, require, scaling_from, shaped
-from milcli.preprocessing.scaling import Scaling
+from milcli.preprocessing.scaling import SCALING, Scaling, scaling_from
 
 _ARRAYS = ("points", "scales", "support", "coefficients")
 _STATE = {**SCALING, **dict.fromkeys(_ARRAYS, np.ndarray), "bias": NUMBER, "gamma": NUMBER}

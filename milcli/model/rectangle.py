@@ -7,9 +7,9 @@ import numpy as np
 
 from milcli.data.arrays import Array, segment_max
 from milcli.data.bags import Bags
+from milcli.data.state import State, conforms, require, shaped
 from milcli.model.instancewise import measured
-from milcli.model.state import SCALING, State, conforms, require, scaling_from, shaped
-from milcli.preprocessing.scaling import Scaling
+from milcli.preprocessing.scaling import SCALING, Scaling, scaling_from
 
 _ARRAYS = ("features", "low", "high")
 

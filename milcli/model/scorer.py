@@ -5,7 +5,7 @@ from typing import ClassVar, Protocol, Self
 
 from milcli.data.arrays import Array
 from milcli.data.bags import Bags
-from milcli.model.state import State, conforms, require
+from milcli.data.state import State, conforms, require
 
 
 class Scorer(Protocol):

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from milcli.data.arrays import Array, blocks
-from milcli.model.state import NUMBER, State, require, shaped
+from milcli.data.state import NUMBER, State, require, shaped
 
 LARGEST = 1e30  # trees split in single precision
 STRIDE = 4  # steps down a tree, between two looks at who has reached a leaf

@@ -25,22 +25,22 @@ def is_encoded(dataset: Dataset, encoding: Encoding) -> bool:
     return dataset.features == encoding.columns or _is_nameless(dataset, encoding)
 
 
-def aligned(dataset: Dataset, wanted: Encoding) -> Dataset:
+def aligned(dataset: Dataset, schema: Encoding) -> Dataset:
     """The dataset with just the wanted features, each of its kind. Values that lie in files stay there."""
-    if wanted.cutoffs and dataset.cutoffs is None:
+    if schema.cutoffs and dataset.cutoffs is None:
         raise InputError(f"{dataset.source}: the model needs each bag's cutoff. Give a table of them with --labels.")
-    if not wanted.cutoffs:
+    if not schema.cutoffs:
         dataset = replace(dataset, roles={role: name for role, name in dataset.roles.items() if role != "cutoff"})
-    names = None if _is_nameless(dataset, wanted) else dataset.features
-    if dataset.instances.sparse and names and shares_a_name(names, wanted.names):
-        if others := [feature.name for feature in wanted.features if feature.kind != "number"]:
+    names = None if _is_nameless(dataset, schema) else dataset.features
+    if dataset.instances.sparse and names and shares_a_name(names, schema.names):
+        if others := [feature.name for feature in schema.features if feature.kind != "number"]:
             raise InputError(f"{dataset.source}: sparse instances cannot hold {listed(others)}. Give a table.")
-        matrix = spread(dataset.instances.matrix(), names, wanted.names)
-        return replace(dataset, instances=InMemory(matrix), features=wanted.names)
-    positions = positions_of(wanted.names, names, len(dataset.features), dataset.source)
+        matrix = spread(dataset.instances.matrix(), names, schema.names)
+        return replace(dataset, instances=InMemory(matrix), features=schema.names)
+    positions = positions_of(schema.names, names, len(dataset.features), dataset.source)
     column_of = {name: column for column, name in enumerate(dataset.numbers)}
     numbers, columns = [], {}
-    for feature, position in zip(wanted.features, positions, strict=True):
+    for feature, position in zip(schema.features, positions, strict=True):
         name = dataset.features[position]
         if feature.kind == "number" and name in column_of:
             numbers.append(column_of[name])
@@ -51,12 +51,12 @@ def aligned(dataset: Dataset, wanted: Encoding) -> Dataset:
         instances = SideBySide([instances], np.array(numbers, int))
         if isinstance(dataset.instances, InMemory) or (dataset.instances.is_held and columns):
             instances = InMemory(instances.matrix())
-    return replace(dataset, instances=instances, features=wanted.names, columns=columns)
+    return replace(dataset, instances=instances, features=schema.names, columns=columns)
 
 
-def _is_nameless(dataset: Dataset, wanted: Encoding) -> bool:
+def _is_nameless(dataset: Dataset, schema: Encoding) -> bool:
     names = dataset.features
-    return names == numbered_features(len(names)) and not set(wanted.names) <= set(names)
+    return names == numbered_features(len(names)) and not set(schema.names) <= set(names)
 
 
 def _as_kind(dataset: Dataset, name: str, feature: Feature) -> Column:
@@ -89,23 +89,23 @@ def category_of(number: float) -> str:
 
 
 def positions_of(
-    wanted: Sequence[str], names: Sequence[str] | None, count: int, where: str, owner: str = "the model"
+    expected: Sequence[str], names: Sequence[str] | None, count: int, where: str, owner: str = "the model"
 ) -> list[int]:
     """Where each of `owner`'s features stands among `count` others, which have these `names` or none."""
     if names is None:
-        if count != len(wanted):
+        if count != len(expected):
             raise InputError(
-                f"{where}: {counted(count, 'feature')}, but {owner} has {len(wanted)}. Give the same features in the same order."
+                f"{where}: {counted(count, 'feature')}, but {owner} has {len(expected)}. Give the same features in the same order."
             )
         return list(range(count))
-    found = _find(wanted, names, reserved=set(wanted))
-    missing = [name for name, position in zip(wanted, found, strict=True) if position < 0]
+    found = _find(expected, names, reserved=set(expected))
+    missing = [name for name, position in zip(expected, found, strict=True) if position < 0]
     if not missing:
         used = {names[position] for position in found}
         refuse_twins((name for name in names if name in used), where)
         return found
     renamed = len(missing) == count or list(names) == [f"f{number}" for number in range(count)]
-    if renamed and tuple(wanted) == numbered_features(count):
+    if renamed and tuple(expected) == numbered_features(count):
         warn(f"{where}: the features of {owner} have no names, so {listed(names, 3)} are matched by position.")
         return list(range(count))
     raise InputError(
@@ -119,19 +119,19 @@ def refuse_twins(names: Iterable[str], where: str) -> None:
             raise InputError(f"{where}: {times} columns are named {quoted(name)}. Rename or remove one.")
 
 
-def shares_a_name(names: Iterable[str], wanted: Iterable[str]) -> bool:
-    return not set(map(name_key, wanted)).isdisjoint(map(name_key, names))
+def shares_a_name(names: Iterable[str], expected: Iterable[str]) -> bool:
+    return not set(map(name_key, expected)).isdisjoint(map(name_key, names))
 
 
-def spread(values: Matrix, names: Sequence[str], wanted: Sequence[str]) -> Matrix:
+def spread(values: Matrix, names: Sequence[str], expected: Sequence[str]) -> Matrix:
     """A sparse matrix with the wanted columns. What it lacks is 0, and what it has besides is dropped."""
     from scipy import sparse
 
-    found = np.array(_find(names, wanted), int)
+    found = np.array(_find(names, expected), int)
     cells = sparse.coo_array(values)
     kept = found[cells.col] >= 0
     places = cells.row[kept], found[cells.col[kept]]
-    return sparse.csr_array((cells.data[kept], places), shape=(values.shape[0], len(wanted)))
+    return sparse.csr_array((cells.data[kept], places), shape=(values.shape[0], len(expected)))
 
 
 def _find(sought: Sequence[str], names: Sequence[str], reserved: Container[str] = ()) -> list[int]:

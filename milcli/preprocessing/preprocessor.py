@@ -68,19 +68,19 @@ class Preprocessor:
         return replace(self, encoders={name: each.given(options) for name, each in self.encoders.items()})
 
     @cached_property
-    def wanted(self) -> Encoding:
+    def schema(self) -> Encoding:
         """What reading must give: the features and the covariates, each of its kind, and perhaps cutoffs."""
         return Encoding(
-            tuple(map(self._feature, self.features)), self.covariates.wanted if self.covariates else None, self.cutoffs
+            tuple(map(self._feature, self.features)), self.covariates.schema if self.covariates else None, self.cutoffs
         )
 
     @cached_property
     def encoding(self) -> Encoding:
         """The columns of the bags and of their covariates, which include those that encoders make."""
-        asked = self.covariates.wanted.features if self.covariates else ()
+        asked = self.covariates.schema.features if self.covariates else ()
         made = [Feature(name, each.kind, each.covariate_columns) for name, each in self.encoders.items()]
         covariates = (*asked, *(feature for feature in made if feature.categories))
-        return replace(self.wanted, covariates=Encoding(covariates) if covariates else None)
+        return replace(self.schema, covariates=Encoding(covariates) if covariates else None)
 
     def transform(self, dataset: Dataset) -> Bags:
         """The same bags in the same order. Columns are found by name, and numbers that lie in files stay there."""
@@ -125,7 +125,7 @@ class Preprocessor:
         return Feature(name, encoder.kind, encoder.columns, spelling) if encoder else Feature(name, spelling=spelling)
 
     def _encoded(self, dataset: Dataset) -> Bags:
-        dataset = aligned(dataset, self.wanted)
+        dataset = aligned(dataset, self.schema)
         fields = dataset.shared_fields()
         if not self.encoders:
             return Bags(encoding=self.encoding, **fields)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from milcli.data.arrays import Array, Matrix, is_sparse
+from milcli.data.state import State, shaped
 from milcli.data.statistics import Statistics, reciprocal
 
 SINGLE_RANGE = 1e30  # a factor beyond this, or under its reciprocal, is not safe in single precision
@@ -40,3 +41,10 @@ class Scaling:
 
         shifts = sparse.csr_array(np.ones((values.shape[0], 1))) @ sparse.csr_array(self.shift[None])
         return (values - shifts) @ sparse.diags_array(self.factor, format="csr")
+
+
+SCALING = {"shift": np.ndarray, "factor": np.ndarray}  # its form in a scorer's state
+
+
+def scaling_from(state: State, width: int) -> Scaling:
+    return Scaling(shaped(state["shift"], width), shaped(state["factor"], width))

@@ -6,9 +6,9 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from milcli.data.state import conforms
 from milcli.errors import InputError, MilError
 from milcli.model.model import Model
-from milcli.model.state import conforms
 from milcli.store.atomic import Output
 from milcli.store.container import DAMAGED, FOREIGN, MAX_BYTES, UnreadableError, looks_packed, pack, unpack
 from milcli.store.content import FORMAT, FORMAT_VERSION, content_of, model_of

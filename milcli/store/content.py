@@ -7,13 +7,13 @@ import numpy as np
 
 from milcli.data.arrays import Array
 from milcli.data.sketch import DIRECTIONS, Sketcher
+from milcli.data.state import NUMBER, State, conforms, require, shaped
 from milcli.model.kinds import SCORERS
 from milcli.model.known_bags import KnownBags
 from milcli.model.model import Model, UsualScores
 from milcli.model.record import Record, TrainingSummary
 from milcli.model.reference import Reference, monitored
 from milcli.model.scorer import scorer_from, state_of
-from milcli.model.state import NUMBER, State, conforms, require, shaped
 from milcli.preprocessing.cleaning import Cleaning
 from milcli.preprocessing.preprocessor import Preprocessor
 from milcli.targets import TASKS

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from milcli.data.sketch import DIRECTIONS
-from milcli.model.state import State, conforms, require
+from milcli.data.state import State, conforms, require
 from milcli.preprocessing.cleaning import UNLIMITED
 from milcli.preprocessing.preprocessor import state_of_format_2
 from milcli.targets import Classes

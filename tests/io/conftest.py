@@ -27,11 +27,11 @@ def write(tmp_path):
 
 @pytest.fixture
 def reading():
-    """Keywords go to `Layout` or to `Reading`, whichever has them. `features` stands for a wanted encoding."""
+    """Keywords go to `Layout` or to `Reading`, whichever has them. `features` stands for a schema."""
 
     def reading(**options):
         if "features" in options:
-            options["wanted"] = Encoding.of_numbers(options.pop("features"))
+            options["schema"] = Encoding.of_numbers(options.pop("features"))
         if "task" in options:
             options["label_kind"] = TASKS[options.pop("task")].label_kind
         layout = Layout(**{key: options.pop(key) for key in declared(Layout) if key in options})

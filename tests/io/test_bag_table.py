@@ -48,7 +48,7 @@ def test_a_bag_with_no_row_left_needs_covariates(cohort):
     fitted = Preprocessor.fit(dataset)
     assert np.isnan(dataset.cells(np.array([3]))["x"]).all()
     np.testing.assert_allclose(fitted.transform(dataset)[2], [[10 / 3, 2]])
-    alone = cohort(PEOPLE + LATE, "bag,date,x\nc,2024-03-01,5\n", wanted=fitted.wanted, use_labels="ignored")
+    alone = cohort(PEOPLE + LATE, "bag,date,x\nc,2024-03-01,5\n", schema=fitted.schema, use_labels="ignored")
     np.testing.assert_allclose(fitted.transform(alone)[0], [[10 / 3, 2]])
 
 
@@ -56,7 +56,7 @@ def test_a_model_takes_the_same_table_without_labels(cohort):
     dataset = cohort(PEOPLE + EARLY, covariates="age,sex")
     fitted = Preprocessor.fit(dataset)
     table = "Sex,bag,cutoff,AGE\nM,b,2024-01-06,60\nF,a,2024-01-10,50\nF,c,2024-03-02,70\n"
-    later = {"wanted": fitted.wanted, "use_labels": "ignored"}
+    later = {"schema": fitted.schema, "use_labels": "ignored"}
     bags, again = fitted.transform(dataset), fitted.transform(cohort(table, **later))
     assert (again.covariates.tolist(), again[0].tolist()) == (bags.covariates.tolist(), bags[0].tolist())
     for lacking, message in (
@@ -121,7 +121,7 @@ def test_covariates_from_python():
     matrices, frame = [np.ones((2, 1)), np.ones((1, 1))], pd.DataFrame({"age": [50.5, 60], "sex": ["F", "M"]})
     fitted = Preprocessor.fit(dataset_of(matrices, covariates=frame))
     for given in (frame[["sex", "age"]], frame.to_numpy()):
-        bags = fitted.transform(dataset_of(matrices, fitted.wanted, given))
+        bags = fitted.transform(dataset_of(matrices, fitted.schema, given))
         assert bags.covariates.tolist() == [[50.5, 1, 0], [60, 0, 1]]
     with pytest.raises(InputError, match="one row for each of the 2 bags"):
         dataset_of(matrices, covariates=np.ones((3, 2)))

@@ -94,7 +94,7 @@ def test_labels_that_are_only_shown_may_have_gaps(tmp_path, kind):
     data, table = tmp_path / "data.csv", tmp_path / "labels.csv"
     data.write_text("bag,label,x\na,1,1\nb,,2\nc,NA,3\n")
     table.write_text("bag,label\nb,\na,1\n")
-    reading = Reading(wanted=Encoding.of_numbers(["x"]), use_labels="optional", label_kind=kind)
+    reading = Reading(schema=Encoding.of_numbers(["x"]), use_labels="optional", label_kind=kind)
     for each in (reading, replace(reading, labels=(str(table),))):
         assert list(read_dataset([str(data)], each).labels) == ["1", "", ""]
         with pytest.raises(InputError, match=r"bag '[bc]'"):

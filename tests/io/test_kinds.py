@@ -27,7 +27,7 @@ def test_the_spellings_of_a_category_become_its_commonest(read, other):
 def test_a_new_category_is_none_of_the_known_ones(read):
     encoding = read(table(pay=["cash", "2", "card"])).encoding
     content = table(pay=["CASH", "wire", "2.0"])
-    for later in (lambda: read(content, wanted=encoding), lambda: encoded(read(content).as_dataset(), encoding)):
+    for later in (lambda: read(content, schema=encoding), lambda: encoded(read(content).as_dataset(), encoding)):
         with pytest.warns(MilWarning, match="new to the model.*'wire' in 'pay'"):
             assert later()[0].tolist() == [[0, 0, 1], [0, 0, 0], [1, 0, 0]]
 
@@ -96,5 +96,5 @@ def test_unclear_dates_are_refused_by_cause(refusal, cells, message):
 
 def test_a_models_column_must_keep_its_kind(read, refusal):
     encoding = read(table(a=["1"], day=["2024-01-01"])).encoding
-    assert "'a' holds 'x', which is not a number" in refusal(table(a=["x"], day=["2024-01-01"]), wanted=encoding)
-    assert "number for dates" in refusal(table(a=["1"], day=["45"]), wanted=encoding)
+    assert "'a' holds 'x', which is not a number" in refusal(table(a=["x"], day=["2024-01-01"]), schema=encoding)
+    assert "number for dates" in refusal(table(a=["1"], day=["45"]), schema=encoding)

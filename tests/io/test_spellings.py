@@ -55,7 +55,7 @@ def test_codes_stay_categories_of_their_own(read, cells):
 
 
 def test_a_model_keeps_to_its_currency(read, refusal):
-    assert "the model's are in '$'" in refusal(column(["€2"]), wanted=read(column(["$1"])).encoding)
+    assert "the model's are in '$'" in refusal(column(["€2"]), schema=read(column(["$1"])).encoding)
 
 
 @pytest.mark.parametrize(
@@ -90,7 +90,7 @@ def test_a_model_remembers_whether_the_day_comes_first(read, refusal):
     unsettled = column(["01/02/2024", "01/03/2024"])
     assert "--date-format" in refusal(unsettled)
     for cell, days in (("25/03/2024", 29), ("03/25/2024", 1)):
-        assert read(unsettled, wanted=read(column([cell])).encoding)[0][0, 0] == days
+        assert read(unsettled, schema=read(column([cell])).encoding)[0][0, 0] == days
 
 
 @pytest.mark.parametrize(

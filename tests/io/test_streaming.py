@@ -57,7 +57,7 @@ def serve(request, write, monkeypatch):
 
 @pytest.mark.parametrize("rows", ORDERS.values(), ids=ORDERS)
 def test_values_that_are_read_once_and_from_a_spool_are_the_same(serve, read, plain, rows):
-    bags = read_bags([serve(as_csv(rows))], Reading(wanted=wanting(("a", "b")), once=True, memory=100))
+    bags = read_bags([serve(as_csv(rows))], Reading(schema=wanting(("a", "b")), once=True, memory=100))
     assert not bags.instances.is_held
     assert list(plain(bags).items()) == list(plain(read(as_csv(rows))).items())
 

@@ -92,7 +92,7 @@ def opened(file: InputFile, reading: Reading) -> tuple[InputFile, Iterator[Conte
 
 def _is_prose(file: InputFile, opening: str, reading: Reading) -> bool:
     """A .txt file that is named by itself is a table, unless the model reads only text and no header names it."""
-    features = reading.wanted.features if reading.wanted else ()
+    features = reading.schema.features if reading.schema else ()
     if file.folder or [feature.kind for feature in features] != ["text"]:
         return file.folder is not None
     return name_key(features[0].name) not in map(name_key, re.split(r'[,;|\t"]', opening))

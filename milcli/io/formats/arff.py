@@ -153,7 +153,7 @@ def _warn_of_other_labels(header: Header, selection: Selection, reading: Reading
     """A file may end in an attribute for each label, and nothing tells those from features."""
     labels = selection.roles.get("label", ())
     others = [header.names[column] for column in {*header.indicators, *header.no_features}.difference(labels)]
-    if labels and others and not reading.wanted and not reading.layout.label_column and not reading.multi_label:
+    if labels and others and not reading.schema and not reading.layout.label_column and not reading.multi_label:
         fate = "are not used" if header.no_features else "are features"
         warn(
             f"{header.where}: {quoted(header.names[labels[0]])} is the label, and {listed(sorted(others))} beside it "

@@ -101,9 +101,9 @@ def _molecules(file: InputFile, reading: Reading, lines: list[int], records: lis
 
 def _name(file: InputFile, kind: str, reading: Reading) -> str:
     """What the model calls its column of this kind."""
-    if reading.wanted is None:
+    if reading.schema is None:
         return kind
-    for feature in reading.wanted.features:
+    for feature in reading.schema.features:
         if feature.kind == kind:
             return feature.name
     raise InputError(f"{file.name}: the model was not trained on files of this kind. Give data like its own.")

@@ -193,9 +193,9 @@ def _unusable(folder: Path, error: Exception) -> InputError:
 def _fetched(name: str, revision: str | None) -> Path:
     """The folder of a network from Hugging Face, which is asked only for what this machine does not have yet."""
     hub, errors = _library("huggingface_hub"), _library("huggingface_hub.errors")
-    wanted = {"repo_id": name, "revision": revision, "allow_patterns": list(FILES)}
+    request = {"repo_id": name, "revision": revision, "allow_patterns": list(FILES)}
     try:
-        folder = Path(hub.snapshot_download(**wanted, local_files_only=True))
+        folder = Path(hub.snapshot_download(**request, local_files_only=True))
         if any(folder.glob(WEIGHTS)):
             return folder
     except errors.HFValidationError:
@@ -206,7 +206,7 @@ def _fetched(name: str, revision: str | None) -> Path:
     if display.get() is None:
         _library("huggingface_hub.utils").disable_progress_bars()
     try:
-        return Path(hub.snapshot_download(**wanted))
+        return Path(hub.snapshot_download(**request))
     except (errors.RepositoryNotFoundError, errors.RevisionNotFoundError):
         raise InputError(
             f"{quoted(name)} is no folder, and Hugging Face has no such network that you may read. Check the name; "

@@ -36,11 +36,13 @@ def name_of(result: Facts, among: list[Facts]) -> str:
 def did_the_bags_help(facts: Facts, results: list[Facts]) -> str | None:
     """The answer for these results, which are of one data set; or None if they were compared with no plain model."""
     reference = facts["reference"] or {"results": []}
-    wanted = results[0]["data"], min(result["label_noise"] for result in results)
+    contest = results[0]["data"], min(result["label_noise"] for result in results)
     gains = [
         each
         for each in reference["results"]
-        if (each["data"], each["label_noise"]) == wanted and each["against"] != reference["method"] and each["interval"]
+        if (each["data"], each["label_noise"]) == contest
+        and each["against"] != reference["method"]
+        and each["interval"]
     ]
     if not gains:
         return None
