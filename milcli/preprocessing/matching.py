@@ -95,7 +95,8 @@ def positions_of(
     if names is None:
         if count != len(expected):
             raise InputError(
-                f"{where}: {counted(count, 'feature')}, but {owner} has {len(expected)}. Give the same features in the same order."
+                f"{where}: {counted(count, 'feature')}, but {owner} has {len(expected)}. "
+                "Give the same features in the same order."
             )
         return list(range(count))
     found = _find(expected, names, reserved=set(expected))
@@ -109,7 +110,8 @@ def positions_of(
         warn(f"{where}: the features of {owner} have no names, so {listed(names, 3)} are matched by position.")
         return list(range(count))
     raise InputError(
-        f"{where}: missing {counted(len(missing), 'feature')} that {owner} has: {listed(missing)}. Add or rename the columns."
+        f"{where}: missing {counted(len(missing), 'feature')} that {owner} has: {listed(missing)}. "
+        "Add or rename the columns."
     )
 
 
