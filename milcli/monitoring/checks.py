@@ -20,7 +20,7 @@ from milcli.targets import Target
 from milcli.targets.metrics import TITLES
 from milcli.training.training_set import TrainingSet
 
-MANY_COPIES = 0.05  # of the bags
+MANY_COPIES = 0.45  # of the bags, as when an export stands twice; fewer are just kept in their originals' folds
 ABSURD = 300  # times as far out as a feature's ordinary values; a measurement seldom is, and a code such as 9999 is
 
 
