@@ -15,7 +15,17 @@ from milcli.training.folds import assign_folds
 from milcli.training.training_set import TrainingSet
 from milcli.training.trials import Problem, Trial, run_trials
 
-REPEATS = 5
+REPEATS = 2
+RECIPES = {
+    "smile": {"init": "similarity", "scale": "range", "path": "exact"},
+    "mkmi-svm": {"bank": "paper", "path": "exact"},
+}
+PROTOCOL = {
+    ("smile", "musk1"): (91.3, "gamma=0.03125,0.0625,0.125,0.25,0.5;c1+c2=0.5,2,8,32;c3+c4=0.5,2,8,32"),
+    ("smile", "musk2"): (91.6, "gamma=0.125,0.5;c1+c2=2,32;c3+c4=32"),
+    ("mkmi-svm", "musk1"): (88.6, "C=1,4,16"),
+    ("mkmi-svm", "musk2"): (85.2, "C=1,4,16"),
+}
 # Xiao, Liu, Hao and Cao (2014), tables I, III and IV.
 MUSK_METHODS = ["apr", "em-dd", "mi-svm-instance", "mi-svm-bag", "dd-svm", "smile --init=random", "smile"]
 MUSK = {"musk1": [92.4, 84.8, 87.4, 77.9, 85.8, 89.5, 91.3], "musk2": [89.2, 84.9, 83.6, 84.3, 91.3, 89.2, 91.6]}
@@ -94,37 +104,34 @@ def musk():
 
 
 @kept
-def on_a_grid(name, method, fixed, grid):
-    """Accuracy in percent at the grid's best point, and with each fold's point chosen on the other folds alone."""
+def best_point(name, method, options):
+    """The accuracy in percent of the grid's best point, which has been chosen on the very folds that judge it."""
     bags = milcli.read_bags(path_of(name))
-    (learner,) = make_methods([method], fixed | {"grid": grid, "calibrate": False, "jobs": 1})
+    (learner,) = make_methods([method], options | {"calibrate": False, "jobs": 1})
     training_set, target = TrainingSet.of(bags, learner), learner.target_of(bags)
     y = target.encode(bags)[training_set.order]
     problem = Problem(training_set.data, target, y, np.ones(len(y)))
-    right, chosen = [], []
+    right = []
     for repeat in range(REPEATS):
         fold_of = assign_folds(target.strata(y), training_set.units, 10, np.random.default_rng(repeat))
-        splits = [fold_of != fold for fold in range(10)]
         trials = [Trial.of(each, problem) for each in learner.plan(training_set.data, target).families[0]]
-        run_trials(problem, dict.fromkeys(trials, splits))
-        right.append(np.array([target.decide(trial.scores) == y for trial in trials]))
-        chosen += [right[-1][right[-1][:, split].sum(axis=1).argmax(), ~split] for split in splits]
-    return [100 * np.mean(right, axis=(0, 2)).max(), 100 * np.concatenate(chosen).mean()]
+        run_trials(problem, {trial: [fold_of != fold for fold in range(10)] for trial in trials})
+        right.append([target.decide(trial.scores) == y for trial in trials])
+    return float(100 * np.mean(right, axis=(0, 2)).max())
 
 
 def protocol():
     """The papers' own recipes, uncalibrated and on the exact kernel, over a part of their grids."""
-    smile = {"init": "similarity", "scale": "range", "path": "exact"}
-    runs = {
-        "smile": (smile, "gamma=0.0625,0.25;c1+c2=2,32;c3+c4=2,32", [91.3, 91.6]),
-        "mkmi-svm": ({"bank": ["paper"], "path": "exact"}, "C=1,4,16", [88.6, 85.2]),
-    }
-    rows = [
-        [method, name, published, *on_a_grid(name, method, fixed, grid)]
-        for method, (fixed, grid, figures) in runs.items()
-        for name, published in zip(MUSK, figures, strict=True)
-    ]
-    table(f"{REPEATS} runs of 10 folds", ["method", "set", "published", "best point", "point chosen apart"], rows)
+    rows = []
+    for (method, name), (published, grid) in PROTOCOL.items():
+        options = RECIPES[method] | {"grid": grid}
+        nested = accuracy(name, method, "--no-calibrate", *(f"--{key}={value}" for key, value in options.items()))
+        rows.append([method, name, published, best_point(name, method, options), nested])
+    table(
+        f"The best point over {REPEATS} runs of 10 folds, and a nested run",
+        ["", "set", "published", "best", "nested"],
+        rows,
+    )
 
 
 def corel():
