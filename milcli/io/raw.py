@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from milcli.data.dataset import Dataset
-from milcli.errors import InputError, listed, quoted, warn
-from milcli.io.cells import counted, texts
+from milcli.errors import InputError, counted, listed, quoted, warn
+from milcli.io.cells import texts
 from milcli.io.layout import Reading
 from milcli.preprocessing.encoders import ENCODERS
 from milcli.preprocessing.encoders.chemistry import parent, scaffold
@@ -31,7 +31,7 @@ def with_scaffolds(dataset: Dataset, reading: Reading) -> Dataset:
     ((commonest, count),) = Counter(scaffolds).most_common(1)
     if count <= ONE_SERIES * len(dataset):
         return replace(dataset, scaffolds=scaffolds)
-    if reading.use_labels == "required" and reading.wanted is None and dataset.groups is None:
+    if reading.use_labels == "required" and reading.schema is None and dataset.groups is None:
         warn(
             f"{dataset.source}: {count} of the {len(dataset)} molecules have the scaffold {quoted(commonest)}, so "
             "folds cannot follow the scaffold. The results hold for this series, and not for new chemistry."

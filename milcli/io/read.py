@@ -7,9 +7,9 @@ from pathlib import PurePath
 from typing import Any
 
 from milcli.data.dataset import Dataset
-from milcli.errors import InputError, listed, warn
+from milcli.errors import InputError, counted, listed, warn
 from milcli.io.arrays import ArrayFile, StoredArray
-from milcli.io.cells import FRAME, counted
+from milcli.io.cells import FRAME
 from milcli.io.files import EmptyFileError, InputFile
 from milcli.io.folder import Folder
 from milcli.io.formats import PARQUET, Content, binary_format, opened
@@ -71,7 +71,7 @@ def _label_table(reading: Reading, data_has_columns: bool, folder: str | None = 
         return LabelTable(reading, data_has_columns, folder) if is_needed else None
     if reading.layout.labelled_only:
         raise InputError("--labelled-only picks the bags that have a label in a table. Give one with --labels.")
-    if reading.layout.covariates and reading.wanted is None:
+    if reading.layout.covariates and reading.schema is None:
         raise InputError("--covariates names columns of a table with one row a bag. Give it with --labels.")
     return None
 
