@@ -47,7 +47,7 @@ def test_it_learns_points_at_the_witness_and_is_saved_exactly(kind, options, tmp
     assert options.items() <= fitted.model_.record.params.items()
     assert fitted.score(new, new.labels) >= 0.88
     assert ((scores > 0) == (fitted.predict(new) == 1)).all()
-    assert fitted.predict_proba(new)[:, 1] == pytest.approx(1 / (1 + np.exp(-scores)))
+    assert fitted.predict_proba(new)[:, 1] == pytest.approx(1 / (1 + np.exp(-scores - fitted.model_.threshold)))
     assert [each.max() for each in instances] == pytest.approx(scores)
     assert roc_auc_score(new.instance_labels, np.concatenate(instances)) > 0.95
     fitted.save(tmp_path / "model")

@@ -24,6 +24,7 @@ from milcli.targets import Target
 
 EPOCHS = 20
 FEWEST_STEPS, MOST_STEPS = 300, 2000  # unless --epochs is given
+LARGE_BAGS, SEARCHING_STEPS = 32, 700  # among so many instances, it takes so many steps to find a rare witness surely
 FEWEST_BAGS, MOST_BAGS = 4, 16  # in a step
 CHEAP_STEP = 1 << 16  # values; up to here a step costs mostly its overhead, and further networks come almost free
 NETWORKS = 3
@@ -35,10 +36,10 @@ class Attention(Learner):
     """A network with attention pooling."""
 
     name: ClassVar[str] = "attention"
-    default_grid: ClassVar[Grid] = {"learning_rate": [0.002, 0.006, 0.018]}
+    default_grid: ClassVar[Grid] = {"learning_rate": [0.001, 0.003, 0.009]}
 
     epochs: int | None = option(None, "Passes over the bags.  [default: by the data]", whole(1, 10_000), "N")
-    learning_rate: float = option(0.006, "The size of the first training steps.", fraction, "NUMBER")
+    learning_rate: float = option(0.003, "The size of the first training steps.", fraction, "NUMBER")
 
     def adapted(self, statistics: Statistics) -> Self:
         usual = "range" if statistics.look_like_counts else "standard"
@@ -79,7 +80,8 @@ class _Trainer:
         rows = np.minimum(self.data.bags.sizes, ROWS).mean()
         batch = int(np.clip(FEWEST_BAGS * ROWS / rows, FEWEST_BAGS, MOST_BAGS))
         steps = int(np.ceil((options.epochs or EPOCHS) * len(used) / batch))
-        steps = steps if options.epochs else int(np.clip(steps, FEWEST_STEPS, MOST_STEPS))
+        fewest = SEARCHING_STEPS if rows >= LARGE_BAGS else FEWEST_STEPS
+        steps = steps if options.epochs else int(np.clip(steps, fewest, MOST_STEPS))
         networks = NETWORKS if batch * rows * self.data.width <= CHEAP_STEP else 1
 
         random = np.random.default_rng(options.seed)
