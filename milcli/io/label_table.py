@@ -110,6 +110,13 @@ class LabelTable:
                 f"{self.source}: --labelled-only leaves out {counted(len(misses), 'bag')} with nearly the id of a row "
                 f"here, such as {' for '.join(map(quoted, misses[0]))}. If they are the same, spell both alike."
             )
+        is_a_test_set = self._reading.schema and self._reading.use_labels != "ignored"  # it may share training's table
+        rowless = [bag for bag in self._by_bag if bag not in used]
+        if rowless and "cutoff" in self.roles and not (self._folder or is_a_test_set):
+            warn(
+                f"{self.source}: left out {counted(len(rowless), 'bag')} with a cutoff here but no row in the data: "
+                f"{listed(rowless)}. To have one scored from its covariates, give it a row dated after its cutoff."
+            )
         outcome = self.roles.get(self._reading.outcomes[-1])
         if outcome is None or not self._folder or self._reading.use_labels != "required" or self._reading.schema:
             return
