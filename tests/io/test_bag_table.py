@@ -48,7 +48,8 @@ def test_a_bag_with_no_row_left_needs_covariates(cohort):
     fitted = Preprocessor.fit(dataset)
     assert np.isnan(dataset.cells(np.array([3]))["x"]).all()
     np.testing.assert_allclose(fitted.transform(dataset)[2], [[10 / 3, 2]])
-    alone = cohort(PEOPLE + LATE, "bag,date,x\nc,2024-03-01,5\n", schema=fitted.schema, use_labels="ignored")
+    with pytest.warns(MilWarning, match="no row in the data: 'a', 'b'"):
+        alone = cohort(PEOPLE + LATE, "bag,date,x\nc,2024-03-01,5\n", schema=fitted.schema, use_labels="ignored")
     np.testing.assert_allclose(fitted.transform(alone)[0], [[10 / 3, 2]])
 
 
