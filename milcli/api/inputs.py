@@ -63,7 +63,7 @@ def read_bags(
 
 def encoded(dataset: Dataset) -> Bags:
     """By a preprocessor of its own."""
-    return Preprocessor.fit(dataset, options=dataset.layout).transform(dataset)
+    return Preprocessor.fit(dataset).transform(dataset)
 
 
 def read(sources: Sequence[Source], reading: Reading) -> Dataset:

@@ -5,6 +5,7 @@ import stat
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 from milcli.errors import InputError
@@ -17,9 +18,13 @@ class Outputs:
 
     def __init__(self, *inputs: object) -> None:
         """Whatever is not a path, such as a frame or None, is passed over."""
-        paths = [os.fspath(each) for each in inputs if isinstance(each, str | os.PathLike)]
-        self._taken = [Path(os.path.realpath(path)) for path in paths if path != "-" and "\0" not in path]
-        self._inputs = list(_statuses(paths))
+        self._paths = [os.fspath(each) for each in inputs if isinstance(each, str | os.PathLike)]
+        self._taken = [Path(os.path.realpath(path)) for path in self._paths if path != "-" and "\0" not in path]
+
+    @cached_property
+    def _inputs(self) -> list[os.stat_result]:
+        """Input folders are walked only once there is an output to check."""
+        return list(_statuses(self._paths))
 
     def add(self, path: str | os.PathLike[str] | None) -> Output | None:
         return None if path is None else self.required(path)

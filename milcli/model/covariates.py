@@ -7,7 +7,7 @@ import numpy as np
 
 from milcli.data.arrays import Array, Matrix, dense
 from milcli.data.bags import Bags
-from milcli.data.instances import Instances
+from milcli.data.instances import Instances, side_by_side
 from milcli.data.state import State, conforms, require
 from milcli.errors import InputError
 from milcli.model.forest import Forest, InstanceForest
@@ -72,9 +72,5 @@ class _Beside(Instances):
         self.sparse = self.base.sparse
 
     def take(self, rows: Array) -> Matrix:
-        parts = [self.base.take(rows), self.covariates[np.searchsorted(self.offsets, rows, side="right") - 1]]
-        if not self.sparse:
-            return np.hstack(parts)
-        from scipy import sparse
-
-        return sparse.hstack([sparse.csr_array(part) for part in parts], format="csr")
+        owners = np.searchsorted(self.offsets, rows, side="right") - 1
+        return side_by_side([self.base.take(rows), self.covariates[owners]])

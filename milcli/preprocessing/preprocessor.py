@@ -1,6 +1,6 @@
 """`Dataset` -> `Bags`. It is fitted on training's bags and stored in the model, so that all data is encoded alike."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
@@ -40,20 +40,18 @@ class Preprocessor:
     covariates: "Preprocessor | None" = None
 
     @classmethod
-    def fit(
-        cls, dataset: Dataset, leave_out: Collection[str] = (), options: Mapping[str, Any] | None = None
-    ) -> "Preprocessor":
-        """`leave_out` names features and covariates that are not to be used. `options` serve the features alone."""
-        features = tuple(name for name in dataset.features if name not in leave_out)
-        if not features:
+    def fit(cls, dataset: Dataset) -> "Preprocessor":
+        """The encoders take their options from the dataset's layout."""
+        if not dataset.features:
             raise InputError(f"{dataset.source}: no feature is left. Add one, or keep one with --keep-column.")
         filled = _without_vacant(dataset)
-        columns = [column for name, column in filled.columns.items() if name not in leave_out]
-        encoders = {column.name: ENCODERS[column.kind].fit(column, filled, options or {}) for column in columns}
-        fitted = cls(features, encoders, dataset.spellings, dataset.cutoffs is not None)
-        if dataset.covariates is None or set(dataset.covariates.features) <= set(leave_out):
+        encoders = {
+            name: ENCODERS[each.kind].fit(each, filled, dataset.layout) for name, each in filled.columns.items()
+        }
+        fitted = cls(dataset.features, encoders, dataset.spellings, dataset.cutoffs is not None)
+        if dataset.covariates is None or not dataset.covariates.features:
             return fitted._with_means(filled) if dataset.vacant is not None else fitted
-        covariates = cls.fit(dataset.covariates, leave_out)._with_means(dataset.covariates)
+        covariates = cls.fit(dataset.covariates)._with_means(dataset.covariates)
         return replace(fitted._with_means(filled) if fitted.cutoffs else fitted, covariates=covariates)
 
     @property

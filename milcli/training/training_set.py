@@ -47,7 +47,7 @@ class TrainingSet:
     @classmethod
     def of(cls, data: Dataset | Bags, method: Method) -> "TrainingSet":
         dataset = data.as_dataset()
-        preprocessor = Preprocessor.fit(dataset, options=dataset.layout)
+        preprocessor = Preprocessor.fit(dataset)
         bags = preprocessor.transform(dataset)  # a network may use every core
         with one_blas_thread():
             return _take_in(preprocessor, bags, method)

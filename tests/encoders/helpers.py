@@ -1,5 +1,7 @@
 """Datasets of raw cells, pictures, and networks that are too small to cost anything."""
 
+from dataclasses import replace
+
 import numpy as np
 from PIL import Image
 
@@ -24,7 +26,7 @@ def dataset(kind, *bags, **numbers):
 
 def fitted(data, **options):
     """A preprocessor as a saved model gives it back."""
-    return Preprocessor.from_state(Preprocessor.fit(data, options=options).state())
+    return Preprocessor.from_state(Preprocessor.fit(replace(data, layout=options)).state())
 
 
 def encoded(data, **options):

@@ -53,7 +53,7 @@ def test_columns_keep_their_order_through_a_saved_state():
 
 
 def test_a_fold_learns_only_its_own_categories():
-    fitted = Preprocessor.fit(MIXED.take(np.array([1])), leave_out=["day"])
+    fitted = Preprocessor.fit(MIXED.take(np.array([1])).without(["day"]))
     with pytest.warns(MilWarning, match="new to the model.*'card' in 'pay'"):
         assert rows(fitted.transform(MIXED)) == [[1, 1], [0, 2], [1, 3]]
 
