@@ -5,7 +5,7 @@ import io
 
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from milcli.data.arrays import dense
@@ -14,7 +14,6 @@ from milcli.io import Layout
 from milcli.io.formats import delimited
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore::milcli.errors.MilWarning")
-sharing_fixtures = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 
 np.save(ARRAY := io.BytesIO(), np.eye(2))
 CSV = b"bag,label,instance,a,b\nm,1,i,0.5,2\nm,1,j,1,3\nn,0,k,4,5\n"
@@ -29,6 +28,14 @@ SEEDS = {
     "data.arff": b"@relation r\n@attribute id string\n@attribute bag relational\n@attribute a real\n"
     b"@attribute b real\n@end bag\n@attribute class {0,1}\n@data\nm,'1,2\\n3,4',1\n",
     "m.npy": ARRAY.getvalue(),
+}
+VALUES = {
+    **dict.fromkeys(["data.csv", "data.csv.gz"], ((0.5, 2), (1, 3), (4, 5))),
+    **dict.fromkeys(["bare.csv", "flat.jsonl", "data.arff"], ((1, 2), (3, 4))),
+    "saved.csv": ((0.5, 2), (1234.5, 3)),
+    "nested.jsonl": ((1, 2),),
+    "sparse.jsonl": ((1, 0), (0, 2)),
+    "m.npy": ((1, 0), (0, 1)),
 }
 TABLE = b"slide,label,patient\nm,1,p\nn,0,q\n"
 PIECES = [bytes([byte]) for byte in b",;\t \n\r\"'{}[]:\\%@?.-_019e\0\xff"] + [b"", b"null", b"bag", b"nan"]
@@ -64,23 +71,50 @@ def outcome(read, *arguments, **options):
     return values.tobytes(), list(bags.ids), bags.labels is None or list(bags.labels)
 
 
+def assert_both_happen(outcomes):
+    """Or the checks would hold for a reader that refuses everything, or for damage that is never noticed."""
+    assert {isinstance(each, str) for each in outcomes} == {True, False}
+
+
 @pytest.mark.parametrize("name", SEEDS)
-@sharing_fixtures
-@given(data=st.data(), options=st.sampled_from(OPTIONS))
-def test_damaged_files(read, name, data, options):
-    assert outcome(read, data.draw(damaged(SEEDS[name])), name, **options)
+def test_damaged_files(read, name):
+    outcomes = []
+
+    @given(content=damaged(SEEDS[name]), options=st.sampled_from(OPTIONS))
+    def attempt(content, options):
+        outcomes.append(outcome(read, content, name, **options))
+
+    attempt()
+    assert_both_happen(outcomes)
 
 
-@sharing_fixtures
-@given(table=damaged(TABLE))
-def test_damaged_label_tables(read, write, table):
-    assert outcome(read, "bag,a\nm,1\nn,2\n", labels=write("table", table))
+@pytest.mark.parametrize("name", SEEDS)
+def test_undamaged_files_have_the_values_that_were_written(read, name):
+    bags = read(SEEDS[name], name, use_labels="ignored", **({"header": False} if name == "bare.csv" else {}))
+    np.testing.assert_array_equal(dense(bags.instances.matrix()), VALUES[name])
 
 
-@sharing_fixtures
-@given(content=damaged(CSV), options=st.sampled_from(OPTIONS))
-def test_the_fast_path_agrees_with_the_exact_one(read, content, options):
-    fast = outcome(read, content, **options)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(delimited._Parser, "_parsed", lambda *_: None)
-        assert outcome(read, content, **options) == fast
+def test_damaged_label_tables(read, write):
+    outcomes = []
+
+    @given(table=damaged(TABLE))
+    def attempt(table):
+        outcomes.append(outcome(read, "bag,a\nm,1\nn,2\n", labels=write("table", table)))
+
+    attempt()
+    assert_both_happen(outcomes)
+    assert outcome(read, "bag,a\nm,1\nn,2\n", labels=write("table", TABLE))[1:] == (["m", "n"], ["1", "0"])
+
+
+def test_the_fast_path_agrees_with_the_exact_one(read):
+    outcomes = []
+
+    @given(content=damaged(CSV), options=st.sampled_from(OPTIONS))
+    def attempt(content, options):
+        outcomes.append(outcome(read, content, **options))
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(delimited._Parser, "_parsed", lambda *_: None)
+            assert outcome(read, content, **options) == outcomes[-1]
+
+    attempt()
+    assert_both_happen(outcomes)
