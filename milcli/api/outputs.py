@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from milcli.errors import InputError
-from milcli.io import BAG_FILE
+from milcli.io import BAG_FILE, files_of
 from milcli.store.atomic import Output, is_stream, temporary_beside
 
 
@@ -65,5 +65,4 @@ def _statuses(paths: Iterable[str]) -> Iterator[os.stat_result]:
             if stat.S_ISREG(status.st_mode) or stat.S_ISDIR(status.st_mode):
                 yield status
             if stat.S_ISDIR(status.st_mode):
-                inside = (each for each in Path(path).rglob("*") if BAG_FILE.search(each.name) and each.is_file())
-                yield from map(Path.stat, inside)
+                yield from _statuses(filter(BAG_FILE.search, files_of(path)))

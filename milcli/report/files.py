@@ -2,6 +2,7 @@
 
 import codecs
 import gzip
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
@@ -21,6 +22,7 @@ _ENDINGS: dict[FileFormat, tuple[str, ...]] = {
     "jsonl": (".jsonl", ".ndjson", ".json"),
     "parquet": (".parquet", ".pq"),
 }
+_NEVER_WRITTEN = re.compile(r"\.(xls[xm]?|ods|tsv|arff|h5|hdf5|np[yz]|pt|feather|arrow|zip|bz2|xz|zst)\Z")
 
 
 def format_of(typed: str | None, output: str) -> FileFormat:
@@ -30,6 +32,8 @@ def format_of(typed: str | None, output: str) -> FileFormat:
     ]
     if typed and not fitting:
         raise InputError(f"--format cannot be {typed!r}: it must be csv, jsonl or parquet.")
+    if not typed and (ending := _NEVER_WRITTEN.search(name)):
+        raise InputError(f"{output}: mil does not write {ending[0]} files. End the name in .csv, .jsonl or .parquet.")
     return fitting[0] if fitting else "csv"
 
 

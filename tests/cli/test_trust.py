@@ -161,9 +161,22 @@ def test_two_sets_of_features_get_the_same_folds_and_a_paired_test(mil):
     assert len({(row["bag"], row["fold"]) for row in rows_of(Path("oof.csv").read_text())}) == 60
 
 
-def test_an_input_in_a_subfolder_is_not_overwritten(mil, sample_model):
-    Path("parts/site=A").mkdir(parents=True)
-    pd.read_csv(TEST).to_parquet(part := Path("parts/site=A/part-0.parquet"))
+@pytest.mark.parametrize("name", ["scores.xlsx", "scores.TSV", "scores.csv.zip", "scores.arff.gz"])
+def test_no_file_is_named_for_a_format_that_it_is_not_in(mil, sample_model, name):
+    for command in (["predict", TEST, "-m", sample_model, "-o", name], ["convert", TEST, "-o", name]):
+        assert "End the name in .csv, .jsonl or .parquet" in mil(*command, code=2).stderr
+    assert not Path(name).exists()
+    mil("convert", TEST, "-o", name, "--format=csv")
+    assert Path(name).exists()
+
+
+@pytest.mark.parametrize("folder", ["parts/site=A", "elsewhere"], ids=["plain", "linked"])
+def test_an_input_in_a_subfolder_is_not_overwritten(mil, sample_model, folder):
+    Path("parts").mkdir()
+    Path(folder).mkdir()
+    if folder == "elsewhere":
+        Path("parts/site=A").symlink_to("../elsewhere")
+    pd.read_csv(TEST).to_parquet(part := Path(folder, "part-0.parquet"))
     before = part.read_bytes()
     mil("predict", "parts", "-m", sample_model, "-o", part, code=2)
     assert part.read_bytes() == before
