@@ -20,7 +20,7 @@ from milcli.data.bags import Bags
 from milcli.data.dataset import Dataset
 from milcli.data.encoding import numbered_features
 from milcli.data.labels import finder
-from milcli.errors import InputError, listed
+from milcli.errors import InputError
 from milcli.io import dataset_of, texts_of
 from milcli.methods import make_methods
 from milcli.methods.method import Method
@@ -28,8 +28,9 @@ from milcli.model.model import Model
 from milcli.model.record import Origin
 from milcli.model.scores import Scores
 from milcli.monitoring import checks
-from milcli.monitoring.valueless import valueless
+from milcli.monitoring.valueless import no_values, unscorable, valueless
 from milcli.options import check_names
+from milcli.preprocessing.preprocessor import Preprocessor
 from milcli.store import archive
 from milcli.store.atomic import Output
 from milcli.training.train import train
@@ -86,7 +87,7 @@ class Estimator(BaseEstimator, Method):  # type: ignore[misc]
         if keep_column:
             dataset = replace(dataset, layout={**dataset.layout, "keep_column": list(np.atleast_1d(keep_column))})
         weights = _weights(sample_weight, len(dataset))
-        _refuse_valueless(dataset)
+        _refuse(dataset.ids[valueless(dataset)])
         if not weights.all():
             dataset, weights = dataset.take(np.flatnonzero(weights)), weights[weights > 0]
         target = target or method.target_of(dataset)
@@ -200,8 +201,9 @@ class Estimator(BaseEstimator, Method):  # type: ignore[misc]
 
     def _score(self, bags: Data | Dataset, covariates: Any = None) -> Scores:
         model, dataset = self._fitted(), self._dataset(bags, covariates)
-        _refuse_valueless(dataset)
-        return model.score(model.preprocessor.transform(dataset))
+        encoded = model.preprocessor.transform(dataset)
+        _refuse(dataset.ids[unscorable(dataset, encoded, model.preprocessor)], model.preprocessor)
+        return model.score(encoded)
 
     def _forecasts(self, bags: Data, covariates: Any) -> Array:
         if not (forecasts := self._score(bags, covariates).forecasts):
@@ -209,9 +211,9 @@ class Estimator(BaseEstimator, Method):  # type: ignore[misc]
         return np.column_stack(list(forecasts.values()))
 
 
-def _refuse_valueless(dataset: Dataset) -> None:
-    if (empty := valueless(dataset)).any():
-        raise InputError(f"Every value is missing in bag {listed(dataset.ids[empty].tolist())}. Leave it out.")
+def _refuse(empty_bags: Array, preprocessor: Preprocessor | None = None) -> None:
+    if len(empty_bags):
+        raise InputError(f"There is nothing to go by: {no_values(empty_bags.tolist(), preprocessor)}. Leave it out.")
 
 
 def _check_positive_label(label: str | None, dataset: Dataset) -> None:

@@ -14,7 +14,7 @@ from milcli.data.dataset import Dataset
 from milcli.errors import InputError
 from milcli.io import Layout, Reading, is_frame
 from milcli.model.model import Model
-from milcli.monitoring.valueless import without_valueless
+from milcli.monitoring.valueless import scorable, without_valueless
 from milcli.options import (
     RESOURCES,
     archived,
@@ -80,7 +80,7 @@ def read(sources: Sequence[Source], reading: Reading) -> Dataset:
 
 def read_for(model: Model, sources: Sequence[Source], reading: Reading) -> Bags:
     """The bags that the model can score."""
-    return model.preprocessor.transform(without_valueless(read(sources, for_model(reading, model))))
+    return scorable(read(sources, for_model(reading, model)), model.preprocessor)
 
 
 def read_holdout(source: Source, reading: Reading, preprocessor: Preprocessor, target: Target) -> Bags:

@@ -20,7 +20,7 @@ from milcli.errors import GateError, InputError, recorded_warnings, warn
 from milcli.io import Layout, Reading
 from milcli.model.model import Model
 from milcli.monitoring import drift
-from milcli.monitoring.valueless import no_values, valueless
+from milcli.monitoring.valueless import no_values, unscorable
 from milcli.options import Workers, built, check_names, given, option, positive
 from milcli.parallel.jobs import run_each
 from milcli.progress import track
@@ -129,9 +129,8 @@ class _Batch:
 
 
 def _score(model: Model, instances: bool, probabilities: bool, dataset: Dataset) -> _Batch:
-    bags, empty = model.preprocessor.transform(dataset), valueless(dataset)
-    if model.preprocessor.reads_only_words and bags.covariates is not None:
-        empty = bags.covariates.sum(axis=1) == 0
+    bags = model.preprocessor.transform(dataset)
+    empty = unscorable(dataset, bags, model.preprocessor)
     tables, seen, observed = [], 0, []
     chunks = bags.chunks()
     for chunk in track(chunks, "Scoring", len(chunks)):
@@ -170,8 +169,7 @@ def _check(model: Model, batches: list[_Batch], source: str, decisions: Decision
     """Warns, and gives the summary."""
     observed = reduce(operator.add, (batch.observed for batch in batches))
     if empty := [bag for batch in batches for bag in batch.without_values]:
-        lack = "no word that the model knows" if model.preprocessor.reads_only_words else "no value at all"
-        warn(f"{source}: {no_values(empty, lack)}, and gets no prediction.")
+        warn(f"{source}: {no_values(empty, model.preprocessor)}, and gets no prediction.")
     if seen := sum(batch.seen for batch in batches):
         warn(f"{source}: the model was trained on {seen} of these {observed.bags} bags, so its scores flatter it.")
     alarms = drift.column_faults(model, observed.features, source)

@@ -1,12 +1,14 @@
-"""Bags in which every value is missing. Filled in, such a bag would get a confident prediction from nothing."""
+"""Bags with no value, or no word, that a model can go by. Such a bag would get a confident prediction from nothing."""
 
 from collections.abc import Collection
 
 import numpy as np
 
 from milcli.data.arrays import Array
+from milcli.data.bags import Bags
 from milcli.data.dataset import Dataset
 from milcli.errors import InputError, listed, warn
+from milcli.preprocessing.preprocessor import Preprocessor
 
 
 def valueless(dataset: Dataset) -> Array:
@@ -31,5 +33,27 @@ def without_valueless(dataset: Dataset) -> Dataset:
     return dataset.take(np.flatnonzero(~empty))
 
 
-def no_values(ids: Collection[str], lack: str = "no value at all") -> str:
+def unscorable(dataset: Dataset, bags: Bags, preprocessor: Preprocessor) -> Array:
+    """True for each bag that gives a trained model nothing. `bags` is what its preprocessor made of the dataset."""
+    if preprocessor.reads_only_words and bags.covariates is not None:
+        wordless: Array = bags.covariates.sum(axis=1) == 0
+        return wordless
+    return valueless(dataset)
+
+
+def scorable(dataset: Dataset, preprocessor: Preprocessor) -> Bags:
+    """The others are named, and left out."""
+    bags = preprocessor.transform(dataset)
+    empty = unscorable(dataset, bags, preprocessor)
+    if not empty.any():
+        return bags
+    said = f"{dataset.source}: {no_values(dataset.ids[empty].tolist(), preprocessor)}"
+    if empty.all():
+        raise InputError(f"{said}, and there is no other. Check the step that wrote the data.")
+    warn(f"{said}, and is left out.")
+    return bags.take(np.flatnonzero(~empty))
+
+
+def no_values(ids: Collection[str], preprocessor: Preprocessor | None = None) -> str:
+    lack = "no word that the model knows" if preprocessor and preprocessor.reads_only_words else "no value at all"
     return f"{'bag' if len(ids) == 1 else 'each of the bags'} {listed(list(ids))} has {lack}"

@@ -169,7 +169,7 @@ def test_features_are_matched_as_the_command_matches_them(form):
         ([[[1]], np.zeros((0, 1))], [0, 1], "Bag 1 has the shape"),
         ([[[1]], [["a"]]], [0, 1], "not a matrix of numbers"),
         ([[[1]], [[np.inf]]], [0, 1], "infinite"),
-        ([[[1]], [[np.nan]]], [0, 1], "missing"),
+        ([[[1]], [[np.nan]]], [0, 1], "no value at all"),
         ([[[1]], [[2]]], [0], "one value for each"),
         ([[[1]], [[2]]], [0, np.nan], "missing values"),
         ([[[1]], [[2]]], None, "no labels"),

@@ -251,6 +251,18 @@ def test_a_document_with_no_known_word_gets_no_prediction(mil, review_model):
     assert "bag '2' has no word that the model knows" in result.stderr
 
 
+def test_nothing_else_scores_a_document_with_no_known_word(mil, review_model):
+    model, said = review_model[0], "bag '2' has no word that the model knows"
+    written("new.csv", "text,label\nThe lift was broken.,yes\nЛифт сломан.,yes\nA lovely room.,no\n")
+    explained, evaluated = (mil(command, "new.csv", "-m", model, "--json") for command in ("explain", "evaluate"))
+    assert [bag["bag"] for bag in json.loads(explained.stdout)["bags"]] == ["1", "3"]
+    assert np.sum(json.loads(evaluated.stdout)["results"][0]["confusion_matrix"]) == 2
+    assert said in explained.stderr and said in evaluated.stderr
+    with pytest.raises(milcli.InputError, match=said):
+        milcli.load_model(model).predict(milcli.read_bags("new.csv"))
+    assert "there is no other" in mil("explain", written("one.csv", "text\nЛифт сломан.\n"), "-m", model, code=2).stderr
+
+
 def test_one_series_is_still_cross_validated(mil):
     chains = pd.DataFrame({"molecule": ["C" * n + "C(=O)c1ccccc1" for n in range(12)], "label": np.arange(12) / 3})
     chains.to_csv("chains.csv", index=False)
