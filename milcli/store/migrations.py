@@ -56,7 +56,9 @@ def _from_format_1(old: State) -> State:
 
 
 _SKETCHES = {"sketcher": dict, **dict.fromkeys(("values", "radii", "ids"), np.ndarray)}
+_SUMMING = {"temperature": 1.0, "averaged": False}  # how its networks of instances pooled
 _NEEDED_OF_FORMAT_2 = {
+    "scorers": [dict],
     "features": [str],
     "kinds": {str: str},
     "categories": {str: [str]},
@@ -82,6 +84,7 @@ def _from_format_2(old: State) -> State:
     return {key: value for key, value in old.items() if key not in ("margin", "features", "kinds", "categories")} | {
         "format_version": 3,
         "preprocessor": state_of_format_2(old["features"], old["kinds"], old["categories"]),
+        "scorers": [each | _SUMMING if each.get("kind") == "instance-network" else each for each in old["scorers"]],
         "horizons": [],
         "cleaning": old["cleaning"] | {"softness": zeros},
         "forecast": np.array([] if old["margin"] is None else [old["margin"]]),

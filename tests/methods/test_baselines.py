@@ -6,7 +6,7 @@ from itertools import product
 
 import numpy as np
 import pytest
-from scipy import sparse
+from scipy import sparse, special
 
 import milcli
 from milcli import APR, DD, DDSVM, EMDD, MINN, InputError
@@ -14,6 +14,7 @@ from milcli.data.arrays import offsets_of
 from milcli.methods import make_methods
 from milcli.methods.baselines import apr, baseline, density, mi_nn
 from milcli.methods.baselines.baseline import LabelledBags
+from milcli.model.instance_network import Pooling
 from milcli.training.training_set import TrainingSet
 from tests.helpers import bags_of
 
@@ -82,7 +83,7 @@ def test_the_gradient_of_the_network():
 
 def test_no_other_instance_of_a_bag_gives_a_smaller_rectangle():
     bags = labelled(4, 12)
-    rows = np.sort(apr.grow(bags, 0))
+    rows = np.sort(apr.grow(bags, 0, 1.0))
     assert (np.searchsorted(bags.offsets, rows, side="right") == np.arange(1, 13)).all()
     size = np.ptp(bags.values[rows], axis=0).sum()
     for row, bag in enumerate(bags.owners):
@@ -92,6 +93,27 @@ def test_no_other_instance_of_a_bag_gives_a_smaller_rectangle():
 
 def test_the_rectangle_keeps_the_features_that_discriminate():
     assert set(fitted(APR).model_.scorers[0].features) <= {0, 1}
+
+
+@pytest.mark.parametrize("wrong", [1, 3, 5])
+def test_wrong_positive_labels_do_not_stretch_the_rectangle(wrong):
+    bags, labels = planted(0, 60)
+    labels[: 2 * wrong : 2] = 1
+    assert quick(APR).fit(bags, labels).score(*planted(1, 100)) >= 0.9
+
+
+@pytest.mark.parametrize("averaged", [False, True])
+def test_the_smooth_maximum_is_scipys(averaged):
+    scores, offsets = np.array([9000.0, 8990, -3, 1, 2, 7]), np.array([0, 2, 5, 6])
+    bags = np.split(scores, offsets[1:-1])
+    expected = [4 * special.logsumexp(bag / 4, b=1 / len(bag) if averaged else 1) for bag in bags]
+    np.testing.assert_allclose(Pooling(4.0, averaged).pooled(scores, offsets)[0], expected)
+
+
+def test_the_network_scores_a_bag_of_doubled_rows_the_same():
+    bags, _ = planted(1)
+    doubled = [np.vstack([bag, bag]) for bag in bags]
+    np.testing.assert_allclose(fitted(MINN).decision_function(doubled), fitted(MINN).decision_function(bags))
 
 
 @each_method
@@ -177,7 +199,7 @@ def test_the_heavier_negative_bag_chooses_the_feature():
     assert apr.discriminate(replace(negatives, weights=np.array([0.1, 0.1, 1, 1])), *bounds).tolist() == [0, 2]
 
 
-@pytest.mark.parametrize("kind", [DD, EMDD, DDSVM, MINN])  # a rectangle holds every positive bag, however light
+@each_method
 def test_the_heavier_of_two_concepts_wins(kind):
     bags, labels = planted(0, 45, classes=3)
     scores = [

@@ -1,6 +1,7 @@
 """The iterated-discrimination axis-parallel rectangle (Dietterich, Lathrop and Lozano-Pérez, 1997)."""
 
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import ClassVar, Self
 
 import numpy as np
@@ -12,7 +13,8 @@ from milcli.methods.baselines.starts import Search
 from milcli.model.rectangle import Rectangle
 from milcli.preprocessing.scaling import Scaling
 
-MARGIN = 1.0  # standard deviations outside the bounds, from which a feature discriminates strongly
+MARGIN = 1.25  # standard deviations outside the bounds, from which a feature discriminates strongly: 1 Å on the Musks
+COVERAGES = (1.0, 0.9, 0.75)  # the shares of the positive bags that a rectangle is grown to hold
 TAU, EPSILON = 0.999, 0.01
 THINNEST = 0.1  # standard deviations: the side that sets the kernel's width where the rectangle is flatter
 MANY_FEATURES, ONE_UNIT = 20, 5.0  # so many features, whose deviations are within this factor, share a unit
@@ -40,23 +42,23 @@ class Apr(Search):
         positive_rows = np.flatnonzero(bags.spread(bags.positive))
         seeds = np.searchsorted(positive_rows, [start.row for start in self.starts_in(bags)])
         # The paper has only the minimax seed, which misses witnesses that lie apart from their bags' other instances.
-        best = Rectangle(scaling, *_iterate(positives, negatives, None))
-        least_error = _weight_inside(negatives, best)
-        for seed in seeds:
-            if not least_error:
+        # And it covers every positive bag, so that one wrong label stretches the rectangle over the negative ones.
+        tried: dict[Rectangle, float] = {}
+        for coverage, seed in product(COVERAGES, [None, *seeds]):
+            if tried and min(tried.values()) <= (1 - coverage) * positives.weights.sum():
                 break
-            rectangle = Rectangle(scaling, *_iterate(positives, negatives, seed))
-            error = _weight_inside(negatives, rectangle)
-            if error < least_error:
-                best, least_error = rectangle, error
-        return Learned(best, {})
+            rectangle = Rectangle(scaling, *_iterate(positives, negatives, seed, coverage))
+            tried[rectangle] = _training_error(bags, rectangle)
+        return Learned(min(tried, key=tried.__getitem__), {})
 
 
-def _iterate(positives: LabelledBags, negatives: LabelledBags, seed: int | None) -> tuple[Array, Array, Array]:
+def _iterate(
+    positives: LabelledBags, negatives: LabelledBags, seed: int | None, coverage: float
+) -> tuple[Array, Array, Array]:
     """Grow and discriminate until the features stay the same, and then expand: the features, and their bounds."""
     features = np.arange(positives.values.shape[1])
     for _ in range(MOST_ROUNDS):
-        witnesses = positives.values[grow(_narrowed(positives, features), seed)]
+        witnesses = positives.values[grow(_narrowed(positives, features), seed, coverage)]
         low, high = witnesses.min(axis=0), witnesses.max(axis=0)
         relevant = features[discriminate(_narrowed(negatives, features), low[features], high[features])]
         if len(relevant) in (0, len(features)):
@@ -65,10 +67,9 @@ def _iterate(positives: LabelledBags, negatives: LabelledBags, seed: int | None)
     return features, *expand(_narrowed(positives, features), low[features], high[features])
 
 
-def _weight_inside(negatives: LabelledBags, rectangle: Rectangle) -> float:
-    """Of the bags that have an instance inside. Every positive bag has one, so this is the training error."""
-    inside = _inside(negatives.values[:, rectangle.features], rectangle.low, rectangle.high)
-    return float(negatives.weights @ np.logical_or.reduceat(inside, negatives.offsets[:-1]))
+def _training_error(bags: LabelledBags, rectangle: Rectangle) -> float:
+    inside = _inside(bags.values[:, rectangle.features], rectangle.low, rectangle.high)
+    return float(bags.weights @ (np.logical_or.reduceat(inside, bags.offsets[:-1]) != bags.positive))
 
 
 def _narrowed(bags: LabelledBags, features: Array) -> LabelledBags:
@@ -86,14 +87,15 @@ def _inside(values: Array, low: Array, high: Array) -> Array:
     return inside
 
 
-def grow(positives: LabelledBags, seed: int | None) -> Array:
-    """A row of each bag, such that the rectangle around them has a small sum of sides."""
+def grow(positives: LabelledBags, seed: int | None, coverage: float) -> Array:
+    """A row of each of that share of the bags, such that the rectangle around them has a small sum of sides."""
     values, owners = positives.values, positives.owners
     seed = _minimax_seed(positives) if seed is None else seed
     chosen = [seed]
     low = high = values[seed]
     waiting = np.flatnonzero(owners != owners[seed])
-    while len(waiting):
+    spare = (1 - coverage) * positives.weights.sum()
+    while len(waiting) and positives.weights.sum() - positives.weights[owners[chosen]].sum() >= spare:
         row = waiting[_outside(values[waiting], low, high).sum(axis=1).argmin()]
         chosen.append(row)
         low, high = np.minimum(low, values[row]), np.maximum(high, values[row])

@@ -28,7 +28,7 @@ class DdSvm(Search):
     """An SVM on each bag's distances to the maxima of diverse density."""
 
     name: ClassVar[str] = "dd-svm"
-    default_grid: ClassVar[Grid] = {"gamma": ["0.25x", "1x"], "C": [1, 4]}
+    default_grid: ClassVar[Grid] = {"gamma": ["0.25x", "1x"], "C": [1, 4, 32]}
     most_bags: ClassVar[int] = 10_000
 
     gamma: float | str = option(
