@@ -30,6 +30,7 @@ benchmark-all: data
 	$(BIN)/python -m benchmarks
 
 reproduce: data
+	$(BIN)/python -m benchmarks.musk
 	$(BIN)/python -m benchmarks.papers
 
 $(BIN)/pip:

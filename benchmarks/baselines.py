@@ -39,7 +39,8 @@ def _split(bags, positive):
     return np.vstack(inside), np.vstack(outside), rows
 
 
-def smile(bags, positive, gamma, cost):
+def smile(bags, positive, gamma, cost, negative_cost):
+    """The costs are the paper's c1 = c2, and c3 = c4."""
     plus, minus, rows = _split(bags, positive)
     similar = np.exp(2 * rbf_kernel(plus, gamma=gamma) - 2)
     to_negatives = np.exp(2 * rbf_kernel(plus, minus, gamma=gamma) - 2).mean(axis=1)
@@ -50,12 +51,12 @@ def smile(bags, positive, gamma, cost):
         weights = (similar[:, chosen].mean(axis=1) + 1 - to_negatives) / 2
         weights[chosen] = 1
         weights = np.concatenate([weights, np.zeros(len(minus))])
-        svc = weighted_svc(np.vstack([plus, minus]), cost * weights, cost * (1 - weights), gamma)
+        svc = weighted_svc(np.vstack([plus, minus]), cost * weights, negative_cost * (1 - weights), gamma)
         objective = dual_objective(svc)
         if objective >= 0.99 * last:
             return svc
         last, before, scores = objective, chosen.copy(), decision(svc, plus)
-        as_positive, as_negative = np.maximum(0, 1 - scores), np.maximum(0, 1 + scores)
+        as_positive, as_negative = cost * np.maximum(0, 1 - scores), negative_cost * np.maximum(0, 1 + scores)
         for number, bag in enumerate(rows):
             others = np.delete(chosen, number)
             options = ((similar[others].sum(axis=0) + similar[bag]) / len(chosen) + 1 - to_negatives) / 2

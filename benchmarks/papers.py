@@ -1,4 +1,4 @@
-"""The experiments of both papers, on the sets that we have: accuracy over ten folds, with default options."""
+"""The papers' experiments beyond the Musks, on the sets that we have: accuracy over ten folds, with default options."""
 
 import csv
 import gzip
@@ -7,28 +7,10 @@ from collections import defaultdict
 import numpy as np
 from scipy import stats
 
-import milcli
 from benchmarks.commands import cross_validated
-from benchmarks.common import NEWS, OUT, kept, path_of, run_parts, table
-from milcli.methods import make_methods
-from milcli.training.folds import assign_folds
-from milcli.training.training_set import TrainingSet
-from milcli.training.trials import Problem, Trial, run_trials
+from benchmarks.common import NEWS, OUT, path_of, run_parts, table
 
-REPEATS = 2
-RECIPES = {
-    "smile": {"init": "similarity", "scale": "range", "path": "exact"},
-    "mkmi-svm": {"bank": "paper", "path": "exact"},
-}
-PROTOCOL = {
-    ("smile", "musk1"): (91.3, "gamma=0.03125,0.0625,0.125,0.25,0.5;c1+c2=0.5,2,8,32;c3+c4=0.5,2,8,32"),
-    ("smile", "musk2"): (91.6, "gamma=0.125,0.5;c1+c2=2,32;c3+c4=32"),
-    ("mkmi-svm", "musk1"): (88.6, "C=1,4,16"),
-    ("mkmi-svm", "musk2"): (85.2, "C=1,4,16"),
-}
-# Xiao, Liu, Hao and Cao (2014), tables I, III and IV.
-MUSK_METHODS = ["apr", "em-dd", "mi-svm-instance", "mi-svm-bag", "dd-svm", "smile --init=random", "smile"]
-MUSK = {"musk1": [92.4, 84.8, 87.4, 77.9, 85.8, 89.5, 91.3], "musk2": [89.2, 84.9, 83.6, 84.3, 91.3, 89.2, 91.6]}
+# Xiao, Liu, Hao and Cao (2014), tables III and IV.
 SMILE_METHODS = ["em-dd", "mi-svm-instance", "mi-svm-bag", "dd-svm", "smile"]
 COREL = [
     [68.7, 71.1, 69.6, 70.9, 72.4],
@@ -48,18 +30,13 @@ NEWSGROUPS = [
     [74.2, 76.3, 75.4, 76.5, 80.1],
     [48.2, 50.4, 49.4, 48.6, 53.9],
 ]
-# Yang, Li, Jing and Zhen, tables 2 and 3.
-MKMI_METHODS = ["mkmi-svm", "mi-svm-instance", "mi-svm-bag", "em-dd", "dd", "mi-nn", "apr", "set-kernel"]
+# Yang, Li, Jing and Zhen, table 2.
+MKMI_METHODS = ["mkmi-svm", "mi-svm-instance", "mi-svm-bag", "em-dd"]
 ANIMALS = {"elephant": [81.8, 82.2, 81.4, 78.3], "fox": [58.7, 58.2, 57.8, 56.1], "tiger": [84.0, 78.4, 84.0, 72.1]}
-MKMI_MUSK = {
-    "musk1": [88.6, 87.4, 77.9, 84.8, 88.0, 88.9, 92.4, 91.6],
-    "musk2": [85.2, 83.6, 84.3, 84.9, 84.0, 82.5, 89.2, 88.0],
-}
 
 
 def accuracy(name, method, *flags):
-    method, *own = method.split()
-    return 100 * cross_validated(name, method, 10, *own, *flags)["accuracy"]
+    return 100 * cross_validated(name, method, 10, *flags)["accuracy"]
 
 
 def category(number):
@@ -99,41 +76,6 @@ def _friedman(methods, tables):
     table("Mean ranks, and Friedman's p", ["", *methods, "p"], rows)
 
 
-def musk():
-    _compare("SMILE's table I", MUSK_METHODS, MUSK)
-
-
-@kept
-def best_point(name, method, options):
-    """The accuracy in percent of the grid's best point, which has been chosen on the very folds that judge it."""
-    bags = milcli.read_bags(path_of(name))
-    (learner,) = make_methods([method], options | {"calibrate": False, "jobs": 1})
-    training_set, target = TrainingSet.of(bags, learner), learner.target_of(bags)
-    y = target.encode(bags)[training_set.order]
-    problem = Problem(training_set.data, target, y, np.ones(len(y)))
-    right = []
-    for repeat in range(REPEATS):
-        fold_of = assign_folds(target.strata(y), training_set.units, 10, np.random.default_rng(repeat))
-        trials = [Trial.of(each, problem) for each in learner.plan(training_set.data, target).families[0]]
-        run_trials(problem, {trial: [fold_of != fold for fold in range(10)] for trial in trials})
-        right.append([target.decide(trial.scores) == y for trial in trials])
-    return float(100 * np.mean(right, axis=(0, 2)).max())
-
-
-def protocol():
-    """The papers' own recipes, uncalibrated and on the exact kernel, over a part of their grids."""
-    rows = []
-    for (method, name), (published, grid) in PROTOCOL.items():
-        options = RECIPES[method] | {"grid": grid}
-        nested = accuracy(name, method, "--no-calibrate", *(f"--{key}={value}" for key, value in options.items()))
-        rows.append([method, name, published, best_point(name, method, options), nested])
-    table(
-        f"The best point over {REPEATS} runs of 10 folds, and a nested run",
-        ["", "set", "published", "best", "nested"],
-        rows,
-    )
-
-
 def corel():
     _friedman(SMILE_METHODS, _compare("SMILE's table III", SMILE_METHODS, dict(enumerate(COREL)), category))
 
@@ -151,9 +93,8 @@ def noise():
     table("Label noise", ["set", "flipped", *SMILE_METHODS], rows)
 
 
-def mkmi():
-    _friedman(MKMI_METHODS[:4], _compare("MKMI-SVM's table 2", MKMI_METHODS[:4], ANIMALS))
-    _compare("MKMI-SVM's table 3", MKMI_METHODS, MKMI_MUSK)
+def animals():
+    _friedman(MKMI_METHODS, _compare("MKMI-SVM's table 2", MKMI_METHODS, ANIMALS))
 
 
 def multiclass():
@@ -165,4 +106,4 @@ def multiclass():
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, [protocol, musk, mkmi, corel, news, noise, multiclass])
+    run_parts(__doc__, [animals, corel, news, noise, multiclass])

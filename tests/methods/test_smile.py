@@ -132,7 +132,7 @@ def test_it_stops_at_the_first_gain_under_one_percent():
 @pytest.mark.parametrize("solver", ["decomposition", "osqp"])
 def test_a_whole_fit_matches_a_plain_loop_over_libsvm(solver):
     bags, new = toy(50, gap=2), toy(seed=1)
-    svc = baselines.smile(list(bags), bags.labels == "1", 0.3, 4)
+    svc = baselines.smile(list(bags), bags.labels == "1", 0.3, 4, 4)
     ours = milcli.SMILE(gamma=0.3, C=4, scale="none", calibrate=False, solver=solver).fit(bags)
     assert ours.decision_function(new) == pytest.approx(baselines.bag_scores(svc, list(new)), abs=0.01)
 
