@@ -67,17 +67,18 @@ def half(folder, name):
 
 
 @cache
-def _code_digest():
-    sources = sorted([*(ROOT / "milcli").rglob("*.py"), *(ROOT / "benchmarks").glob("*.py")])
+def _digest():
+    code = [*(ROOT / "milcli").rglob("*.py"), *(ROOT / "benchmarks").glob("*.py")]
+    sources = [*sorted(code), *sorted(DATA.glob("*.csv.gz"))]
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
 
 
 def kept(experiment):
-    """The result stays on disk, and serves until any line of the product or of the benchmarks changes."""
+    """The result stays on disk, and serves until the product, the benchmarks or a set in $MIL_DATA changes."""
 
     @wraps(experiment)
     def run(*arguments, **options):
-        call = json.dumps([_code_digest(), arguments, options], sort_keys=True, default=str)
+        call = json.dumps([_digest(), arguments, options], sort_keys=True, default=str)
         path = OUT / "results" / f"{experiment.__name__}-{hashlib.sha256(call.encode()).hexdigest()[:16]}.json"
         if not path.exists():
             result = json.dumps({"call": call, "result": experiment(*arguments, **options)})
