@@ -41,7 +41,8 @@ SMILE = {"init": "similarity", "scale": "range", "path": "exact"}
 RECIPES = {
     "smile": SMILE | {"grid": "paper"},
     "mkmi-svm": {"bank": "paper", "path": "exact", "grid": "paper"},
-    "dd-svm": {"grid": "gamma=0.25x,1x,4x;C=4,32"},
+    "dd-svm": {"grid": "gamma=0.25x,1x,4x;C=4,32"},  # every point repeats its long search
+    **{method: {"tune": True} for method in ("mi-svm-instance", "mi-svm-bag", "set-kernel", "mi-nn")},
 }
 THIRDS = "0.0625,0.5,4,32"  # every third value of SMILE's grid
 NESTED = {"smile": {"grid": f"gamma={THIRDS};c1+c2={THIRDS};c3+c4={THIRDS}"}, "mkmi-svm": {}}

@@ -24,7 +24,7 @@ class Start(NamedTuple):
 class Search(Baseline):
     """A method that searches from several instances."""
 
-    default_grid: ClassVar[Grid] = {"scale": ["standard", "range"], "starts": [5, 20]}
+    default_grid: ClassVar[Grid] = {"scale": ["auto", "range"], "starts": [5, 20]}
 
     starts: int = option(20, "How many instances the search starts from, one a bag.", whole(1), "N")
 
