@@ -4,7 +4,9 @@ from functools import cache
 from itertools import compress, product
 
 import numpy as np
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.preprocessing import MinMaxScaler
+from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
 import milcli
@@ -44,8 +46,8 @@ RECIPES = {
     "dd-svm": {"grid": "gamma=0.25x,1x,4x;C=4,32"},  # every point repeats its long search
     **{method: {"tune": True} for method in ("mi-svm-instance", "mi-svm-bag", "set-kernel", "mi-nn")},
 }
-THIRDS = "0.0625,0.5,4,32"  # every third value of SMILE's grid
-NESTED = {"smile": {"grid": f"gamma={THIRDS};c1+c2={THIRDS};c3+c4={THIRDS}"}, "mkmi-svm": {}}
+THIRDS = "0.0625,0.5,4,32"  # every third value of SMILE's grid, all of which would take hours on Musk2
+FEWER = {("smile", "musk2"): {"grid": f"gamma={THIRDS};c1+c2={THIRDS};c3+c4={THIRDS}"}}
 PUBLISHED_ITERATIONS = {"musk1": 7, "musk2": 6}
 
 
@@ -129,11 +131,10 @@ def protocol():
 
 
 def nested():
-    rows = [
-        [method, name, best_point(name, method), _evaluated(name, method, RECIPES[method] | fewer)]
-        for method, fewer in NESTED.items()
-        for name in MUSKS
-    ]
+    rows = []
+    for method, name in product(("smile", "mkmi-svm"), MUSKS):
+        options = RECIPES[method] | FEWER.get((method, name), {})
+        rows.append([method, name, best_point(name, method), _evaluated(name, method, options)])
     table("One run in which inner folds choose the point", ["method", "set", "best point", "nested"], rows)
 
 
@@ -147,14 +148,16 @@ def gaps():
             large = (data.y == 0) & (np.array([len(bag) for bag in data.bags]) > LARGE)
             by_fold = np.einsum("prb,rbf->prf", right, np.eye(FOLDS)[data.fold_of])
             by_cut = data.right(scores[0, :, None, :] - scores[0, :, :, None]).mean(axis=2).max(axis=1)
-            shares = [
-                *(right[0].mean(), right.mean(axis=2).max(), by_cut.mean(), by_cut.max()),
-                *(by_fold.max(axis=0).sum() / right[0].size, right[0][:, ~large].mean()),
-            ]
-            rows.append([title, name, published[number], *(100 * share for share in shares), large.sum()])
-    choices = ["best run", "best cut", "best cut and run", "best point of each fold"]
-    without = [f"without negative bags of over {LARGE}", "which are"]
-    table("Accuracy in percent", ["method", "set", "published", "ours", *choices, *without], rows)
+            shares = {
+                "ours": right[0].mean(),
+                "best run": right.mean(axis=2).max(),
+                "best cut": by_cut.mean(),
+                "best point of each fold": by_fold.max(axis=0).sum() / right[0].size,
+                f"without negative bags of over {LARGE}": right[0][:, ~large].mean(),
+            }
+            rows.append([title, name, published[number], *(100 * share for share in shares.values())])
+    if rows:
+        table("Accuracy in percent", ["method", "set", "published", *shares], rows)
 
 
 @kept
@@ -178,6 +181,21 @@ def oracle():
         ours, theirs = map(musk(name).right, (ours, on_libsvm(name, best_point(name, "smile"))))
         rows.append([name, 100 * ours.mean(), 100 * theirs.mean(), f"{(ours == theirs).sum()} of {ours.size}"])
     table("SMILE at its best point, beside a plain loop over LIBSVM", ["set", "ours", "LIBSVM", "same calls"], rows)
+
+
+def minimax():
+    """Gärtner's other kernel: a polynomial in each bag's minima and maxima, here in ångströms."""
+    rows = []
+    for name in MUSKS:
+        data = musk(name)
+        extremes = np.array([np.r_[bag.min(axis=0), bag.max(axis=0)] for bag in data.bags]) / 100
+        machines = [SVC(kernel="poly", degree=degree, coef0=1, C=cost) for degree, cost in product((2, 5), (1, 100))]
+        right = [
+            [cross_val_predict(svc, extremes, data.y, cv=PredefinedSplit(folds)) == data.y for folds in data.fold_of]
+            for svc in machines
+        ]
+        rows.append([name, 100 * np.mean(right, axis=(1, 2)).max()])
+    table("The minimax kernel, at the best of four points", ["set", "accuracy"], rows)
 
 
 @kept
@@ -206,4 +224,4 @@ def convergence():
 
 if __name__ == "__main__":
     with threadpool_limits(1):
-        run_parts(__doc__, [protocol, nested, gaps, oracle, convergence])
+        run_parts(__doc__, [protocol, nested, gaps, oracle, minimax, convergence])
