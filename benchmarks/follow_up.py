@@ -1,7 +1,4 @@
-"""Survival and covariates: the NAFLD cohort, and synthetic slides beside their true risk.
-
-python -m benchmarks.follow_up
-"""
+"""Survival and covariates: the NAFLD cohort, and synthetic slides beside their true risk."""
 
 import tempfile
 import warnings
@@ -11,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 import milcli
+from benchmarks.common import available, path_of, table
 from milcli.targets.survival import concordance
 
-RAW = Path(__file__).parents[2] / "shared" / "data" / "raw"
+NAFLD = ["raw/nafld_labs.csv.gz", "raw/nafld_people.csv"]
 
 
 def c_index(data, people, **options):
@@ -22,17 +20,16 @@ def c_index(data, people, **options):
 
 
 def nafld(folder):
-    labs, people = RAW / "nafld_labs.csv.gz", RAW / "nafld_people.csv"
-    if not labs.exists():
-        print(f"Skipped NAFLD: there is no {labs}.")
+    if available(NAFLD) != NAFLD:
         return
+    labs, people = map(path_of, NAFLD)
     options = {"covariates": "age,sex,bmi", "impute": True}
-    yield "NAFLD, with age, sex and BMI", *c_index(labs, people, **options), None
+    yield "NAFLD, with age, sex and BMI", *c_index(labs, people, **options), ""
     rows = pd.read_csv(labs)
     cutoffs = rows.bag.map(pd.read_csv(people).set_index("bag").cutoff)
     early = rows[rows.date <= cutoffs]
     early.to_csv(folder / "early.csv", index=False)
-    yield "The same, from a file with no later rows", *c_index(folder / "early.csv", people, **options), None
+    yield "The same, from a file with no later rows", *c_index(folder / "early.csv", people, **options), ""
 
 
 def slides(folder, count=300, patches=200, width=32):
@@ -54,13 +51,9 @@ def slides(folder, count=300, patches=200, width=32):
 
 def main():
     warnings.simplefilter("ignore", milcli.MilWarning)
-    print("| C-index, 5 folds | `auto` | `linear` | The true risk |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
-        for part in (slides, nafld):
-            for name, *values in part(Path(folder)):
-                print(
-                    f"| {name} | {' | '.join('' if each is None else f'{each:.3f}' for each in values)} |", flush=True
-                )
+        rows = [*slides(Path(folder)), *nafld(Path(folder))]
+    table("C-index, 5 folds", ["", "auto", "linear", "the true risk"], rows)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,4 @@
-"""The quality gate on a bank's nightly exports: how many honest nights it saves, and whether it names each fault.
-
-python -m benchmarks.nights [SEEDS]
-"""
+"""The quality gate on a bank's nightly exports: how many honest nights it saves, and whether it names each fault."""
 
 import shutil
 import sys
@@ -13,8 +10,10 @@ import numpy as np
 import pandas as pd
 
 import milcli
+from benchmarks.common import available, path_of, table
 
-BANK = Path(__file__).parents[2] / "shared" / "data" / "native" / "bank.csv.gz"
+BANK = "native/bank.csv.gz"
+SEEDS = 5
 CAUSES = {
     "shuffled_labels": "other labels",
     "lost_labels": "other labels",
@@ -28,7 +27,7 @@ CAUSES = {
 def write_nights(folder, seed):
     """Seven nights that grow by 50 customers, a holdout of the others, and the fourth night with each fault."""
     random = np.random.default_rng(seed)
-    bank = pd.read_csv(BANK).rename(columns={"customer_id": "bag", "trans_id": "instance"})
+    bank = pd.read_csv(path_of(BANK)).rename(columns={"customer_id": "bag", "trans_id": "instance"})
     customers = random.permutation(bank.bag.unique())
     tables = {f"night{night}": bank[bank.bag.isin(customers[: 600 + 50 * night])] for night in range(7)}
     good = tables["night3"]
@@ -42,8 +41,8 @@ def write_nights(folder, seed):
         "doubled_rows": pd.concat([good, good]),
         "truncated": good[: len(good) // 3],
     }
-    for name, table in tables.items():
-        table.to_csv(folder / f"{name}.csv", index=False)
+    for name, export in tables.items():
+        export.to_csv(folder / f"{name}.csv", index=False)
 
 
 def refusal(data, model, holdout):
@@ -66,21 +65,22 @@ def run(folder, method, with_holdout=True):
     return honest, broken
 
 
-def main(seeds=5, with_holdout=True):
+def main():
     warnings.simplefilter("ignore", milcli.MilWarning)
-    print("| Method | Honest nights saved | Broken exports refused with their cause |\n|---|---|---|")
+    rows = []
     for method in ("smile", "trees"):
         saved, named = [], []
-        for seed in range(seeds):
+        for seed in range(SEEDS):
             with tempfile.TemporaryDirectory() as folder:
                 write_nights(Path(folder), seed)
-                honest, broken = run(Path(folder), method, with_holdout)
+                honest, broken = run(Path(folder), method)
             saved += [not reason for reason in honest]
             named += [CAUSES[fault] in reason for fault, reason in broken.items()]
             for reason in filter(None, honest):
                 print(f"{method}, seed {seed}: {reason}", file=sys.stderr)
-        print(f"| `{method}` | {sum(saved)} of {len(saved)} | {sum(named)} of {len(named)} |")
+        rows.append([method, f"{sum(saved)} of {len(saved)}", f"{sum(named)} of {len(named)}"])
+    table("The gate", ["Method", "Honest nights saved", "Broken exports refused with their cause"], rows)
 
 
-if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+if __name__ == "__main__" and available([BANK]):
+    main()
