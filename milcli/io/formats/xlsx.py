@@ -35,7 +35,8 @@ def read(file: InputFile, reading: Reading) -> Iterator[Sheet]:
         workbook = calamine.CalamineWorkbook.from_filelike(stream)
         shown = calamine.SheetVisibleEnum.Visible, calamine.SheetTypeEnum.WorkSheet
         names = [sheet.name for sheet in workbook.sheets_metadata if (sheet.visible, sheet.typ) == shown]
-        sheets = [sheet for sheet in map(workbook.get_sheet_by_name, names) if sheet.start is not None]
+        loaded = (workbook.get_sheet_by_name(name, load_merged_cells=True) for name in names)
+        sheets = [sheet for sheet in loaded if sheet.start is not None]
         if not sheets:
             raise EmptyFileError(f"{file.name}: the workbook is empty. Check the step that wrote it.")
         is_known = file.is_known or role_names(reading)
@@ -81,20 +82,19 @@ def _heading(sheet: Any, is_known: Callable[[str], bool]) -> frozenset[str]:
 
 def _cells(file: InputFile, sheet: Any) -> list[list[Any]]:
     """A cell that is merged down a column, such as a bag's id, stands for each of its rows."""
-    cells: list[list[Any]] = sheet.to_python()
+    _check_formulas(file, sheet.name)
+    # An error, such as #N/A, is the only kind of cell that has a value of its own.
+    cells = [[getattr(cell, "value", cell) for cell in row] for row in sheet.to_python(preserve_errors=True)]
     top, left = sheet.start
-    for (row, column), text in _unsound_cells(file, sheet.name).items():
-        with suppress(IndexError):
-            cells[row - top][column - left] = text
-    for (first, column), (last, last_column) in sheet.merged_cell_ranges or ():
+    for (first, column), (last, last_column) in sheet.merged_cell_ranges:
         if column == last_column and first >= top and 0 <= column - left < len(cells[0]):
             for cells_of_row in islice(cells, first - top + 1, last - top + 1):
                 cells_of_row[column - left] = cells[first - top][column - left]
     return cells
 
 
-def _unsound_cells(file: InputFile, name: str) -> dict[tuple[int, int], str]:
-    """The errors, such as #N/A, which the library reads as blanks. Formulas that were never computed are refused."""
+def _check_formulas(file: InputFile, name: str) -> None:
+    """The library reads those that were never computed as blanks or zeros."""
     from xml.etree.ElementTree import fromstring
     from zipfile import ZipFile
 
@@ -106,7 +106,7 @@ def _unsound_cells(file: InputFile, name: str) -> dict[tuple[int, int], str]:
             each.get("Id"): each.get("Target", "") for each in fromstring(archive.read("xl/_rels/workbook.xml.rels"))
         }
         xml = archive.read("xl/" + targets[link].removeprefix("/xl/"))
-    cells = _FORMULA.findall(xml) if b"<f" in xml or b't="e"' in xml else []
+    cells = _FORMULA.findall(xml) if b"<f" in xml else []
     formulas = {
         (column + row).decode(): value or b"str" in kind for column, row, kind, formula, value in cells if formula
     }
@@ -116,8 +116,6 @@ def _unsound_cells(file: InputFile, name: str) -> dict[tuple[int, int], str]:
             f"{file.name}: the formulas in {listed(list(formulas), 3)} were never computed. "
             "Open the workbook in a spreadsheet program and save it, or write values instead."
         )
-    errors = (cell for cell in cells if b't="e"' in cell[2])
-    return {(int(row) - 1, _column_number(column) - 1): value.decode() for column, row, _, _, value in errors}
 
 
 def _check_extent(file: InputFile) -> None:
