@@ -11,8 +11,8 @@ from threadpoolctl import threadpool_limits
 
 import milcli
 from benchmarks import baselines
-from benchmarks.commands import cross_validated
 from benchmarks.common import kept, path_of, run_parts, table
+from benchmarks.papers import accuracy
 from milcli.data.arrays import dense
 from milcli.methods import make_methods
 from milcli.training.folds import assign_folds
@@ -68,12 +68,6 @@ class Musk:
         (learner,) = make_methods([method], options | {"calibrate": False, "jobs": 1})
         return learner.plan(self.problem.data, self.problem.target).families[0]
 
-    def scores(self, candidate, run, folds):
-        """NaN for the bags of other folds."""
-        trial = Trial.of(candidate, self.problem)
-        run_trials(self.problem, {trial: [self.fold_of[run] != fold for fold in folds]})
-        return trial.scores[:, 0]
-
     def right(self, scores):
         return np.where(self.y, np.greater(scores, 0), np.less_equal(scores, 0))
 
@@ -86,17 +80,15 @@ def finalists(name, method, options):
     """The best points of the grid in `options`, best first, with their scores: (points, runs, bags)."""
     data, done = musk(name), 0
     candidates = data.candidates(method, options)
-    scores, racing = np.full((len(candidates), *data.fold_of.shape), np.nan), np.arange(len(candidates))
+    racing = {point: [Trial.of(each, data.problem) for _ in range(RUNS)] for point, each in enumerate(candidates)}
     for end, survivors in HEATS:
         runs, folds = np.divmod(np.arange(done, end), FOLDS)
-        for point in np.sort(racing):  # neighbours share a kernel
-            for run in np.unique(runs):
-                scores[point, run] = np.fmax(
-                    scores[point, run], data.scores(candidates[point], run, folds[runs == run])
-                )
-        done, right = end, data.right(scores[racing]).sum(axis=(1, 2))
-        racing = racing[np.argsort(-right, kind="stable")[:survivors]]
-    return {"settings": [candidates[point].settings for point in racing], "scores": scores[racing].tolist()}
+        for point, run in product(sorted(racing), np.unique(runs)):  # neighbours share a kernel
+            run_trials(data.problem, {racing[point][run]: [data.fold_of[run] != fold for fold in folds[runs == run]]})
+        scores = {point: [trial.scores[:, 0].tolist() for trial in trials] for point, trials in racing.items()}
+        ranked = sorted(racing, key=lambda point: -data.right(scores[point]).sum())
+        done, racing = end, {point: racing[point] for point in ranked[:survivors]}
+    return {"settings": [candidates[point].settings for point in racing], "scores": [scores[point] for point in racing]}
 
 
 def best_point(name, method):
@@ -113,18 +105,13 @@ def _recipe(name, title):
     return title, RECIPES.get(title, {})
 
 
-def _evaluated(name, method, options):
-    flags = [f"--{key}={value}" for key, value in options.items()] + ["--no-calibrate"] * bool(options)
-    return 100 * cross_validated(name, method, FOLDS, *flags)["accuracy"]
-
-
 def protocol():
     rows = []
     for title, published in PUBLISHED.items():
         rows.append([title])
         for name, printed in zip(MUSKS, published, strict=True):
             runs = run_accuracies(name, *_recipe(name, title))
-            default = "" if "," in title else _evaluated(name, title, {})
+            default = "" if "," in title else accuracy(name, title)
             rows[-1] += [printed, f"{runs.mean():.1f} ± {runs.std(ddof=1):.1f}", default]
     columns = [f"{name}: {figure}" for name in MUSKS for figure in ("published", "ours", "default options")]
     table("Accuracy in percent", ["method", *columns], rows)
@@ -134,7 +121,8 @@ def nested():
     rows = []
     for method, name in product(("smile", "mkmi-svm"), MUSKS):
         options = RECIPES[method] | FEWER.get((method, name), {})
-        rows.append([method, name, best_point(name, method), _evaluated(name, method, options)])
+        flags = [f"--{key}={value}" for key, value in options.items()]
+        rows.append([method, name, best_point(name, method), accuracy(name, method, *flags, "--no-calibrate")])
     table("One run in which inner folds choose the point", ["method", "set", "best point", "nested"], rows)
 
 

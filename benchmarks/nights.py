@@ -53,9 +53,9 @@ def refusal(data, model, holdout):
     return ""
 
 
-def run(folder, method, with_holdout=True):
+def run(folder, method):
     """The refusals of the six honest nights, and those of the broken exports by their faults. "" is no refusal."""
-    model, copy, holdout = folder / "model", folder / "copy", folder / "holdout.csv" if with_holdout else None
+    model, copy, holdout = folder / "model", folder / "copy", folder / "holdout.csv"
     milcli.train(folder / "night0.csv", output=model, method=method)
     honest, broken = [], {}
     for night in range(1, 7):

@@ -94,8 +94,8 @@ def grow(positives: LabelledBags, seed: int | None, coverage: float) -> Array:
     chosen = [seed]
     low = high = values[seed]
     waiting = np.flatnonzero(owners != owners[seed])
-    spare = (1 - coverage) * positives.weights.sum()
-    while len(waiting) and positives.weights.sum() - positives.weights[owners[chosen]].sum() >= spare:
+    total = positives.weights.sum()
+    while len(waiting) and total - positives.weights[owners[chosen]].sum() >= (1 - coverage) * total:
         row = waiting[_outside(values[waiting], low, high).sum(axis=1).argmin()]
         chosen.append(row)
         low, high = np.minimum(low, values[row]), np.maximum(high, values[row])
