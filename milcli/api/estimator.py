@@ -49,7 +49,7 @@ def _has_probabilities(estimator: "Estimator") -> bool:
 
 
 def _if(condition: Callable[["Estimator"], bool]) -> Callable[[F], F]:
-    return cast(Any, available_if(condition))  # type: ignore[no-any-return]
+    return cast(Any, available_if(condition))
 
 
 class Estimator(BaseEstimator, Method):  # type: ignore[misc]
@@ -120,8 +120,7 @@ class Estimator(BaseEstimator, Method):  # type: ignore[misc]
         """In the form that `y` had. Sets of labels come joined by semicolons, and survival gives the risk."""
         model, predictions = self._fitted(), self._score(bags, covariates).predictions
         if model.target.exclusive:
-            labels: Array = self._names()[predictions]
-            return labels
+            return self._names()[predictions]
         if model.record.label_type == INDICATORS:
             return predictions.astype(int)
         return np.array(model.target.decode(predictions))

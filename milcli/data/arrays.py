@@ -20,8 +20,7 @@ def is_sparse(matrix: Matrix) -> bool:
 
 
 def dense(matrix: Matrix) -> Array:
-    array: Array = matrix.toarray() if is_sparse(matrix) else matrix
-    return array
+    return matrix.toarray() if is_sparse(matrix) else matrix
 
 
 def size_of(matrix: Matrix) -> int:
@@ -62,8 +61,7 @@ def _from_half(half: Array, single: Array) -> None:
 
 
 def squared_norms(matrix: Matrix) -> Array:
-    norms: Array = (matrix * matrix).sum(axis=1) if is_sparse(matrix) else np.vecdot(matrix, matrix)
-    return norms
+    return (matrix * matrix).sum(axis=1) if is_sparse(matrix) else np.vecdot(matrix, matrix)
 
 
 def column_range(matrix: Matrix) -> tuple[Array, Array]:
@@ -75,15 +73,11 @@ def column_sums(matrix: Matrix, weights: Array, measure: CellMeasure) -> Array:
     count, width = matrix.shape
     every = slice(None)
     if not is_sparse(matrix):
-        by_block: Array = np.sum(
-            [weights[part] @ measure(matrix[part], every) for part in blocks(count, 32 * width)], 0
-        )
-        return by_block
+        return np.sum([weights[part] @ measure(matrix[part], every) for part in blocks(count, 32 * width)], 0)
     cells = matrix.tocoo()
     stored = np.bincount(cells.col, weights[cells.row] * measure(cells.data, cells.col), width)
     unstored = weights.sum() - np.bincount(cells.col, weights[cells.row], width)
-    sums: Array = stored + unstored * measure(np.zeros(width), every)
-    return sums
+    return stored + unstored * measure(np.zeros(width), every)
 
 
 def blocks(rows: int, width: int) -> Iterator[slice]:
@@ -100,8 +94,7 @@ def offsets_of(sizes: Sequence[int] | Array) -> Array:
 def segment_rows(offsets: Array, chosen: Array) -> Array:
     """The rows of the chosen segments, one segment after another."""
     sizes = offsets[chosen + 1] - offsets[chosen]
-    rows: Array = np.repeat(offsets[chosen] - offsets_of(sizes)[:-1], sizes) + np.arange(sizes.sum())
-    return rows
+    return np.repeat(offsets[chosen] - offsets_of(sizes)[:-1], sizes) + np.arange(sizes.sum())
 
 
 def segments_in(offsets: Array, rows: slice) -> tuple[slice, Array]:

@@ -67,8 +67,7 @@ class Bags(Grouped):
         """The row that each of these instances was made from, in a dataset with the same bags."""
         owners = self.bag_of(rows)
         within = rows - self.offsets[owners] if self.source_rows is None else self.source_rows[rows]
-        found: Array = dataset.offsets[owners] + within
-        return found
+        return dataset.offsets[owners] + within
 
     def as_dataset(self) -> Dataset:
         """These bags before they were encoded; or, where that is not known, their matrices as plain numbers."""

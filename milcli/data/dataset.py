@@ -26,8 +26,7 @@ class Column:
         return len(self.codes)
 
     def cells(self) -> Array:
-        values: Array = self.distinct[self.codes]
-        return values
+        return self.distinct[self.codes]
 
     def counts(self) -> Array:
         """How often each of `distinct` occurs."""
@@ -89,10 +88,8 @@ class Grouped:
     def instance_names(self, rows: Array) -> Array:
         """These instances' ids, or else their positions in their bags, from 0."""
         if self.instance_ids is not None:
-            names: Array = self.instance_ids[rows]
-            return names
-        positions: Array = rows - self.offsets[self.bag_of(rows)]
-        return positions
+            return self.instance_ids[rows]
+        return rows - self.offsets[self.bag_of(rows)]
 
     def bag_of(self, rows: Array) -> Array:
         return np.searchsorted(self.offsets, rows, side="right") - 1

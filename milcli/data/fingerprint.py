@@ -26,8 +26,7 @@ def row_digests(values: Matrix) -> Array:
 
 def bag_digests(bags: Bags) -> Array:
     rows = np.concatenate([row_digests(values) for _, values in bags.instances.blocks()])
-    digests: Array = np.add.reduceat(rows, bags.offsets[:-1]) + covariate_digests(bags)
-    return digests
+    return np.add.reduceat(rows, bags.offsets[:-1]) + covariate_digests(bags)
 
 
 def covariate_digests(bags: Bags) -> Array:
@@ -61,5 +60,4 @@ def mix(bits: Array) -> Array:
 
 
 def _bits(values: Array) -> Array:
-    bits: Array = np.add(values, 0.0, dtype=np.float64).view(np.uint64)  # the addition turns -0.0 into 0.0
-    return bits
+    return np.add(values, 0.0, dtype=np.float64).view(np.uint64)  # the addition turns -0.0 into 0.0

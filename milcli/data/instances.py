@@ -125,8 +125,7 @@ class InFiles(Instances):
             chosen = inner[first:end]
             values = self._parts[part_of[first]].read(int(chosen[0]), int(chosen[-1]) + 1)
             pieces.append(values if _is_a_run(chosen) else values[chosen - chosen[0]])
-        joined: Array = pieces[0] if len(pieces) == 1 else stack(pieces)
-        return joined
+        return pieces[0] if len(pieces) == 1 else stack(pieces)
 
 
 @dataclass(eq=False)

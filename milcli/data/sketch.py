@@ -55,8 +55,7 @@ class Sketcher:
         """From a hash, since a random generator may change between versions of NumPy."""
         width = len(self.centre)
         uniform = mix(np.arange(1, width * DIRECTIONS + 1, dtype=np.uint64)) / 2.0**63 - 1
-        directions: Array = uniform.reshape(width, DIRECTIONS) * self.factor[:, None] * np.sqrt(3 / width)
-        return directions
+        return uniform.reshape(width, DIRECTIONS) * self.factor[:, None] * np.sqrt(3 / width)
 
 
 def radii_of(sketches: Array, width: int) -> Array:
@@ -65,8 +64,7 @@ def radii_of(sketches: Array, width: int) -> Array:
     nearest = min(NEIGHBOUR, len(sketches) - 1)
     spacing = np.median([np.partition(distances(probe, sketches), nearest)[nearest] for probe in probes])
     dimensions = np.minimum(width, DIRECTIONS) * np.minimum(sketches[:, 0], 2)
-    radii: Array = np.clip(spacing * (FALSE_MATCHES / NEIGHBOUR) ** (1 / dimensions), 1e-6, ROUNDING)
-    return radii
+    return np.clip(spacing * (FALSE_MATCHES / NEIGHBOUR) ** (1 / dimensions), 1e-6, ROUNDING)
 
 
 def first_matches(sketches: Array, known: Array, radii: Array) -> Array:
@@ -94,8 +92,7 @@ def first_matches(sketches: Array, known: Array, radii: Array) -> Array:
 
 
 def distances(one: Array, other: Array) -> Array:
-    lengths: Array = np.sqrt(((one - other) ** 2).sum(axis=-1))
-    return lengths
+    return np.sqrt(((one - other) ** 2).sum(axis=-1))
 
 
 def _filled(values: Matrix, fill: Array) -> Matrix:

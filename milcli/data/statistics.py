@@ -51,5 +51,4 @@ def sparse_if_it_pays(values: Matrix, statistics: Statistics) -> Matrix:
 
 def reciprocal(values: Array) -> Array:
     """1 / values, and 0 for 0."""
-    inverse: Array = np.divide(1, values, out=np.zeros(values.shape), where=values > 0)
-    return inverse
+    return np.divide(1, values, out=np.zeros(values.shape), where=values > 0)

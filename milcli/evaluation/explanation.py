@@ -36,8 +36,7 @@ class Scored:
 
     def top_rows(self, bag: int) -> Array:
         rows = self.rows_of(bag)
-        best: Array = rows[np.argsort(-self.scores.reported_instances[rows], kind="stable")[:TOP_INSTANCES]]
-        return best
+        return rows[np.argsort(-self.scores.reported_instances[rows], kind="stable")[:TOP_INSTANCES]]
 
     @cached_property
     def has_evidence(self) -> Array:
@@ -81,8 +80,7 @@ class Scored:
         (positions, y), target = self.labelled, self.scores.target
         scores = self.scores.take(positions)
         order = np.argsort(-np.abs(target.gradient(scores.ranking, y)).sum(axis=1), kind="stable")
-        wrong: Array = positions[order if target.numeric else order[target.errors(scores.bags, y)[order] > 0]]
-        return wrong
+        return positions[order if target.numeric else order[target.errors(scores.bags, y)[order] > 0]]
 
     def worth_a_look(self, count: int) -> dict[str, Array]:
         """Up to `count` bags under each heading, and none twice."""

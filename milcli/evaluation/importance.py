@@ -87,8 +87,7 @@ def term_effects(model: Model, bags: Bags, name: str) -> tuple[list[str], Array]
 
 
 def _known_mean(values: Array) -> Array:
-    mean: Array = np.nansum(values, axis=0, dtype=float) / np.maximum((~np.isnan(values)).sum(axis=0), 1)
-    return mean
+    return np.nansum(values, axis=0, dtype=float) / np.maximum((~np.isnan(values)).sum(axis=0), 1)
 
 
 def _terms(encoding: Encoding, name: str) -> dict[str, int]:
@@ -116,8 +115,7 @@ def _stand_in(bags: Bags, bag: int, instance_scores: Array, most: int, random: n
     ranked = start + np.argsort(-instance_scores[start:stop], kind="stable")
     best = most // 4
     rows = np.append(ranked[:best], random.permutation(ranked[best:])[: most - best])
-    values: Array = bags.instances.take(np.sort(rows))
-    return values
+    return bags.instances.take(np.sort(rows))
 
 
 class _Versions(NamedTuple):

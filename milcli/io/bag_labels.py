@@ -104,5 +104,4 @@ def _any_positive(runs: Runs, labels: Texts, named: str | None) -> Array:
     if "" in cells:
         cause = "has a row with no label and no positive row, so its class is unknown. Fill it in."
         raise runs.fault(int(np.argmax(cells == "")), cause)
-    of_bags: Array = cells[runs.firsts]
-    return of_bags
+    return cells[runs.firsts]

@@ -63,8 +63,7 @@ class Texts:
         return self.distinct[int(self.codes[row])]
 
     def array(self) -> Array:
-        cells: Array = texts(self.distinct)[self.codes]
-        return cells
+        return texts(self.distinct)[self.codes]
 
     def first_row(self, cell: str) -> int:
         return int(np.argmax(self.codes == self.distinct.index(cell)))
@@ -81,8 +80,7 @@ class Texts:
 
     def where(self, test: Callable[[str], object]) -> Array:
         """Which rows pass the test."""
-        passes: Array = np.array([bool(test(cell)) for cell in self.distinct], bool)[self.codes]
-        return passes
+        return np.array([bool(test(cell)) for cell in self.distinct], bool)[self.codes]
 
 
 def texts(cells: Iterable[Any]) -> Array:

@@ -68,8 +68,7 @@ def dates_of(words: Sequence[str], order: str = "", format: str | None = None) -
     def parsed(text: str, day_first: bool = False) -> datetime:
         from dateutil.parser import parse
 
-        found: datetime = parse(text, default=datetime(2000, 1, 1), dayfirst=day_first, tzinfos=lambda _, at: at or 0)
-        return found
+        return parse(text, default=datetime(2000, 1, 1), dayfirst=day_first, tzinfos=lambda _, at: at or 0)
 
     def moment(word: str) -> datetime | None:
         with suppress(ValueError, re.error):

@@ -143,8 +143,7 @@ class Layout:
             return self.label_column[-1] if self.label_column else None
         if role in ("x", "y"):
             return self.coordinates and self.coordinates.split(",")[role == "y"]
-        named: str | None = getattr(self, f"{role}_column", None)
-        return named
+        return getattr(self, f"{role}_column", None)
 
 
 _STANDARD = Layout()

@@ -104,8 +104,7 @@ class Runs:
         """The rows of the input in bag order."""
         if (self.starts[1:] > self.starts[:-1]).all():
             return slice(None)
-        rows: Array = np.repeat(self.starts - offsets_of(self.sizes)[:-1], self.sizes) + np.arange(self.log.count)
-        return rows
+        return np.repeat(self.starts - offsets_of(self.sizes)[:-1], self.sizes) + np.arange(self.log.count)
 
     @cached_property
     def bags_of_input(self) -> Array:

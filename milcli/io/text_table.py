@@ -80,8 +80,7 @@ class TextTable:
         return tuple(each.name for each in self.fields)
 
     def column(self, column: int) -> list[str]:
-        cells: list[str] = self.fields[column].cells.tolist()
-        return cells
+        return self.fields[column].cells.tolist()
 
 
 def combined(tables: Sequence[TextTable]) -> TextTable:

@@ -223,8 +223,7 @@ def _thinned(weights: Array, most: float, random: np.random.Generator) -> Array:
     if np.count_nonzero(weights) <= most:
         return weights
     chances = np.minimum(weights * most / weights.sum(), 1)
-    kept: Array = np.divide(weights, chances, out=np.zeros(len(weights)), where=random.random(len(weights)) < chances)
-    return kept
+    return np.divide(weights, chances, out=np.zeros(len(weights)), where=random.random(len(weights)) < chances)
 
 
 def _for_trees(values: Matrix, layout: str) -> Matrix:

@@ -59,8 +59,7 @@ def squared_distances(values: Array, points: Array, scales: Array) -> Array:
     """From each row to each point, in that point's own scales: (rows, points)."""
     relevance = scales**2
     distances = values**2 @ relevance.T - 2 * values @ (relevance * points).T + np.vecdot(relevance, points**2)
-    clipped: Array = np.maximum(distances, 0)
-    return clipped
+    return np.maximum(distances, 0)
 
 
 def _noisy_or(distances: Array, offsets: Array) -> Array:
@@ -72,5 +71,4 @@ def _noisy_or(distances: Array, offsets: Array) -> Array:
 
 
 def _closeness(distances: Array) -> Array:
-    closeness: Array = np.log(np.log(2) + SOFTENING) - np.log(distances + SOFTENING)
-    return closeness
+    return np.log(np.log(2) + SOFTENING) - np.log(distances + SOFTENING)

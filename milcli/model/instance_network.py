@@ -22,13 +22,11 @@ class Layers(NamedTuple):
 
     def activations(self, values: Array) -> Array:
         """(instances, units)"""
-        activations: Array = np.maximum(values @ self.hidden + self.hidden_bias, 0)
-        return activations
+        return np.maximum(values @ self.hidden + self.hidden_bias, 0)
 
     def scores(self, values: Array) -> Array:
         """(instances,)"""
-        scores: Array = self.activations(values) @ self.output + self.output_bias
-        return scores
+        return self.activations(values) @ self.output + self.output_bias
 
 
 class Pooling(NamedTuple):

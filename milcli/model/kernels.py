@@ -99,8 +99,7 @@ class Pairwise:
         single = self._single and rows.dtype == np.float32
         transposed = self._transposed_single if single else self._transposed
         if self._padded:
-            product: Array = self._pad(dense(rows), transposed.dtype) @ transposed
-            return product
+            return self._pad(dense(rows), transposed.dtype) @ transposed
         measured = dense(rows @ transposed)
         if self._measure.distance:
             measured *= -2

@@ -69,8 +69,7 @@ class KnownBags:
     def share_a_group(self, bags: Bags) -> Array:
         if bags.groups is None:
             return np.zeros(len(bags), bool)
-        shared: Array = np.isin(text_digests(bags.groups), self.groups) & (bags.groups != "")
-        return shared
+        return np.isin(text_digests(bags.groups), self.groups) & (bags.groups != "")
 
     def relabelled(self, numbers: Array, truth: Array) -> Array:
         """Whether these training bags now have labels that neither they nor their copies had then."""

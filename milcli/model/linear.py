@@ -43,8 +43,7 @@ class LinearModel:
 
     def of_summaries(self, summaries: Matrix) -> Array:
         terms = summaries if self.standard is None else self.standard(moments_of(summaries, len(self.scaling.shift)))
-        scores: Array = (terms if self.standard is None else terms.clip(-LIMIT, LIMIT)) @ self.coefficients + self.bias
-        return scores
+        return (terms if self.standard is None else terms.clip(-LIMIT, LIMIT)) @ self.coefficients + self.bias
 
     def state(self) -> State:
         standard = self.standard and asdict(self.standard)

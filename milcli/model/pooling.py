@@ -35,14 +35,12 @@ def spaced_by_length(bag: Instances, count: int) -> Array:
     """
     direction = np.sin(np.arange(1, bag.shape[1] + 1) ** 2)
     keys = [(_row_sums(values, direction), squared_norms(values)) for _, values in bag.blocks()]
-    rows: Array = np.lexsort(np.hstack(keys))[np.linspace(0, len(bag) - 1, count).astype(int)]
-    return rows
+    return np.lexsort(np.hstack(keys))[np.linspace(0, len(bag) - 1, count).astype(int)]
 
 
 def _row_sums(values: Matrix, weights: Array) -> Array:
     """Unlike a dense matrix product, it gives a row the same last bits wherever the row stands."""
-    sums: Array = values @ weights if is_sparse(values) else np.vecdot(values, weights.astype(values.dtype))
-    return sums
+    return values @ weights if is_sparse(values) else np.vecdot(values, weights.astype(values.dtype))
 
 
 def _weigh_exactly(kernels: Sequence[Kernel], bag: Matrix, weighting: str) -> Array:
@@ -70,20 +68,17 @@ def _weigh_by_anchors(kernels: Sequence[Kernel], bag: Instances, weighting: str,
 
 
 def _lengths(kernels: Sequence[Kernel], points: Matrix) -> Array:
-    lengths: Array = np.sqrt(np.maximum(self_values(kernels, points).astype(float), 1e-100))
-    return lengths
+    return np.sqrt(np.maximum(self_values(kernels, points).astype(float), 1e-100))
 
 
 def _crowd(cosines: Array, usual: float, weighting: str) -> Array:
     """How many instances each one stands among. Rounding must not part exact duplicates."""
     counted = cosines > usual - 1e-9 if weighting == "migraph" else cosines
-    sizes: Array = np.maximum(counted.sum(axis=1), 1)
-    return sizes
+    return np.maximum(counted.sum(axis=1), 1)
 
 
 def _normalised(weights: Array, squared_length: Array) -> Array:
-    scaled: Array = weights / np.sqrt(squared_length) if squared_length > 0 else weights * 0
-    return scaled
+    return weights / np.sqrt(squared_length) if squared_length > 0 else weights * 0
 
 
 def raise_peaks(peaks: Array, values: Array, offsets: Array) -> None:

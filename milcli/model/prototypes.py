@@ -40,14 +40,12 @@ class PrototypeMachine:
         return self._decision(least), self._decision(distances)
 
     def _distances(self, values: Array) -> Array:
-        distances: Array = np.sqrt(squared_distances(values, self.points, self.scales))
-        return distances
+        return np.sqrt(squared_distances(values, self.points, self.scales))
 
     def _decision(self, features: Array) -> Array:
         parts = blocks(len(features), len(self.support))
         sums = [gaussian_kernel(features[part], self.support, self.gamma) @ self.coefficients for part in parts]
-        scores: Array = np.concatenate(sums)[:, None] + self.bias
-        return scores
+        return np.concatenate(sums)[:, None] + self.bias
 
     def state(self) -> State:
         return asdict(self.scaling) | {name: getattr(self, name) for name in (*_ARRAYS, "bias", "gamma")}
@@ -72,5 +70,4 @@ class PrototypeMachine:
 def gaussian_kernel(left: Array, right: Array, gamma: float) -> Array:
     """(len(left), len(right))"""
     distances = squared_norms(left)[:, None] + squared_norms(right) - 2 * left @ right.T
-    kernel: Array = np.exp(-gamma * np.maximum(distances, 0))
-    return kernel
+    return np.exp(-gamma * np.maximum(distances, 0))

@@ -36,8 +36,7 @@ class Rectangle:
     def _depth(self, values: Array) -> Array:
         centre, reach = self.high / 2 + self.low / 2, self.high / 2 - self.low / 2
         distances = np.abs(values[:, self.features] - centre) / reach
-        depth: Array = 1 - np.log2(1 + distances.max(axis=1, keepdims=True))
-        return depth
+        return 1 - np.log2(1 + distances.max(axis=1, keepdims=True))
 
     def state(self) -> State:
         return asdict(self.scaling) | {name: getattr(self, name) for name in _ARRAYS}

@@ -69,8 +69,7 @@ class Reference:
         slack = (self.high - self.low) / 2
 
         def shift(cells: Array, at: Array | slice) -> Array:
-            moved: Array = np.nan_to_num(np.clip(cells, self.low[at], self.high[at]) - self.mean[at])
-            return moved
+            return np.nan_to_num(np.clip(cells, self.low[at], self.high[at]) - self.mean[at])
 
         measures: list[CellMeasure] = [
             lambda cells, _: np.isnan(cells),
@@ -82,8 +81,7 @@ class Reference:
 
     def shifts(self, tally: Tally) -> Array:
         """How far each column's mean has moved, in units of its spread."""
-        shifts: Array = tally.shift / tally.bags * reciprocal(self.spread)
-        return shifts
+        return tally.shift / tally.bags * reciprocal(self.spread)
 
     def constant_columns(self, tally: Tally) -> Array:
         """Those that have one value throughout the new bags, which is too unlike training to be chance."""
@@ -102,8 +100,7 @@ class Reference:
         filled = tally.missing < count / 2
         far = np.flatnonzero((extent > 0) & filled & ((outside > 0.25) | (np.abs(shift) > chance) | shrunk))
         badness = outside[far] + np.abs(shift[far]) / extent[far]
-        worst_first: Array = far[np.argsort(-badness, kind="stable")]
-        return worst_first
+        return far[np.argsort(-badness, kind="stable")]
 
 
 def monitored(preprocessor: Preprocessor) -> Encoding:

@@ -66,13 +66,11 @@ class Scores:
     @property
     def leading(self) -> Array:
         """Each bag's highest output, which is the one that is reported: (bags,)."""
-        outputs: Array = self.bags.argmax(axis=1)
-        return outputs
+        return self.bags.argmax(axis=1)
 
     @property
     def reported(self) -> Array:
-        best: Array = self.bags.max(axis=1)
-        return best
+        return self.bags.max(axis=1)
 
     @cached_property
     def reported_instances(self) -> Array:
@@ -86,8 +84,7 @@ class Scores:
     def of_leading(self, values: Array) -> Array:
         """From (instances, outputs), each instance's value for the output that its bag reports."""
         outputs = np.repeat(self.leading, np.diff(self.offsets))
-        chosen: Array = values[np.arange(len(outputs)), outputs]
-        return chosen
+        return values[np.arange(len(outputs)), outputs]
 
     @property
     def key_instances(self) -> Array:

@@ -26,8 +26,7 @@ def batches(bags: Bags) -> Iterator[Bags]:
 def slopes_of(effects: Array, statistics: tuple[str, ...]) -> Array:
     """From the effect of each statistic of each column, the `rise` and `fall` of `evidence_of`."""
     directions = np.array([_DIRECTIONS.get(name, (1, -1)) for name in statistics])
-    slopes: Array = np.tensordot(directions.T, effects.reshape(len(statistics), -1, effects.shape[1]), 1)
-    return slopes
+    return np.tensordot(directions.T, effects.reshape(len(statistics), -1, effects.shape[1]), 1)
 
 
 def evidence_of(scaled: Bags, rise: Array, fall: Array) -> Array:
@@ -63,14 +62,12 @@ def summarise(bags: Bags, statistics: tuple[str, ...] = STATISTICS) -> Array:
     further = [] if statistics == MOMENTS else [total, *_quantiles(bags)]
     summaries = np.hstack([mean, low, high, deviation, *further, sizes])
     # Rounded, so that the last bits of a sum, which depend on the order of the rows, offer the trees no split.
-    rounded: Array = summaries.clip(-LARGEST, LARGEST).round(5).astype(np.float32)
-    return rounded
+    return summaries.clip(-LARGEST, LARGEST).round(5).astype(np.float32)
 
 
 def _by_bag(reduction: np.ufunc, values: Array, offsets: Array) -> Array:
     """For one bag, `reduce` is many times as fast as `reduceat`."""
-    reduced: Array = reduction.reduce(values) if len(offsets) == 2 else reduction.reduceat(values, offsets[:-1])
-    return reduced
+    return reduction.reduce(values) if len(offsets) == 2 else reduction.reduceat(values, offsets[:-1])
 
 
 def _quantiles(bags: Bags) -> Array:

@@ -36,8 +36,7 @@ def without_valueless(dataset: Dataset) -> Dataset:
 def unscorable(dataset: Dataset, bags: Bags, preprocessor: Preprocessor) -> Array:
     """True for each bag that gives a trained model nothing. `bags` is what its preprocessor made of the dataset."""
     if preprocessor.reads_only_words and bags.covariates is not None:
-        wordless: Array = bags.covariates.sum(axis=1) == 0
-        return wordless
+        return bags.covariates.sum(axis=1) == 0
     return valueless(dataset)
 
 

@@ -68,8 +68,7 @@ def cores_of(workers: Workers) -> int:
 
 def one_blas_thread() -> AbstractContextManager[Any]:
     """The last bits of a matrix product depend on the number of threads, and workers would fight over cores."""
-    limit: AbstractContextManager[Any] = _thread_pools().limit(limits=1)
-    return limit
+    return _thread_pools().limit(limits=1)
 
 
 @cache

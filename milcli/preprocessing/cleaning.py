@@ -77,8 +77,7 @@ class Cleaning:
     def _drawn_in(self, outliers: Array, columns: Array) -> Array:
         limits, softness = outliers.clip(self.floor[columns], self.ceiling[columns]), self.softness[columns]
         excess = np.abs(outliers - limits).clip(max=1e100) * reciprocal(softness)
-        moved: Array = limits + np.sign(outliers - limits) * softness * np.log1p(np.log1p(excess))
-        return moved
+        return limits + np.sign(outliers - limits) * softness * np.log1p(np.log1p(excess))
 
 
 def _limits(values: Matrix, low: Array, high: Array) -> tuple[Array, Array, Array]:

@@ -46,8 +46,7 @@ class RowCache:
         """The square of these rows and the same columns."""
         if len(rows) > len(self._store):
             return np.concatenate([self.rows(rows[part])[:, rows] for part in blocks(len(rows), self.size)])
-        block: Array = self._store.take(self._slots(rows)[:, None] * self.size + rows)
-        return block
+        return self._store.take(self._slots(rows)[:, None] * self.size + rows)
 
     def combine(self, rows: Array, weights: Array) -> Array:
         """The weighted sum of these rows: (size, outputs) from weights that are (rows, outputs)."""

@@ -154,8 +154,7 @@ class _State:
         rows, pairs = np.divmod(some, len(directions))
         columns, other_pairs = np.divmod(others, len(directions))
         overlaps = np.abs(directions[pairs] @ directions.T)
-        nearness: Array = self._kernel.rows(rows).take(columns, axis=1) * overlaps.take(other_pairs, axis=1)
-        return nearness
+        return self._kernel.rows(rows).take(columns, axis=1) * overlaps.take(other_pairs, axis=1)
 
     def solution(self) -> Solution:
         beta = self.working.beta.reshape(self._dual.positive.shape)

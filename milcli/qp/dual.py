@@ -37,14 +37,12 @@ class Dual:
 
     @cached_property
     def kink(self) -> Array:
-        kink: Array = self.positive - self.negative
-        return kink
+        return self.positive - self.negative
 
     @cached_property
     def costs(self) -> Array:
         """The larger of each variable's two."""
-        costs: Array = np.maximum(self.positive, self.negative)
-        return costs
+        return np.maximum(self.positive, self.negative)
 
     @property
     def slopes(self) -> tuple[Array | float, Array | float]:
@@ -114,15 +112,13 @@ class Dual:
         """From one column an output to the shape of the costs."""
         if scores.shape[1] == 1:
             return scores[:, 0]
-        margins: Array = np.dot(scores, self.directions.T).reshape(self.positive.shape)
-        return margins
+        return np.dot(scores, self.directions.T).reshape(self.positive.shape)
 
     def coefficients(self, beta: Array) -> Array:
         """From the shape of the costs to one column an output."""
         if beta.ndim == 1:
             return beta[:, None]
-        coefficients: Array = np.dot(beta.reshape(len(beta), -1), self.directions)
-        return coefficients
+        return np.dot(beta.reshape(len(beta), -1), self.directions)
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,8 +138,7 @@ class JointDual(Dual):
     def directions(self) -> Array:
         classes = int(np.sqrt(2 * self.positive.shape[1])) + 1
         first, second = np.triu_indices(classes, 1)
-        directions: Array = (np.eye(classes)[first] - np.eye(classes)[second]) / 2
-        return directions
+        return (np.eye(classes)[first] - np.eye(classes)[second]) / 2
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

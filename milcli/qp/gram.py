@@ -81,8 +81,7 @@ class FeatureGram:
 
     def rows(self, rows: Array) -> Array:
         """Kernel values, (len(rows), points)."""
-        values: Array = self.features[rows] @ self.features.T
-        return values
+        return self.features[rows] @ self.features.T
 
     def select(self, points: Array) -> "FeatureGram":
         return replace(self, features=self.features[points])
@@ -95,8 +94,7 @@ class FeatureGram:
     def coefficients(self, solution: Solution) -> Array:
         """The solution as a weighted sum of kernels, one row a landmark."""
         assert solution.weights is not None
-        coefficients: Array = self.mixing @ solution.weights
-        return coefficients
+        return self.mixing @ solution.weights
 
     def embed(self, rows: Array, weights: Array) -> Array:
         """From weights that are (len(rows), columns) to (width, columns)."""
@@ -145,8 +143,7 @@ class MergedGram:
 
     def product(self, rows: Array, embedded: Array) -> Array:
         points, place = np.unique(self.point_of[rows], return_inverse=True)
-        products: Array = self.gram.product(points, embedded)[place]
-        return products
+        return self.gram.product(points, embedded)[place]
 
 
 Gram = ExactGram | FeatureGram | MergedGram

@@ -123,8 +123,7 @@ class _Descent:
 
 
 def _times(features: Array, weights: Array) -> Array:
-    product: Array = (features @ weights.astype(features.dtype)).astype(float)
-    return product
+    return (features @ weights.astype(features.dtype)).astype(float)
 
 
 def _transposed_times(features: Array, coefficients: Array) -> Array:

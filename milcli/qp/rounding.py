@@ -41,8 +41,7 @@ class Rounded:
     def curvature(self, beta: Array) -> Array:
         """Of the primal, in each margin. Only free variables have any."""
         free = (beta != self.dual.kink) & (beta != self.dual.positive) & (beta != self._lowest)
-        curvature: Array = self.stiffness * free
-        return curvature
+        return self.stiffness * free
 
     def residual(self, beta: Array) -> float:
         """How far the margins whose best response is `beta` are from the conditions of the true dual."""

@@ -41,8 +41,7 @@ def _within_caps(step: Array, room: Room, filled: Array) -> Array:
     totals = room.members @ multipliers
     scaled = (filled | (left < 0)) & (totals > 0)
     growth = np.divide(left, totals, out=np.zeros_like(left), where=scaled)
-    within: Array = step - multipliers * (growth @ room.members)
-    return within
+    return step - multipliers * (growth @ room.members)
 
 
 def simple_step(block: Array, pull: Array, room: Room) -> tuple[Array, float]:
@@ -178,5 +177,4 @@ def _direction(curvature: Array, pull: Array, held: Array) -> Array:
     system[:count, :count] = curvature
     system[count:, :count] = held
     system[:count, count:] = held.T
-    direction: Array = np.linalg.solve(system, np.concatenate([pull, np.zeros(len(held))]))[:count]
-    return direction
+    return np.linalg.solve(system, np.concatenate([pull, np.zeros(len(held))]))[:count]

@@ -85,8 +85,7 @@ class WorkingSet:
             each = places // SEEDS
             nearest = closeness.argpartition(-each, axis=1)[:, -each:]
             free = free[nearest.ravel()]
-        near: list[int] = free[:places].tolist()
-        return near
+        return free[:places].tolist()
 
     def room(self, chosen: Array) -> tuple[Array, Room]:
         """Each variable moves on one side of its kink. Returns the slopes there, and the steps that are allowed."""
@@ -156,5 +155,4 @@ def _largest(values: Array, count: int, floor: float) -> list[int]:
     if len(where) > 8 * count:  # fewer are sorted as fast as they are partitioned
         where = where[values[where].argpartition(-count)[-count:]]
     order = values[where].argsort()[::-1]
-    ranked: list[int] = where[order[:count]].tolist()
-    return ranked
+    return where[order[:count]].tolist()

@@ -19,18 +19,15 @@ class Calibration:
     intercept: Array  # (outputs,)
 
     def __call__(self, scores: Array) -> Array:
-        calibrated: Array = scores * self.slope + self.intercept
-        return calibrated
+        return scores * self.slope + self.intercept
 
 
 def sigmoid(logits: Array) -> Array:
-    probabilities: Array = np.exp(-np.logaddexp(0, -logits))
-    return probabilities
+    return np.exp(-np.logaddexp(0, -logits))
 
 
 def log_softmax(logits: Array) -> Array:
-    logs: Array = logits - np.logaddexp.reduce(logits, axis=-1, keepdims=True)
-    return logs
+    return logits - np.logaddexp.reduce(logits, axis=-1, keepdims=True)
 
 
 def fit_sigmoids(scores: Array, positive: Array, weights: Array) -> Calibration:

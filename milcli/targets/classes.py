@@ -66,8 +66,7 @@ class Classes(Target):
         return self.strata(y)[:, -self.outputs :]
 
     def strata(self, y: Array) -> Array:
-        members: Array = y[:, None] == np.arange(len(self.names))
-        return members
+        return y[:, None] == np.arange(len(self.names))
 
     def unlearnable(self, y: Array) -> str | None:
         absent = [name for name, count in self.counts(y).items() if not count]
@@ -138,8 +137,7 @@ class TwoClasses(Classes):
         return sigmoid(np.hstack([-logits, logits]))
 
     def losses(self, logits: Array, y: Array) -> Array:
-        losses: Array = np.logaddexp(0, np.where(y == 1, -logits[:, 0], logits[:, 0]))
-        return losses
+        return np.logaddexp(0, np.where(y == 1, -logits[:, 0], logits[:, 0]))
 
     def decide(self, scores: Array) -> Array:
         return (scores[:, 0] > 0).astype(int)
@@ -153,16 +151,13 @@ class ManyClasses(Classes):
         return fit_softmax(scores, y, balanced(y, weights) if balance else weights)
 
     def expected(self, logits: Array) -> Array:
-        probabilities: Array = np.exp(log_softmax(logits))
-        return probabilities
+        return np.exp(log_softmax(logits))
 
     def losses(self, logits: Array, y: Array) -> Array:
-        losses: Array = -log_softmax(logits)[np.arange(len(y)), y]
-        return losses
+        return -log_softmax(logits)[np.arange(len(y)), y]
 
     def decide(self, scores: Array) -> Array:
-        winners: Array = scores.argmax(axis=1)
-        return winners
+        return scores.argmax(axis=1)
 
     def errors(self, scores: Array, y: Array) -> Array:
         wrong: Array = self.decide(scores) != y

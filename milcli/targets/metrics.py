@@ -94,8 +94,7 @@ def ranks(values: Array) -> Array:
     """From 1; ties share the mean of their ranks."""
     ordered = np.sort(values)
     both: Array = np.searchsorted(ordered, values, "left") + np.searchsorted(ordered, values, "right")
-    middle: Array = (both + 1) / 2
-    return middle
+    return (both + 1) / 2
 
 
 def mean_metrics(each: list[Metrics]) -> Metrics:

@@ -59,8 +59,7 @@ class MultiLabel(Target):
         return np.column_stack([y > 0, (y <= 0).all(axis=1)])
 
     def class_weights(self, y: Array, weights: Array) -> Array:
-        mean: Array = _balanced_by_label(y, weights).mean(axis=1)
-        return mean
+        return _balanced_by_label(y, weights).mean(axis=1)
 
     def calibrate(self, scores: Array, y: Array, weights: Array, balance: bool) -> Calibration:
         return fit_sigmoids(scores, y > 0, _balanced_by_label(y, weights) if balance else weights[:, None] * (y >= 0))
@@ -69,8 +68,7 @@ class MultiLabel(Target):
         return sigmoid(logits)
 
     def losses(self, logits: Array, y: Array) -> Array:
-        losses: Array = np.logaddexp(0, np.where(y > 0, -logits, logits)).sum(axis=1, where=y >= 0)
-        return losses
+        return np.logaddexp(0, np.where(y > 0, -logits, logits)).sum(axis=1, where=y >= 0)
 
     def decide(self, scores: Array) -> Array:
         return scores > 0

@@ -61,20 +61,17 @@ class Regression(Target):
         return y[:, None]
 
     def strata(self, y: Array) -> Array:
-        members: Array = (STRATA * (ranks(y) - 1) // len(y))[:, None] == np.arange(STRATA)
-        return members
+        return (STRATA * (ranks(y) - 1) // len(y))[:, None] == np.arange(STRATA)
 
     def calibrate(self, scores: Array, y: Array, weights: Array, balance: bool) -> Calibration:
         return fit_line(scores, y, weights)
 
     def losses(self, logits: Array, y: Array) -> Array:
         """The error is taken to be normal, with the variance of the labels."""
-        losses: Array = (logits[:, 0] - y) ** 2 / (2 * (y.var() or 1))
-        return losses
+        return (logits[:, 0] - y) ** 2 / (2 * (y.var() or 1))
 
     def gradient(self, logits: Array, y: Array) -> Array:
-        scaled: Array = super().gradient(logits, y) / (y.var() or 1)
-        return scaled
+        return super().gradient(logits, y) / (y.var() or 1)
 
     def fit_forecast(self, logits: Array, y: Array) -> Array:
         """Half the width of a prediction interval: the conformal quantile of the residuals."""

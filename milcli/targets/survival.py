@@ -66,12 +66,10 @@ class Survival(Target):
     def losses(self, logits: Array, y: Array) -> Array:
         """These sum to Cox's negative log partial likelihood, with Breslow's rule for ties."""
         log_at_risk, log_hazard = _breslow(logits[:, 0], y)
-        losses: Array = y[:, 1] * (log_at_risk - logits[:, 0] - 1) + np.exp(log_hazard + logits[:, 0])
-        return losses
+        return y[:, 1] * (log_at_risk - logits[:, 0] - 1) + np.exp(log_hazard + logits[:, 0])
 
     def gradient(self, logits: Array, y: Array) -> Array:
-        residuals: Array = np.exp(_breslow(logits[:, 0], y)[1][:, None] + logits) - y[:, 1:]
-        return residuals
+        return np.exp(_breslow(logits[:, 0], y)[1][:, None] + logits) - y[:, 1:]
 
     def calibrate(self, scores: Array, y: Array, weights: Array, balance: bool) -> Calibration:
         """Cox's regression on the score alone. The mean training bag has a risk of 0."""

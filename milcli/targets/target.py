@@ -87,16 +87,14 @@ class Target(ABC):
 
     def gradient(self, logits: Array, y: Array) -> Array:
         """The gradient of the sum of `losses`, (bags, outputs)."""
-        residuals: Array = (self.expected(logits) - self.truth(y)) * self.known(y)
-        return residuals
+        return (self.expected(logits) - self.truth(y)) * self.known(y)
 
     def errors(self, scores: Array, y: Array) -> Array:
         """Each bag's loss where the scores are not calibrated, (bags,)."""
         if self.numeric:
             return self.losses(scores, y)
         wrong: Array = (self.truth(self.decide(scores)) != self.truth(y)) & self.known(y)
-        shares: Array = wrong.mean(axis=1)
-        return shares
+        return wrong.mean(axis=1)
 
     def class_weights(self, y: Array, weights: Array) -> Array:
         """These weights, (bags,), changed so that rare classes count as much as common ones."""
@@ -108,8 +106,7 @@ class Target(ABC):
             return np.zeros(self.outputs)
         positive, negative = self.truth(y), ~self.truth(y) & self.known(y)
         then, now = (np.log((each @ positive + 0.5) / (each @ negative + 0.5)) for each in (before, after))
-        shift: Array = now - then
-        return shift
+        return now - then
 
     @abstractmethod
     def calibrate(self, scores: Array, y: Array, weights: Array, balance: bool) -> Calibration:
@@ -164,5 +161,4 @@ def balanced(classes: Array, weights: Array) -> Array:
     """The weights, scaled so that each class has the same total, and all together the same as before."""
     totals = np.bincount(classes, weights)
     each = weights.sum() / max(np.count_nonzero(totals), 1)
-    scaled: Array = weights * each / np.where(totals > 0, totals, 1)[classes]
-    return scaled
+    return weights * each / np.where(totals > 0, totals, 1)[classes]

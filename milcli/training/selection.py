@@ -167,5 +167,4 @@ class _Judge:
         return counted / float(weights.mean())
 
     def _union(self, folds: list[Array]) -> Array:
-        union: Array = np.any([~self._problem.everything, *folds], axis=0)
-        return union
+        return np.any([~self._problem.everything, *folds], axis=0)

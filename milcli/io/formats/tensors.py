@@ -76,8 +76,7 @@ def _load_pt(file: InputFile) -> tuple[Array, Array | None]:
         check_claim(sum(tensor.numel() for tensor in tensors), "values", file.size, file.name)
         tensors = [tensor.detach().to_dense() for tensor in tensors]
         whole = tensors[0] if len(tensors) == 1 else torch.vstack(tensors)
-        values: Array = (whole.float() if whole.dtype == torch.bfloat16 else whole).numpy()
-        return values
+        return (whole.float() if whole.dtype == torch.bfloat16 else whole).numpy()
 
     with as_damage(file.name, _BAD_PT), warnings.catch_warnings(action="ignore"):
         if file.head().startswith(b"PK"):

@@ -88,8 +88,7 @@ def _distinct_best(attention: Array, values: Matrix, count: int) -> Array:
     """An instance that was both remembered and drawn must not take two places."""
     ranked = np.argsort(-attention)[: 2 * count]
     _, firsts = np.unique(np.asarray(values[ranked].sum(axis=1)), return_index=True)
-    best: Array = ranked[np.sort(firsts)[:count]]
-    return best
+    return ranked[np.sort(firsts)[:count]]
 
 
 def _most_attended(network: AttentionNetwork, count: int, bags: Bags) -> list[Matrix]:

@@ -112,5 +112,4 @@ class _Loss:
         self._recent.appendleft((self._y[bags], self._centre + self._unit * scores.astype(float)))
         y, logits = map(np.concatenate, zip(*self._recent, strict=True))
         by_network = [self._target.gradient(each, y)[: len(bags)] for each in logits.swapaxes(0, 1)]
-        gradient: Array = np.stack(by_network, axis=1) * (self._unit / len(bags))
-        return gradient
+        return np.stack(by_network, axis=1) * (self._unit / len(bags))

@@ -68,8 +68,7 @@ def gradients(
 
 def _times_transposed(left: Array, right: Array) -> Array:
     """With one output it is an outer product, at which `matmul` is slow."""
-    product: Array = left * right.mT if left.shape[-1] == 1 else left @ right.mT
-    return product
+    return left * right.mT if left.shape[-1] == 1 else left @ right.mT
 
 
 class Adam:

@@ -78,13 +78,11 @@ def _narrowed(bags: LabelledBags, features: Array) -> LabelledBags:
 
 def _outside(values: Array, low: Array, high: Array) -> Array:
     """How far each value lies beyond its bounds. An instance's sum is what it would add to the rectangle's size."""
-    beyond: Array = np.maximum(np.maximum(low - values, values - high), 0)
-    return beyond
+    return np.maximum(np.maximum(low - values, values - high), 0)
 
 
 def _inside(values: Array, low: Array, high: Array) -> Array:
-    inside: Array = np.all((low <= values) & (values <= high), axis=1)
-    return inside
+    return np.all((low <= values) & (values <= high), axis=1)
 
 
 def grow(positives: LabelledBags, seed: int | None, coverage: float) -> Array:

@@ -91,5 +91,4 @@ def _least_distances(bags: LabelledBags, concepts: Array) -> Array:
         touched, offsets = segments_in(bags.offsets, rows)
         distances = squared_distances(bags.values[rows].astype(float), points, scales)
         least[touched] = np.minimum(least[touched], np.minimum.reduceat(distances, offsets[:-1]))
-    lengths: Array = np.sqrt(least)
-    return lengths
+    return np.sqrt(least)

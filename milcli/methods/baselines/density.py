@@ -66,8 +66,7 @@ class Likelihood:
 
     @cached_property
     def _shares(self) -> Array:
-        shares: Array = self.bags.weights / self.bags.weights.sum()
-        return shares
+        return self.bags.weights / self.bags.weights.sum()
 
     def distances(self, concept: Array) -> Array:
         point, scales = concept.reshape(2, -1)

@@ -71,5 +71,4 @@ def _nearest_distances(bags: LabelledBags, points: Array, focus: Array) -> Array
             focus[part, : squares.shape[1]] @ squares.T - 2 * (focus[part] * points[part]) @ bags.values.T
         )
         nearest[part] = np.minimum.reduceat(partial_distances, bags.offsets[:-1], axis=1)
-    distances: Array = np.maximum(nearest.T + np.vecdot(focus, points**2), 0)
-    return distances
+    return np.maximum(nearest.T + np.vecdot(focus, points**2), 0)

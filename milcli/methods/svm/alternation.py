@@ -33,8 +33,7 @@ class Witnesses:
         self._shared = np.where(self._negative > 0, np.pad(owners, means), -1)
 
     def bag_means(self) -> Array:
-        means: Array = self._offsets[-1] + self._bags
-        return means
+        return self._offsets[-1] + self._bags
 
     def next(self, scores: Array) -> Array:
         return segment_argmax(scores, self._offsets)[self._bags]
@@ -59,8 +58,7 @@ class ImputedLabels:
     def next(self, scores: Array) -> Array:
         guess = scores > 0
         guess[segment_argmax(scores, self._offsets)] = True
-        labels: Array = guess & self._open
-        return labels
+        return guess & self._open
 
     def dual(self, guess: Array) -> Dual:
         return Dual(self._costs * guess, self._costs * ~guess)

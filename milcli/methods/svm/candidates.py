@@ -22,8 +22,7 @@ def class_weights(closeness: Array) -> Array:
 
 def _contrast(values: Array) -> Array:
     classes = values.shape[1]
-    contrast: Array = (classes * values - values.sum(axis=1, keepdims=True)) / (classes * (classes - 1))
-    return contrast
+    return (classes * values - values.sum(axis=1, keepdims=True)) / (classes * (classes - 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,14 +85,12 @@ class Candidates:
             costs[ambiguous] = weights * units.ambiguous * units.masses[ambiguous, None]
         costs[self._closed] = self._members(self._closed, units.masses[self._closed]) * units.certain
         costs[self.chosen] = self._members(self.chosen) * units.certain
-        scaled: Array = costs * units.scale[:, None]
-        return scaled
+        return costs * units.scale[:, None]
 
     def background_costs(self) -> Array:
         """The cost of each instance's looking more like each class than like the background, (instances, classes)."""
         units = self._costs
-        costs: Array = units.background * (units.scale * units.masses)[:, None] * (1 - self._one_hot[self._classes])
-        return costs
+        return units.background * (units.scale * units.masses)[:, None] * (1 - self._one_hot[self._classes])
 
     def update(self, losses: Array) -> bool:
         """Bag by bag, take the candidate that gives the lowest objective under a fixed decision function.

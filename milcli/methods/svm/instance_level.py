@@ -197,8 +197,7 @@ def _distinct_rows(data: TrainingData) -> Array:
     if not data.complete:
         return np.zeros(1, int)
     _, firsts, numbers = np.unique(row_digests(data.bags.instances.matrix()), return_index=True, return_inverse=True)
-    renumbered: Array = np.argsort(np.argsort(firsts))[numbers]
-    return renumbered
+    return np.argsort(np.argsort(firsts))[numbers]
 
 
 def _merged(space: Space, point_of: Array) -> Space:

@@ -66,5 +66,4 @@ def _half_norms(space: Space, bank: tuple[Kernel, ...], beta: Array) -> Array:
 def _onto_simplex(point: Array) -> Array:
     point = point - point.max()
     thresholds = (np.cumsum(np.sort(point)[::-1]) - 1) / np.arange(1, len(point) + 1)
-    projected: Array = np.maximum(point - thresholds.max(), 0)
-    return projected
+    return np.maximum(point - thresholds.max(), 0)

@@ -108,5 +108,4 @@ def _mean_features(machine: KernelMachine, mixing: Array, bags: Bags) -> Array:
         own = weights[block.rows].astype(values.dtype)
         for bag, (start, stop) in enumerate(pairwise(block.offsets), block.bags.start):
             means[bag] += own[start:stop] @ values[start:stop]
-    features: Array = (means @ mixing).astype(np.float32)
-    return features
+    return (means @ mixing).astype(np.float32)

@@ -38,8 +38,7 @@ def _similarity(kind: str, values: Array, own_of_rows: Array, own_of_columns: Ar
     if kind == "cosine":
         lengths = np.sqrt(np.outer(own_of_rows, own_of_columns))
         cosines: Array = np.divide(values, lengths, out=np.zeros_like(values), where=lengths > 0)
-        similarities: Array = (1 + cosines) / 2
-        return similarities
+        return (1 + cosines) / 2
     values *= 2  # in three steps, minus the squared distance in feature space
     values -= own_of_rows[:, None]
     values -= own_of_columns

@@ -218,8 +218,7 @@ def losses(scores: Array) -> Array:
     The joint machine's last output is the background, to which no instance is held in this way.
     """
     if scores.shape[1] == 1:
-        slacks: Array = np.maximum(0, np.hstack([1 + scores, 1 - scores]))
-        return slacks
+        return np.maximum(0, np.hstack([1 + scores, 1 - scores]))
     parts = (scores[part] for part in blocks(len(scores), scores.shape[1] ** 2))
     hinges = (np.maximum(0, 2 - part[:, :-1, None] + part[:, None, :]) for part in parts)
     return np.concatenate([each.sum(axis=2) - 2 for each in hinges])  # each class against itself comes to 2

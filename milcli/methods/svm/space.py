@@ -97,8 +97,7 @@ class Space:
         if role not in self._latest or self._latest[role][0] != key:
             self._latest.pop(role, None)  # first, so that the two are never in memory together
             self._latest[role] = key, build()
-        kept: T = self._latest[role][1]
-        return kept
+        return self._latest[role][1]
 
     def basis(self, kernels: tuple[Kernel, ...]) -> Basis:
         """Over all rows."""

@@ -184,8 +184,7 @@ def shapes(smiles: str) -> Array:
             + (measures.GetUSRCAT(heavy, confId=each) if heavy.GetNumAtoms() >= 3 else [0] * 60)
             for each in order
         ]
-    table: Array = np.nan_to_num(np.array(rows, float))
-    return table
+    return np.nan_to_num(np.array(rows, float))
 
 
 def _conformers(molecule: Any) -> list[int]:
