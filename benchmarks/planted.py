@@ -8,10 +8,11 @@ Each positive bag has one to three witnesses, or that many for each 400 instance
 import numpy as np
 
 from benchmarks.common import OUT
+from milcli.api.inputs import encoded
 from milcli.data.arrays import offsets_of
-from milcli.data.bags import Bags
-from milcli.data.encoding import Encoding
+from milcli.data.dataset import Dataset
 from milcli.data.instances import InMemory
+from milcli.data.schema import Schema, numbered_features
 
 FEATURES, HIDDEN, BAG_SIZE = 64, 6, 40
 
@@ -28,14 +29,15 @@ def planted(instances, seed=0, bag_size=BAG_SIZE, every=2, distance=4.0):
     hidden[witnesses] = 0.5 * hidden[witnesses] + sides * distance / np.sqrt(HIDDEN)
     values = hidden @ np.random.default_rng(64).standard_normal((HIDDEN, FEATURES))
     values += 0.5 * random.standard_normal(values.shape)
-    return Bags(
-        instances=InMemory(values.round(4)),
-        offsets=offsets_of(np.full(count, bag_size)),
-        ids=np.array([f"b{bag}" for bag in range(count)], object),
-        encoding=Encoding.numbered(FEATURES),
-        labels=np.where(positive, "1", "0").astype(object),
-        instance_labels=np.where(witnesses, "1", "0").astype(object),
+    ids, labels = np.array([f"b{bag}" for bag in range(count)], object), np.where(positive, "1", "0").astype(object)
+    dataset = Dataset(
+        InMemory(values.round(4)),
+        offsets_of(np.full(count, bag_size)),
+        {"bag": ids, "label": labels},
+        Schema.of_numbers(numbered_features(FEATURES)),
+        instance_table={"instance_label": np.where(witnesses, "1", "0").astype(object)},
     )
+    return encoded(dataset)
 
 
 def file(instances, seed=0, bag_size=BAG_SIZE, **more):

@@ -51,7 +51,7 @@ def least_times(jobs, clock=time.process_time):
 
 
 def ours(path):
-    return read_dataset([str(path)], Reading(allow_missing=True))
+    return read_dataset([str(path)], Reading())
 
 
 def bare(path, **options):

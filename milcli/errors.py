@@ -1,9 +1,33 @@
 """Everything that can go wrong, with the exit code that reports it."""
 
+import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from itertools import chain
+from typing import Any, NamedTuple
+
+FRAME = "the DataFrame"  # what messages call one
+MOST_QUESTIONS = 12
+
+_HAS_ROWS = re.compile(rf"\.(xls[xm]|parquet|pq)( \(.*\))?\Z|\A{FRAME}", re.IGNORECASE)
+
+
+class Place(NamedTuple):
+    """Where something stands in the user's input."""
+
+    source: str
+    line: int = 0  # 0 if the source has no lines
+
+    def __str__(self) -> str:
+        return f"{self.source}, {self._line}" if self.line else self.source
+
+    @property
+    def _line(self) -> str:
+        return f"{'row' if _HAS_ROWS.search(self.source) else 'line'} {self.line}"
+
+    def seen_from(self, other: "Place") -> str:
+        return f"on {self._line}" if self.line and self.source == other.source else f"in {self}"
 
 
 class MilError(Exception):
@@ -20,6 +44,18 @@ class InputError(MilError, ValueError):
     """Bad data or usage. The message gives the place, the cause and what to do."""
 
     exit_code = 2
+
+    def __init__(self, message: str, flags: Sequence[str] = ()) -> None:
+        """`flags` are the words to add to the command that would most likely settle it."""
+        super().__init__(message)
+        self.flags = list(flags)
+
+    @staticmethod
+    def joined(errors: Sequence["InputError"]) -> "InputError":
+        """All open questions in one message."""
+        more = f" There are {len(errors) - MOST_QUESTIONS} more such faults." if len(errors) > MOST_QUESTIONS else ""
+        asked = dict.fromkeys(tuple(error.flags) for error in errors[:200])
+        return InputError(" ".join(map(str, errors[:MOST_QUESTIONS])) + more, list(chain(*asked)))
 
 
 class GateError(MilError):
@@ -48,9 +84,11 @@ def recorded_warnings() -> Iterator[list[str]]:
         show = warnings.showwarning
 
         def record(message: Warning | str, *details: Any, **more: Any) -> None:
-            if str(message) not in texts:  # folds repeat themselves
-                texts.extend([str(message)] * isinstance(message, MilWarning))
-                show(message, *details, **more)
+            if str(message) in texts:  # folds repeat themselves
+                return
+            if isinstance(message, MilWarning):
+                texts.append(str(message))
+            show(message, *details, **more)
 
         warnings.showwarning = record
         yield texts

@@ -6,7 +6,9 @@ import numpy as np
 from sklearn.datasets import load_digits
 
 from milcli.data.arrays import offsets_of
-from milcli.data.bags import Bags
+from milcli.data.dataset import Dataset
+from milcli.data.instances import InMemory
+from milcli.data.schema import Schema
 from milcli.report.export import write_bags
 
 WITNESS = 3
@@ -26,14 +28,15 @@ def make_bags(name, count, digits, witnesses, others, random):
         images = [next(witnesses if position < found else others) for position in range(size)]
         bags.append(random.permutation(images))
     images = np.concatenate(bags)
-    return Bags(
-        instances=digits.data[images],
-        offsets=offsets_of([len(bag) for bag in bags]),
-        ids=text(f"{name}-{bag + 1:02}" for bag in range(count)),
-        features=tuple(digits.feature_names),
-        labels=text(labels),
-        instance_ids=text(f"image-{image}" for image in images),
-        instance_labels=text((digits.target[images] == WITNESS).astype(int)),
+    return Dataset(
+        InMemory(digits.data[images]),
+        offsets_of([len(bag) for bag in bags]),
+        {"bag": text(f"{name}-{bag + 1:02}" for bag in range(count)), "label": text(labels)},
+        Schema.of_numbers(digits.feature_names),
+        instance_table={
+            "instance": text(f"image-{image}" for image in images),
+            "instance_label": text((digits.target[images] == WITNESS).astype(int)),
+        },
     )
 
 

@@ -10,6 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
+from milcli.data.dataset import Dataset
+from milcli.data.instances import InMemory
+from milcli.data.schema import Field, Schema
 from milcli.io import dataset_of
 from milcli.preprocessing.preprocessor import Preprocessor
 from milcli.report.export import write_bags
@@ -26,6 +29,13 @@ def bags_of(matrices):
     return Preprocessor.fit(dataset).transform(dataset)
 
 
+def dataset_from(matrix, offsets, columns, names):
+    """Of plain numbers, and of other columns."""
+    schema = Schema(tuple(Field(name, kind=columns[name].kind if name in columns else "number") for name in names))
+    ids = np.array([f"b{bag}" for bag in range(len(offsets) - 1)], object)
+    return Dataset(InMemory(matrix), np.array(offsets), {"bag": ids}, schema, columns=columns)
+
+
 def toy(count=40, classes=2, seed=0, gap=3.0, width=4):
     """Normal clouds. Each bag of class k, except class 0 of two, has one witness `gap` out along axis k."""
     random = np.random.default_rng(seed)
@@ -38,7 +48,8 @@ def toy(count=40, classes=2, seed=0, gap=3.0, width=4):
         matrices.append(bag.round(4))
         witnesses += witness.tolist()
     as_text = np.vectorize(str, otypes=[object])
-    return replace(bags_of(matrices), labels=as_text(targets), instance_labels=as_text(np.array(witnesses, int)))
+    bags = bags_of(matrices).with_columns(label=as_text(targets))
+    return replace(bags, instance_table={"instance_label": as_text(np.array(witnesses, int))})
 
 
 def changed(bags, change):
@@ -47,16 +58,16 @@ def changed(bags, change):
 
 
 def labelled(bags, labels):
-    return replace(bags, labels=np.array([str(label) for label in labels], object))
+    return bags.with_columns(label=np.array([str(label) for label in labels], object))
 
 
 def named(bags, prefix):
-    return replace(bags, ids=np.array([f"{prefix}{number}" for number in range(len(bags))], object))
+    return bags.with_columns(bag=np.array([f"{prefix}{number}" for number in range(len(bags))], object))
 
 
 def in_groups(bags, first=0):
     """Of four bags each."""
-    return replace(bags, groups=np.array([f"p{first + bag // 4}" for bag in range(len(bags))], object))
+    return bags.with_columns(group=np.array([f"p{first + bag // 4}" for bag in range(len(bags))], object))
 
 
 def joined(*parts):

@@ -97,4 +97,4 @@ def test_gaps_are_filled_with_the_mean_in_which_each_bag_counts_once(form):
     bags = bags_of([form(rows) for rows in np.split(values, [2, 3])])
     cleaning = Cleaning.learn(bags, (np.ones(2), np.full(2, 8.0)), impute=True, robust=False)
     filled = cleaning.clean("the data", form(values))
-    assert sparse.csr_array(filled).toarray().tolist() == [[1, 0], [3, 0], [8, 0], [5, 0]]
+    assert sparse.csr_array(filled).toarray().tolist() == [[1, 0, 1], [3, 0, 1], [8, 0, 1], [5, 0, 1]]

@@ -13,15 +13,15 @@ from sklearn.utils import ClassifierTags, InputTags, RegressorTags, Tags, Target
 from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.metaestimators import available_if
 
-from milcli.api.inputs import Path, target_kind
-from milcli.api.labels import INDICATORS, labelled, typed_names
+from milcli.api.inputs import Path, target_kind, typed
 from milcli.data.arrays import Array, Matrix
 from milcli.data.bags import Bags
 from milcli.data.dataset import Dataset
-from milcli.data.encoding import numbered_features
 from milcli.data.labels import finder
+from milcli.data.schema import numbered_features
 from milcli.errors import InputError
-from milcli.io import dataset_of, texts_of
+from milcli.io import dataset_of
+from milcli.io.assemble import refuse_gaps
 from milcli.methods import make_methods
 from milcli.methods.method import Method
 from milcli.model.model import Model
@@ -33,6 +33,8 @@ from milcli.options import check_names
 from milcli.preprocessing.preprocessor import Preprocessor
 from milcli.store import archive
 from milcli.store.atomic import Output
+from milcli.targets.multi_label import INDICATORS
+from milcli.targets.target import Parsed, has_outcome, texts_of
 from milcli.training.train import train
 
 Data = Bags | Sequence[Matrix]
@@ -43,9 +45,13 @@ class NotFittedError(InputError, exceptions.NotFittedError):  # type: ignore[mis
     """Ours and scikit-learn's."""
 
 
+def _offers(estimator: "Estimator", what: str) -> bool:
+    return what in target_kind(estimator.task).offers
+
+
 def _has_probabilities(estimator: "Estimator") -> bool:
     calibrated = estimator.model_.calibration is not None if "model_" in vars(estimator) else estimator.calibrate
-    return calibrated and not target_kind(estimator.task).numeric
+    return calibrated and _offers(estimator, "probabilities")
 
 
 def _if(condition: Callable[["Estimator"], bool]) -> Callable[[F], F]:
@@ -78,12 +84,16 @@ class Estimator(BaseEstimator, Method):  # type: ignore[misc]
         `covariates` is a frame or a matrix with one row a bag.
         """
         (method,) = make_methods([self.name], self.get_params())
-        dataset, label_type, target = labelled(
-            dataset_of(bags, None, covariates, method.impute), y, target_kind(method.task).label_kind
-        )
+        dataset, kind = dataset_of(bags, None, covariates), target_kind(method.task)
+        columns, label_type, target = Parsed({}) if y is None else kind.parse(y, len(dataset))
+        dataset = dataset.with_columns(**columns)
+        if not has_outcome(dataset, kind).all():
+            raise InputError("There are no labels, or some are missing. Pass y, with one for each bag.")
+        if not method.impute:
+            refuse_gaps(dataset)
         _check_positive_label(method.positive_label, dataset)
         if groups is not None:
-            dataset = replace(dataset, groups=texts_of(groups, len(dataset), "groups"))
+            dataset = dataset.with_columns(group=texts_of(groups, len(dataset), "groups"))
         if keep_column:
             dataset = replace(dataset, layout={**dataset.layout, "keep_column": list(np.atleast_1d(keep_column))})
         weights = _weights(sample_weight, len(dataset))
@@ -91,7 +101,7 @@ class Estimator(BaseEstimator, Method):  # type: ignore[misc]
         if not weights.all():
             dataset, weights = dataset.take(np.flatnonzero(weights)), weights[weights > 0]
         target = target or method.target_of(dataset)
-        training_set = checks.checked_training_set(checks.without_leaks(dataset, target), method)
+        training_set = checks.checked_training_set(checks.screened(dataset, target), method)
         self.model_ = train(
             method, training_set, target, weights=weights, origin=Origin(dict(dataset.layout), label_type)
         )
@@ -119,18 +129,16 @@ class Estimator(BaseEstimator, Method):  # type: ignore[misc]
     def predict(self, bags: Data, covariates: Any = None) -> Array:
         """In the form that `y` had. Sets of labels come joined by semicolons, and survival gives the risk."""
         model, predictions = self._fitted(), self._score(bags, covariates).predictions
-        if model.target.exclusive:
-            return self._names()[predictions]
         if model.record.label_type == INDICATORS:
             return predictions.astype(int)
-        return np.array(model.target.decode(predictions))
+        return np.array(typed(model.target.decode(predictions), model.record.label_type))
 
     @_if(_has_probabilities)
     def predict_proba(self, bags: Data, covariates: Any = None) -> Array:
         """One column for each of `classes_`."""
         return cast(Array, self._score(bags, covariates).probabilities)[:, self._order()]
 
-    @_if(lambda estimator: not target_kind(estimator.task).numeric)
+    @_if(lambda estimator: _offers(estimator, "probabilities"))
     def decision_function(self, bags: Data, covariates: Any = None) -> Array:
         """With two classes, above 0 for `classes_[1]`. Otherwise one column for each of `classes_`."""
         scores, order = self._score(bags, covariates), self._order()
@@ -138,12 +146,12 @@ class Estimator(BaseEstimator, Method):  # type: ignore[misc]
             return scores.bags[:, 0] * (1 if order[1] else -1)
         return scores.bags[:, order]
 
-    @_if(lambda estimator: target_kind(estimator.task).label_kind == "number" and estimator.calibrate)
+    @_if(lambda estimator: _offers(estimator, "interval") and estimator.calibrate)
     def predict_interval(self, bags: Data, covariates: Any = None) -> Array:
         """(bags, 2): the ends of each 90% prediction interval."""
         return self._forecasts(bags, covariates)
 
-    @_if(lambda estimator: target_kind(estimator.task).label_kind == "follow-up" and estimator.calibrate)
+    @_if(lambda estimator: _offers(estimator, "survival") and estimator.calibrate)
     def predict_survival(self, bags: Data, covariates: Any = None) -> dict[float, Array]:
         """For each of a few round times, every bag's probability of getting that far without the event."""
         return dict(zip(self._fitted().target.horizons, self._forecasts(bags, covariates).T, strict=True))
@@ -154,14 +162,15 @@ class Estimator(BaseEstimator, Method):  # type: ignore[misc]
         For a multi-label model, each array has one column a label.
         """
         scores = self._score(bags, covariates)
-        values = scores.reported_instances if scores.target.exclusive or scores.target.numeric else scores.instances
+        values = scores.instances if _offers(self, "several_labels") else scores.reported_instances
         return np.split(values, scores.offsets[1:-1])
 
     def score(self, bags: Data, y: Any, sample_weight: ArrayLike | None = None, covariates: Any = None) -> float:
         """The accuracy; or R2 for a regression, and the C-index for survival."""
         target, dataset = self._fitted().target, self._dataset(bags, covariates)
         scores, weights = self._score(dataset), _weights(sample_weight, len(dataset))
-        return target.score(scores.bags, labelled(dataset, y, target.label_kind, target.names).dataset, weights)
+        columns = {} if y is None else target.parse(y, len(dataset), target.names).columns
+        return target.score(scores.bags, dataset.with_columns(**columns), weights)
 
     def save(self, path: Path) -> None:
         """Write the archive that `mil predict` and `load_model` read."""
@@ -174,11 +183,13 @@ class Estimator(BaseEstimator, Method):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Any:
         targets, inputs = TargetTags(required=True), InputTags(two_d_array=False)
-        kind = target_kind(self.task)
-        if kind.numeric:
+        if not _offers(self, "probabilities"):
             return Tags("regressor", targets, regressor_tags=RegressorTags(), input_tags=inputs)
         return Tags(
-            "classifier", targets, classifier_tags=ClassifierTags(multi_label=not kind.exclusive), input_tags=inputs
+            "classifier",
+            targets,
+            classifier_tags=ClassifierTags(multi_label=_offers(self, "several_labels")),
+            input_tags=inputs,
         )
 
     def _fitted(self) -> Model:
@@ -188,15 +199,14 @@ class Estimator(BaseEstimator, Method):  # type: ignore[misc]
 
     def _names(self) -> Array:
         model = self._fitted()
-        return typed_names(model.target, model.record.label_type)
+        return np.array(typed(model.target.names, model.record.label_type))
 
     def _order(self) -> Array:
         names = self._names()
-        return np.argsort(names) if self._fitted().target.exclusive else np.arange(len(names))
+        return np.arange(len(names)) if _offers(self, "several_labels") else np.argsort(names)
 
     def _dataset(self, bags: Data | Dataset, covariates: Any) -> Dataset:
-        model = self._fitted()
-        return dataset_of(bags, model.preprocessor.schema, covariates, model.cleaning.fill is not None)
+        return dataset_of(bags, self._fitted().preprocessor.schema, covariates)
 
     def _score(self, bags: Data | Dataset, covariates: Any = None) -> Scores:
         model, dataset = self._fitted(), self._dataset(bags, covariates)
@@ -216,12 +226,7 @@ def _refuse(empty_bags: Array, preprocessor: Preprocessor | None = None) -> None
 
 
 def _check_positive_label(label: str | None, dataset: Dataset) -> None:
-    if (
-        label is not None
-        and dataset.labels is not None
-        and set(dataset.labels) == {"0", "1"}
-        and finder("01")(label) < 0
-    ):
+    if label is not None and set(dataset.bag_table.get("label", ())) == {"0", "1"} and finder("01")(label) < 0:
         raise InputError(
             f"positive_label is {label!r}, but y holds 0 and 1, as it does once cross_val_predict has recoded it. "
             f"Pass y == {label!r} as y, and leave positive_label out."

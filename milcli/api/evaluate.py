@@ -58,8 +58,11 @@ def evaluate(
         else:
             _refuse_training_options(names, options)
             saved = inputs.load(model, reading.layout, options.get("threshold"), options.get("impute"))
+            reading = replace(reading, impute=options.get("impute") is not False)
             assessments = [_assess(saved, inputs.read_for(saved, each, reading)) for each in sets]
     facts = evaluation_facts(assessments) | {"warnings": warnings}
+    if model is not None:
+        facts["schema"] = [each | {"guessed": False} for each in saved.preprocessor.schema.described()]
     if table and format:
         files.write_tables(out_of_fold_tables(assessments), table, format)
     if page and pages:
@@ -81,12 +84,12 @@ def _cross_validate(
 ) -> list[Assessment]:
     """All data is read and checked before the long work."""
     first = methods[0]
-    reading = inputs.for_method(reading, first, len(sets) + (protocol.holdout is not None))
+    reading = inputs.for_methods(reading, methods, len(sets) + (protocol.holdout is not None))
     designs, targets = [], []
     for sources in sets:
         dataset = without_valueless(inputs.read(sources, reading))
         (target,) = {method.target_of(dataset) for method in methods}
-        designs.append(_design(checks.without_leaks(dataset, target), first, target, protocol, reading))
+        designs.append(_design(checks.screened(dataset, target), first, target, protocol, reading))
         targets.append(target)
     if not designs[0].given:
         pairs = zip(with_shared_units(designs), targets, strict=True)
@@ -154,7 +157,7 @@ def _assess(model: Model, bags: Bags) -> Assessment:
 
 def _refuse_training_options(methods: list[str], options: dict[str, Any]) -> None:
     holders = [Protocol, *METHODS.values()]
-    allowed = ("threshold", "memory", "impute")
+    allowed = ("threshold", "memory", "impute", "jobs")
     flags = [flag_of(declared(each)[name]) for each in holders for name in given(options, each) if name not in allowed]
     if methods or flags:
         raise InputError(

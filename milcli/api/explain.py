@@ -31,7 +31,7 @@ def explain(
     bag: str | Sequence[str] | None = None,
     report: Path | None = None,
     images: Path | None = None,
-    impute: bool = False,
+    impute: bool | None = None,
     labels: Tables = None,
     **options: Any,
 ) -> Facts:
@@ -39,19 +39,30 @@ def explain(
     check_names(options, Budget, Layout)
     if images is not None and report is None:
         raise InputError("--images gives the pictures for a page. Add --report FILE.html.")
-    reading, slides = inputs.reading_of(options, labels, use_labels="ignored"), Slides(data, images)
+    reading, slides = (
+        inputs.reading_of(options, labels, use_labels="ignored", impute=impute is not False),
+        Slides(data, images),
+    )
     page = Outputs(*data, *reading.labels, model, images).add(report)
     pages, saved = page and files.pages(page), inputs.load(model, reading.layout, impute=impute)
     with recorded_warnings() as warnings:
         bags = _with_any_labels(saved, data, reading)
-        named = _positions([bag] if isinstance(bag, str) else bag, bags) if bag else None
+        named = _positions(list(map(str, np.atleast_1d(bag))), bags) if bag is not None and np.size(bag) else None
         if images is not None:
             slides.check_pictures(bags)
         explanation = Explanation.of(saved, bags)
         sections = explanation.worth_a_look(BAGS_A_SECTION) if named is None else {"": named}
-        facts = explanation_facts(explanation, np.concatenate(list(sections.values()))) | {"warnings": warnings}
+        facts: Facts = explanation_facts(explanation, np.concatenate(list(sections.values()))) | {"warnings": warnings}
     if page and pages:
         files.write_text(pages.explanation_page(facts, explanation, sections, slides, os.fspath(model)), page)
+    ids, label_type = inputs.python_types(bags.schema, saved)
+    described: list[Facts] = facts["bags"]
+    for record in described:
+        record["bag"], record["prediction"] = (
+            *inputs.typed([record["bag"]], ids),
+            *inputs.typed([record["prediction"]], label_type),
+        )
+    facts["shown"] = inputs.typed(facts["shown"], ids)
     return facts if named is None else facts | {"bags": [facts["bags"][each] for each in named]}
 
 
@@ -59,9 +70,8 @@ def _with_any_labels(model: Model, data: Sequence[Source], reading: Reading) -> 
     """Labels are only shown, so a fault in them keeps no bag from being explained, unless the data was piped."""
     if not all(inputs.is_on_disk(each) for each in (*data, *reading.labels) if isinstance(each, str | os.PathLike)):
         return inputs.read_for(model, data, reading)
-    every_bag = replace(model, record=replace(model.record, layout=model.record.layout | {"labelled_only": False}))
     try:
-        return inputs.read_for(every_bag, data, replace(reading, use_labels="optional"))
+        return inputs.read_for(model, data, replace(reading, use_labels="optional"))
     except InputError as fault:
         bags = inputs.read_for(model, data, reading)
         warn(f"The true labels are not shown. {fault}")

@@ -11,21 +11,12 @@ import numpy as np
 from milcli import io
 from milcli.data.bags import Bags
 from milcli.data.dataset import Dataset
+from milcli.data.schema import Schema
 from milcli.errors import InputError
 from milcli.io import Layout, Reading, is_frame
 from milcli.model.model import Model
 from milcli.monitoring.valueless import scorable, without_valueless
-from milcli.options import (
-    RESOURCES,
-    archived,
-    built,
-    check_names,
-    given,
-    option,
-    size,
-    size_in_bytes,
-    values_of,
-)
+from milcli.options import RESOURCES, archived, built, check_names, given, option, size, size_in_bytes, values_of
 from milcli.preprocessing.preprocessor import Preprocessor
 from milcli.store import archive
 from milcli.store.atomic import is_file
@@ -35,8 +26,10 @@ if TYPE_CHECKING:  # `predict` starts sooner without the methods
     from milcli.methods.method import Method
 
 Path: TypeAlias = str | os.PathLike[str]
-Tables: TypeAlias = Path | Sequence[Path] | None
 Source: TypeAlias = Any  # a path, a frame, or what `read_bags` gave
+Tables: TypeAlias = Any  # a path or a frame, or a list of those
+
+_FROM_TEXT: dict[str, Any] = {"bool": lambda text: text.lower() == "true", "int": int, "float": float}
 
 
 @dataclass(frozen=True)
@@ -48,17 +41,17 @@ def read_bags(
     *paths: Source,
     labels: Tables = None,
     positive_label: str | None = None,
-    impute: bool = False,
+    impute: bool = True,
     task: str | None = None,
     **layout: Any,
 ) -> Bags:
-    """A sequence of matrices, one a bag, with `labels`, `ids`, `groups` and `features`.
+    """A sequence of matrices, one per bag, with `labels`, `ids`, `groups` and `features`.
 
-    `paths` are files and folders, or one pandas or polars frame with one row an instance. The keywords are the flags
-    of `mil train`. With `impute`, missing values are read as NaN.
+    `paths` are files and folders, or one pandas or polars frame with one row per instance. The keywords are the flags
+    of `mil train`. Missing values are NaN, or with `impute=False` are refused.
     """
     check_names(layout, Layout, Budget)
-    return encoded(read(paths, replace(for_a_look(layout, labels, positive_label, task), allow_missing=impute)))
+    return encoded(read(paths, replace(for_a_look(layout, labels, positive_label, task), impute=impute)))
 
 
 def encoded(dataset: Dataset) -> Bags:
@@ -84,7 +77,7 @@ def read_for(model: Model, sources: Sequence[Source], reading: Reading) -> Bags:
 
 
 def read_holdout(source: Source, reading: Reading, preprocessor: Preprocessor, target: Target) -> Bags:
-    as_in_training = replace(reading, layout=Layout(), remembered=reading.layout, schema=preprocessor.schema)
+    as_in_training = replace(reading, layout=Layout()).like(preprocessor.schema, reading.layout)
     holdout = without_valueless(read([source], as_in_training))
     target.encode(holdout)  # an unknown label is refused before the long work
     return preprocessor.transform(holdout)
@@ -95,58 +88,67 @@ def is_on_disk(source: Source) -> bool:
     return isinstance(source, str | os.PathLike) and (is_file(os.fspath(source)) or pathlib.Path(source).is_dir())
 
 
-def paths_of(tables: Tables) -> tuple[str, ...]:
-    if is_frame(tables):
-        raise InputError("labels takes a file's name. Merge a frame of labels into the data's, or pass y to fit.")
-    paths = [tables] if isinstance(tables, str | os.PathLike) else tables or []
-    return tuple(os.fspath(path) for path in paths)
-
-
 def reading_of(options: dict[str, Any], labels: Tables, **more: Any) -> Reading:
     """The data gets a quarter of the memory."""
     memory = size_in_bytes(built(Budget, given(options, Budget)).memory) / 4
-    return Reading(layout=built(Layout, given(options, Layout)), labels=paths_of(labels), memory=memory, **more)
+    several = [labels] if is_frame(labels) or isinstance(labels, str | os.PathLike) else labels or []
+    tables = tuple(each if is_frame(each) else os.fspath(each) for each in several)
+    return Reading(layout=built(Layout, given(options, Layout)), labels=tables, memory=memory, **more)
 
 
-def for_method(reading: Reading, method: "Method", sets: int = 1) -> Reading:
+def for_methods(reading: Reading, methods: Sequence["Method"], sets: int = 1) -> Reading:
     return replace(
         reading,
-        allow_missing=method.impute,
-        positive_label=method.positive_label,
-        label_kind=TASKS[method.task].label_kind,
-        memory=method.memory_bytes / 4 / sets,
+        impute=methods[0].impute,
+        positive_label=methods[0].positive_label,
+        needs_positive_label=any(method.needs_positive_label for method in methods),
+        outcomes=TASKS[methods[0].task].outcomes,
+        memory=methods[0].memory_bytes / 4 / sets,
     )
 
 
 def for_model(reading: Reading, model: Model) -> Reading:
     return replace(
-        reading,
-        remembered=built(Layout, model.record.layout),
-        schema=model.preprocessor.schema,
-        allow_missing=model.cleaning.fill is not None,
+        reading.like(model.preprocessor.schema, built(Layout, model.record.layout)),
+        impute=model.cleaning.fill is not None and reading.impute,
         positive_label=model.target.positive_label,
-        label_kind=model.target.label_kind,
+        outcomes=model.target.outcomes,
     )
 
 
 def for_a_look(options: dict[str, Any], labels: Tables, positive: str | None, task: str | None) -> Reading:
     """Labels and values may be missing."""
-    named, kind = None if positive is None else str(positive), target_kind(task).label_kind
-    return reading_of(options, labels, use_labels="optional", allow_missing=True, positive_label=named, label_kind=kind)
+    named, outcomes = None if positive is None else str(positive), target_kind(task).outcomes
+    return reading_of(options, labels, use_labels="optional", positive_label=named, outcomes=outcomes)
 
 
 def target_kind(task: str | None) -> type[Target]:
     return TASKS[built(Task, {"task": task}).task]
 
 
-def load(path: Path, layout: Layout, threshold: float | str | None = None, impute: bool | None = False) -> Model:
+def python_types(schema: Schema, model: Model) -> tuple[str, str]:
+    """Those of the ids and of the labels in the frame that was read, or else of the model's labels. Files give text."""
+    bag, label = schema.find("bag"), schema.find("label")
+    is_typed = label is not None and label.dtype != "str"
+    return bag.dtype if bag else "str", label.dtype if label and is_typed else model.record.label_type
+
+
+def typed(cells: Sequence[Any], dtype: str) -> list[Any]:
+    """Ids or labels in the type that Python gave them in, if they all fit it."""
+    try:
+        return [_FROM_TEXT[dtype](cell) if isinstance(cell, str) else cell for cell in cells]
+    except (KeyError, ValueError):
+        return list(cells)
+
+
+def load(path: Path, layout: Layout, threshold: float | str | None = None, impute: bool | None = None) -> Model:
     model = archive.load(os.fspath(path))
     model = replace(model, preprocessor=model.preprocessor.given(values_of(layout)))
     if impute:
         model = model.imputing()
     if threshold is None:
         return model
-    if not model.target.takes_threshold or model.calibration is None:
+    if "threshold" not in model.target.offers or model.calibration is None:
         raise InputError("--threshold needs a calibrated model of two classes, or of several labels. Leave it out.")
     try:
         cut = thresholds.logit(thresholds.probability(threshold))

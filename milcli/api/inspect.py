@@ -9,6 +9,7 @@ from milcli.api.inputs import Budget, Path, Source, Tables
 from milcli.api.outputs import Outputs
 from milcli.errors import InputError, recorded_warnings
 from milcli.io import Layout
+from milcli.methods import make_methods
 from milcli.monitoring.profile import profile
 from milcli.options import check_names, given
 from milcli.preprocessing.encoders import RAW
@@ -41,7 +42,9 @@ def inspect(
         return facts
     with recorded_warnings() as warnings:
         bags = inputs.encoded(inputs.read([file], reading))
-        facts = profile(bags, inputs.target_kind(task)) | {"warnings": warnings}
+        facts = profile(bags, make_methods([], {"task": task, "positive_label": positive_label})[0]) | {
+            "warnings": warnings
+        }
     if page and pages:
         files.write_text(pages.data_page(facts, bags), page)
     return facts
@@ -64,5 +67,7 @@ def convert(
     dataset = inputs.read(data, reading)
     if any(column.kind in RAW for column in dataset.columns.values()):
         bags = inputs.encoded(dataset)
-        dataset = replace(bags, origin=None, groups=bags.fold_groups).as_dataset()
+        dataset = replace(
+            replace(bags, origin=None).with_columns(group=bags.fold_groups).as_dataset(), covariates=dataset.covariates
+        )
     files.write_bags(dataset, written, chosen)

@@ -4,7 +4,7 @@ import json
 import operator
 import pathlib
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from itertools import chain
 from typing import Any
@@ -16,7 +16,7 @@ from milcli.api.inputs import Budget, Path, Source, Tables
 from milcli.api.outputs import Outputs
 from milcli.data.arrays import Array
 from milcli.data.dataset import Dataset
-from milcli.errors import GateError, InputError, recorded_warnings, warn
+from milcli.errors import GateError, InputError, listed, recorded_warnings, warn
 from milcli.io import Layout, Reading
 from milcli.model.model import Model
 from milcli.monitoring import drift
@@ -36,7 +36,10 @@ class Decisions:
     threshold: str | None = option(
         None, "Call a bag positive above this probability.  [default: the model's]", metavar="NUMBER"
     )
-    impute: bool = option(False, "Fill missing values with the training means.", flag="--impute")
+    impute: bool = option(True, "Fill missing values with the training means; or else refuse them.")
+    copy_column: tuple[str, ...] = option(
+        (), "Copy this column, which has one value per bag, to the output.", metavar="COLUMN", repeatable=True
+    )
     summary: str | None = option(None, "Write JSON on how these bags differ from training's.", metavar="FILE")
     fail_on_drift: bool = option(
         False, "Exit 3, after writing the scores, if they have drifted.", flag="--fail-on-drift"
@@ -62,18 +65,20 @@ def predict(
     """
     check_names(options, Decisions, Workers, Budget, Layout)
     workers, decisions = built(Workers, given(options, Workers)), built(Decisions, given(options, Decisions))
-    reading = inputs.reading_of(options, labels, use_labels="ignored", once=True)
+    reading = inputs.reading_of(options, labels, use_labels="ignored", once=True, impute=decisions.impute)
+    reading = replace(reading, copied=tuple(item for name in decisions.copy_column for item in name.split(",")))
     if model == "-" and any(isinstance(each, str) and each == "-" for each in data):
         raise InputError("Standard input cannot hold both the model and the data. Name a file for one.")
     outputs = Outputs(*data, *reading.labels, model)
-    table, summary = outputs.add(output), outputs.add(decisions.summary)
+    as_tiles = format is None and str(output).lower().endswith(geojson.ENDINGS)
+    table = Output(str(output)) if as_tiles and geojson.EACH_BAG in str(output) else outputs.add(output)
+    summary = outputs.add(decisions.summary)
     if table and summary and is_standard_output(table.path) and is_standard_output(summary.path):
         raise InputError("Standard output cannot hold both the scores and --summary. Name a file for one.")
     chosen = files.format_of(format, table.path if table else "")
-    as_tiles = table is not None and format is None and table.path.lower().endswith(geojson.ENDINGS)
     instances |= as_tiles
-    saved = inputs.load(model, reading.layout, decisions.threshold, decisions.impute)
-    if probabilities and (instances or saved.calibration is None or saved.target.numeric):
+    saved = inputs.load(model, reading.layout, decisions.threshold, options.get("impute"))
+    if probabilities and (instances or saved.calibration is None or "probabilities" not in saved.target.offers):
         raise InputError(
             "--probabilities is for bags, and needs a calibrated model of classes or labels. Leave it out."
         )
@@ -89,7 +94,9 @@ def predict(
         with suppress(ReaderGoneError):
             files.write_text(json.dumps(result) + "\n", summary)
     if table is None:
-        result["predictions"] = predictions.joined(tables)
+        found, (ids, label_type) = predictions.joined(tables), batches[0].types
+        types = {"bag": ids, "prediction": label_type}
+        result["predictions"] = {name: inputs.typed(cells, types.get(name, "")) for name, cells in found.items()}
     elif not as_tiles:
         with suppress(ReaderGoneError):  # a reader that stops early must not hide the drift
             files.write_tables(tables, table, chosen)
@@ -103,8 +110,10 @@ def _write_tiles(tables: list[Table], output: Output, outputs: Outputs, slides: 
     by_slide = geojson.by_slide(tables, in_pictures=slides.tile is not None)
     found = {name: geojson.tiles(name, own, slides[name], pixel) for name, own in by_slide.items()}
     if geojson.EACH_BAG in output.path:
-        own_files = [outputs.required(output.path.replace(geojson.EACH_BAG, name.replace("/", "_"))) for name in found]
-        for features, file in zip(found.values(), own_files, strict=True):
+        paths = [pathlib.Path(output.path.replace(geojson.EACH_BAG, name.replace("/", "_"))) for name in found]
+        for path in paths:
+            path.parent.mkdir(parents=True, exist_ok=True)
+        for features, file in zip(found.values(), list(map(outputs.required, paths)), strict=True):
             files.write_features(features, file)
         return
     files.write_features(chain(*found.values()), output)
@@ -126,11 +135,17 @@ class _Batch:
     late_rows: int
     observed: drift.Observed
     source: str
+    types: tuple[str, str]  # in which Python gets ids and labels
 
 
 def _score(model: Model, instances: bool, probabilities: bool, dataset: Dataset) -> _Batch:
-    bags = model.preprocessor.transform(dataset)
-    empty = unscorable(dataset, bags, model.preprocessor)
+    """Every bag gets its rows of the table, which are blank if it was skipped or has nothing to go by."""
+    is_read = ~dataset.marked("skipped")
+    usable = dataset.where(is_read)
+    if not len(usable):
+        raise InputError(f"{dataset.source}: no bag can be scored. Check the step that wrote the data.")
+    bags = model.preprocessor.transform(usable)
+    empty = unscorable(usable, bags, model.preprocessor)
     tables, seen, observed = [], 0, []
     chunks = bags.chunks()
     for chunk in track(chunks, "Scoring", len(chunks)):
@@ -143,14 +158,20 @@ def _score(model: Model, instances: bool, probabilities: bool, dataset: Dataset)
         tables.append(predictions.blanked(table, empty[chunk].repeat(loaded.sizes if instances else 1)))
         seen += int((model.known_bags.copies(loaded) >= 0).sum())
         observed.append(drift.Observed.of(model, loaded, scores))
-    return _Batch(
-        tables, bags.ids, bags.ids[empty].tolist(), seen, dataset.late_rows, reduce(operator.add, observed), bags.source
-    )
+    if dataset.others or not is_read.all():
+        rows = np.ones(len(dataset), int)
+        rows[is_read] = bags.sizes if instances else 1
+        table = predictions.joined(tables)
+        copied = {f"input_{name}" if name in table else name: column for name, column in dataset.others.items()}
+        names: Table = {name: column.repeat(rows).tolist() for name, column in ({"bag": dataset.ids} | copied).items()}
+        tables = [predictions.with_blank_rows(table, names, is_read.repeat(rows))]
+    types, total = inputs.python_types(dataset.schema, model), reduce(operator.add, observed)
+    return _Batch(tables, dataset.ids, bags.ids[empty].tolist(), seen, dataset.late_rows, total, bags.source, types)
 
 
 def _score_all(data: tuple[Source, ...], reading: Reading, score: partial[_Batch], workers: Workers) -> list[_Batch]:
     """One job a file, unless a bag goes on from one file to another, or a worker could not open one."""
-    independent = not (reading.labels or reading.skip_empty or reading.merge_groups)
+    independent = not (reading.labels or reading.layout.skip_empty or reading.layout.merge_groups)
     if (workers.jobs not in (None, 1) or workers.scheduler) and all(map(inputs.is_on_disk, data)) and independent:
         jobs = [partial(_score_file, pathlib.Path(path).absolute()) for path in data]
         batches = list(run_each(jobs, (reading, score), "Scoring", workers))
@@ -172,6 +193,8 @@ def _check(model: Model, batches: list[_Batch], source: str, decisions: Decision
         warn(f"{source}: {no_values(empty, model.preprocessor)}, and gets no prediction.")
     if seen := sum(batch.seen for batch in batches):
         warn(f"{source}: the model was trained on {seen} of these {observed.bags} bags, so its scores flatter it.")
+    if filled := drift.new_gaps(model, observed.features):
+        warn(f"{source}: {listed(filled)} had no gaps in training, and has some now. They are filled with the mean.")
     alarms = drift.column_faults(model, observed.features, source)
     if decisions.summary or decisions.fail_on_drift:  # any batch that was picked for a reason has other scores
         if model.usual_scores is None:

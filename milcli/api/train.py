@@ -48,13 +48,13 @@ def train(
     check_names(options, *METHODS.values(), Layout, Gate)
     learner, layout = _settings(method, like, options)
     gate = _gate(given(options, Gate))
-    reading = Reading(layout=layout, labels=inputs.paths_of(labels), details=False)
-    reading = inputs.for_method(reading, learner, sets=1 + (gate.holdout is not None))
+    reading = replace(inputs.reading_of({}, labels, details=False), layout=layout)
+    reading = inputs.for_methods(reading, [learner], sets=1 + (gate.holdout is not None))
     saved = Outputs(*data, *reading.labels, gate.holdout).required(output)
     with recorded_warnings() as warnings:
         dataset = without_valueless(inputs.read(data, reading))
         target = learner.target_of(dataset)
-        used = checks.without_leaks(dataset, target)
+        used = checks.screened(dataset, target)
         if skip_unchanged and (model := _unchanged(saved.path, learner, layout, used)):
             status, verdict = "unchanged", None
         else:
@@ -69,7 +69,8 @@ def train(
         "features": len(model.encoding.features),
         "covariates": [] if used.covariates is None else list(used.covariates.features),
         "late_rows": dataset.late_rows,
-        "unused_columns": _unused_columns(dataset),
+        "unused_columns": [each.name for each in used.schema.table if each.role == "unused" and not each.why],
+        "schema": used.schema.described(),
         "path": model.record.params.get("path"),
         "converged": model.record.converged,
         "out_of_fold": model.record.out_of_fold,
@@ -100,8 +101,11 @@ class _Run:
         if gate.holdout is not None:
             holdout = inputs.read_holdout(gate.holdout, self.reading, training_set.preprocessor, target)
         stamp, previous = self.output.stamp(), self._previous(holdout)
+        label = dataset.schema.find("label")
         design = Design.of(dataset, training_set)
-        model = training.train(self.method, training_set, target, origin=Origin(dict(dataset.layout)))
+        model = training.train(
+            self.method, training_set, target, origin=Origin(dict(dataset.layout), label.dtype if label else "str")
+        )
         del training_set  # the gate's folds need the room
         checks.warn_if_useless(model, design.encoded)
         if not gate.measures:
@@ -139,18 +143,12 @@ class _Run:
         """The previous model may want columns that are now left out."""
         at_hand = {*dataset.features, *(dataset.covariates.features if dataset.covariates is not None else ())}
         if all(map(inputs.is_on_disk, sources)) and not set(model.monitored.names) <= at_hand:
-            remembered, schema = replace(self.reading.layout, ignore_column=()), model.preprocessor.schema
-            again = replace(self.reading, layout=Layout(), remembered=remembered, schema=schema, allow_missing=True)
+            again = replace(self.reading, layout=replace(self.reading.layout, ignore_column=()), impute=True)
+            again = replace(again, schema=model.preprocessor.schema)
             whole = inputs.read(sources, again)
             dataset = whole.take(np.flatnonzero(np.isin(whole.ids, dataset.ids)))
         with catch_warnings(action="ignore", category=MilWarning):  # new categories are new to the previous model alone
             return model.preprocessor.transform(dataset)
-
-
-def _unused_columns(dataset: Dataset) -> list[str]:
-    """Those of the label table that could be covariates."""
-    used = {*dataset.roles.values(), *(() if dataset.covariates is None else dataset.covariates.features)}
-    return [name for name in dataset.table if name not in used]
 
 
 def _settings(name: str | None, like: Path | None, options: dict[str, Any]) -> tuple[Method, Layout]:

@@ -25,7 +25,9 @@ def run(
         str | None,
         typer.Option("--images", metavar="FOLDER", help="Pictures of the slides, named as the bags are, for --report."),
     ] = None,
-    impute: Annotated[bool, typer.Option("--impute", help="Fill missing values with the training means.")] = False,
+    impute: Annotated[
+        bool | None, typer.Option("--impute/--no-impute", help="Fill missing values, or refuse them.  [default: on]")
+    ] = None,
     labels: Labels = None,
     as_json: Json = False,
     quiet: Quiet = False,

@@ -9,7 +9,9 @@ from milcli.api.inspect import inspect
 from milcli.cli.flags import Json, Labels, Report, RowPositive, Task, with_flags
 from milcli.cli.session import print_result, working
 from milcli.io import Layout
+from milcli.io.read import SchemaError
 from milcli.report import summaries
+from milcli.report.summaries.data import of_schema
 
 
 @with_flags(Budget, Layout)
@@ -29,6 +31,12 @@ def run(
       mil inspect model.joblib
       mil inspect train.csv --json
     """
-    with working():
-        facts = inspect(file, report=report, labels=labels, positive_label=positive_label, task=task, **options)
+    try:
+        with working():
+            facts = inspect(file, report=report, labels=labels, positive_label=positive_label, task=task, **options)
+    except SchemaError as error:
+        print_result(
+            {"schema": error.schema, "refusals": [str(error)]}, as_json, lambda facts: [of_schema(facts["schema"])]
+        )
+        raise
     print_result(facts, as_json, summaries.of_model if "format_version" in facts else summaries.of_data)

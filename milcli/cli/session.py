@@ -2,6 +2,7 @@
 
 import io
 import json
+import shlex
 import sys
 import warnings
 from collections.abc import Callable, Iterator
@@ -14,6 +15,7 @@ import typer
 from milcli import progress
 from milcli.cli.streams import drop_stdout
 from milcli.errors import MilError, MilWarning
+from milcli.report import provenance
 
 if TYPE_CHECKING:
     from milcli.report.summaries import Sheet
@@ -47,13 +49,18 @@ def guarded(command: Callable[..., None]) -> Callable[..., None]:
         except BrokenPipeError:  # the reader, such as `head`, has all that it wants
             drop_stdout()
         except MilError as error:
-            _fail(str(error), error.exit_code)
+            _fail(f"{error}{_command_to_run(error)}", error.exit_code)
         except MemoryError:
             _fail("The machine ran out of memory. Lower --memory or --jobs.", 1)
         except OSError as error:
             _fail(f"{error.filename or 'Reading or writing failed'}: {error.strerror or error}.", 1)
 
     return run
+
+
+def _command_to_run(error: MilError) -> str:
+    flags = getattr(error, "flags", None)
+    return f" If that fits, run: {provenance.command.get()} {shlex.join(flags)}" if flags else ""
 
 
 def _fail(message: str, code: int) -> None:

@@ -1,6 +1,6 @@
 """Array types, and the few operations that must treat dense and sparse matrices alike."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,6 +13,11 @@ Matrix: TypeAlias = Any
 CellMeasure: TypeAlias = Callable[[Array, Array | slice], Array]
 
 BLOCK_CELLS = 1 << 19
+
+
+def texts(cells: Iterable[Any]) -> Array:
+    """An array of text, or of other objects."""
+    return np.fromiter(cells, object)
 
 
 def is_sparse(matrix: Matrix) -> bool:
@@ -60,6 +65,14 @@ def _from_half(half: Array, single: Array) -> None:
     single *= 2.0**112
 
 
+def filled(values: Matrix, fill: Array) -> Matrix:
+    """A copy with its column's `fill` in place of each missing value."""
+    values = values.copy()
+    cells, at = (values.data, values.indices) if is_sparse(values) else (values, slice(None))
+    np.copyto(cells, fill[at], where=np.isnan(cells))
+    return values
+
+
 def squared_norms(matrix: Matrix) -> Array:
     return (matrix * matrix).sum(axis=1) if is_sparse(matrix) else np.vecdot(matrix, matrix)
 
@@ -89,6 +102,13 @@ def blocks(rows: int, width: int) -> Iterator[slice]:
 def offsets_of(sizes: Sequence[int] | Array) -> Array:
     """Where each of these consecutive segments starts, and where the last one ends."""
     return np.concatenate([[0], np.cumsum(sizes)]).astype(np.int64)
+
+
+def first_rows(owners: Array, count: int) -> Array:
+    """For each of `count` owners, the first of its rows, or -1 if it has none."""
+    firsts = np.full(count, len(owners))
+    np.minimum.at(firsts, owners, np.arange(len(owners)))
+    return np.where(firsts < len(owners), firsts, -1)
 
 
 def segment_rows(offsets: Array, chosen: Array) -> Array:

@@ -1,16 +1,17 @@
 """Bags of instances whose features are all numbers, as methods take them."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from milcli.data.arrays import Array, Matrix, segments_in, widened
+from milcli.data.arrays import Array, Matrix, segments_in, texts, widened
 from milcli.data.dataset import Dataset, Grouped
 from milcli.data.encoding import Encoding
 from milcli.data.instances import InMemory
+from milcli.data.labels import spelled
 
 LARGE_BAG = 1 << 16  # values; such a bag is worked on by itself, and at its own precision
 CHUNK = 1 << 20  # values of small bags that are worked on together
@@ -26,19 +27,16 @@ class Block(NamedTuple):
     offsets: Array  # of those bags, within `values`
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Bags(Grouped):
-    """A sequence of matrices of numbers, one a bag."""
+    """A sequence of matrices of numbers, one per bag.
+
+    Where one row gave several instances, the instance table's `source_row` is that row's position in its bag.
+    """
 
     encoding: Encoding
-    _: KW_ONLY
     covariates: Matrix | None = None  # (bags, k), dense or sparse and with no NaN: numbers that describe a whole bag
-    source_rows: Array | None = None  # (instances,): where a row gave several, its position in its bag of the dataset
-    origin: Dataset | None = None  # what these were encoded from, for as long as their values are unchanged
-    origin_bags: Array | None = None  # (bags,): their positions in it
-
-    _OF_BAGS = (*Grouped._OF_BAGS, "covariates", "origin_bags")
-    _OF_INSTANCES = (*Grouped._OF_INSTANCES, "source_rows")
+    origin: Dataset | None = None  # what these were encoded from; the bag table's `origin` has their positions in it
 
     def __getitem__(self, key: Any) -> Any:
         """One bag's matrix; or for a slice, a mask or a list of positions, those bags."""
@@ -63,26 +61,35 @@ class Bags(Grouped):
         """One name a column of the matrices."""
         return self.encoding.columns
 
+    @property
+    def labels(self) -> Array | None:
+        """As text."""
+        return texts(map(spelled, self.bag_table["label"])) if "label" in self.bag_table else None
+
+    @property
+    def instance_labels(self) -> Array | None:
+        return self.instance_table.get("instance_label")
+
+    def take(self, chosen: Array) -> Self:
+        return replace(super().take(chosen), covariates=None if self.covariates is None else self.covariates[chosen])
+
     def dataset_rows(self, rows: Array, dataset: Dataset) -> Array:
         """The row that each of these instances was made from, in a dataset with the same bags."""
-        owners = self.bag_of(rows)
-        within = rows - self.offsets[owners] if self.source_rows is None else self.source_rows[rows]
-        return dataset.offsets[owners] + within
+        owners, sources = self.bag_of(rows), self.instance_table.get("source_row")
+        return dataset.offsets[owners] + (rows - self.offsets[owners] if sources is None else sources[rows])
 
     def as_dataset(self) -> Dataset:
         """These bags before they were encoded; or, where that is not known, their matrices as plain numbers."""
-        if self.origin is None or self.origin_bags is None:
-            return Dataset(features=self.features, **self.shared_fields())
-        described = {name: getattr(self, name) for name in (*Grouped._OF_BAGS, "table", "source")}
-        if self.source_rows is None:
-            described |= {name: getattr(self, name) for name in Grouped._OF_INSTANCES}
-        is_whole = np.array_equal(self.origin_bags, np.arange(len(self.origin)))
-        return replace(self.origin if is_whole else self.origin.take(self.origin_bags), **described)
+        if self.origin is None:
+            return replace(Dataset(**self.shared_fields()), schema=self.schema.with_numbers(self.features))
+        positions = self.bag_table["origin"]
+        dataset = self.origin if np.array_equal(positions, np.arange(len(self.origin))) else self.origin.take(positions)
+        rows = dataset.instance_table if "source_row" in self.instance_table else self.instance_table
+        return replace(dataset, bag_table=self.bag_table, instance_table=rows, source=self.source)
 
     def bare(self) -> "Bags":
         """Without the columns that describe instances, which training must never see."""
-        nothing: dict[str, Any] = dict.fromkeys((*self._OF_INSTANCES, "origin", "origin_bags"))
-        return replace(self, **nothing)
+        return replace(self, instance_table={}, others={}, origin=None)
 
     def holding(self, matrix: Matrix) -> "Bags":
         """The same bags with other values."""

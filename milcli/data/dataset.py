@@ -1,16 +1,18 @@
-"""Bags as they were read: typed columns that are not yet encoded, and a table with one row a bag."""
+"""Bags as they were read: a table of bags, a table of instances, and features that are not yet encoded."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 
 from milcli.data.arrays import Array, dense, offsets_of, segment_rows
-from milcli.data.encoding import Kind
 from milcli.data.instances import InMemory, Instances, SideBySide
-from milcli.errors import quoted
+from milcli.data.schema import FEATURE_ROLES, Schema
+from milcli.errors import Place, quoted
+
+Table = Mapping[str, Array]  # columns of one length. Text is in object arrays of `str`, with "" for a blank.
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,9 +20,10 @@ class Column:
     """A feature that is not a plain number. Each different cell is held once."""
 
     name: str
-    kind: Kind  # that of its encoder
-    distinct: Array  # datetime64[us] with NaT, or `str` objects with "" for a blank; not all of them need occur
+    kind: str  # that of its encoder
+    distinct: Array  # datetime64[us] with NaT, or text; not all of them need occur
     codes: Array  # (rows,): positions in `distinct`
+    code_page: str = ""  # the encoding of its file, if that had to be guessed
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -38,35 +41,59 @@ class Column:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Grouped:
-    """Stacked rows, the offsets that cut them into bags, and all that is known of either besides the features.
+    """Stacked instances, the offsets that cut them into bags, and a table for each. Every bag has an instance.
 
-    No bag is empty, and all text is in object arrays of `str`.
+    `bag_table` has the column `bag`, with the ids, and any of these:
+
+        label      text for a class, a float for a number, or a `LabelSet`
+        time       with `event`, which is 1 or 0: the outcome for survival
+        group      bags that no fold may part
+        scaffold   of a molecule; without groups, these are what folds keep together
+        members    where bags were merged, a tuple of their ids
+        cutoff     the last date that may be used
+        split      the side or the fold that the data itself gives a bag
+        empty      True where the bag has no row, and one blank row stands in
+        skipped    True where the bag could not be read, and only keeps its place in the output
+
+    `instance_table` has any of these:
+
+        instance, instance_label
+        coordinates   (instances, 2): x and y
+        part          where bags were merged, the id of the one that the instance is from
+        line          where it stood, if `source` is one file with lines or rows
     """
 
     instances: Instances
     offsets: Array  # (bags + 1,): bag i has the rows from offsets[i] up to offsets[i + 1]
-    ids: Array  # (bags,)
+    bag_table: Table
+    schema: Schema
     _: KW_ONLY
-    labels: Array | None = None  # (bags,), with one spelling for each class; ";" joins a bag's several labels
-    untested: Array | None = None  # (bags,): of several labels, those that are unknown for the bag, joined by ";"
-    groups: Array | None = None  # (bags,)
-    members: Array | None = None  # (bags,): where bags were merged, a tuple of their ids
-    vacant: Array | None = None  # (bags,): True where the cutoff left no row, and one row stands in for none
-    scaffolds: Array | None = None  # (bags,): of molecules; without groups, these are what folds keep together
-    table: Mapping[str, Array] = field(default_factory=dict)  # each (bags,): float, datetime64[us] or text
-    roles: Mapping[str, str] = field(default_factory=dict)  # the columns of "label", "time", "event" and "cutoff"
-    instance_ids: Array | None = None  # (instances,)
-    instance_labels: Array | None = None  # (instances,); "" where unknown
-    coordinates: Array | None = None  # (instances, 2): x and y
-    parts: Array | None = None  # (instances,): where bags were merged, the id of the one that each is from
-    lines: Array | None = None  # (instances,): where each stood, if `source` is one file with lines or rows
+    instance_table: Table = field(default_factory=dict)
+    others: Table = field(default_factory=dict)  # the user's further columns with one value per bag, as text
     source: str = "the data"  # what an error calls these bags
 
-    _OF_BAGS: ClassVar[tuple[str, ...]] = ("ids", "labels", "untested", "groups", "members", "vacant", "scaffolds")
-    _OF_INSTANCES: ClassVar[tuple[str, ...]] = ("instance_ids", "instance_labels", "coordinates", "parts", "lines")
-
     def __len__(self) -> int:
-        return len(self.ids)
+        return len(self.offsets) - 1
+
+    @property
+    def ids(self) -> Array:
+        return self.bag_table["bag"]
+
+    @property
+    def groups(self) -> Array | None:
+        return self.bag_table.get("group")
+
+    @property
+    def fold_groups(self) -> Array | None:
+        return self.bag_table.get("group", self.bag_table.get("scaffold"))
+
+    @property
+    def cutoffs(self) -> Array | None:
+        return self.bag_table.get("cutoff")
+
+    @property
+    def coordinates(self) -> Array | None:
+        return self.instance_table.get("coordinates")
 
     @property
     def sizes(self) -> Array:
@@ -77,18 +104,19 @@ class Grouped:
         """Each instance's share of its bag."""
         return np.repeat(1 / self.sizes, self.sizes)
 
-    @property
-    def fold_groups(self) -> Array | None:
-        return self.scaffolds if self.groups is None else self.groups
+    def marked(self, column: str) -> Array:
+        """A column of True and False, which is all False if the table lacks it."""
+        return self.bag_table.get(column, np.zeros(len(self), bool))
 
-    @property
-    def cutoffs(self) -> Array | None:
-        return self.table[self.roles["cutoff"]] if "cutoff" in self.roles else None
+    def with_columns(self, **columns: Array | None) -> Self:
+        """With these columns in the table of bags. None removes one."""
+        merged = {**self.bag_table, **columns}
+        return replace(self, bag_table={name: column for name, column in merged.items() if column is not None})
 
     def instance_names(self, rows: Array) -> Array:
         """These instances' ids, or else their positions in their bags, from 0."""
-        if self.instance_ids is not None:
-            return self.instance_ids[rows]
+        if "instance" in self.instance_table:
+            return self.instance_table["instance"][rows]
         return rows - self.offsets[self.bag_of(rows)]
 
     def bag_of(self, rows: Array) -> Array:
@@ -97,40 +125,37 @@ class Grouped:
     def place(self, row: int) -> str:
         """Where a user finds this instance."""
         bag = self.bag_of(np.array([row]))[0]
-        if self.lines is not None:
-            return f"{self.source}, line {self.lines[row]} (bag {quoted(self.ids[bag])})"
+        if "line" in self.instance_table:
+            return f"{Place(self.source, self.instance_table['line'][row])} (bag {quoted(self.ids[bag])})"
         return f"{self.source}, bag {quoted(self.ids[bag])}, row {row - self.offsets[bag] + 1}"
 
     def take(self, chosen: Array) -> Self:
         """A view of the bags at these positions, in this order."""
         sizes = self.offsets[chosen + 1] - self.offsets[chosen]
-        columns = self._indexed(self._OF_BAGS, chosen)
-        if any(getattr(self, name) is not None for name in self._OF_INSTANCES):
-            columns |= self.details_of(segment_rows(self.offsets, chosen))
-        table = {name: column[chosen] for name, column in self.table.items()}
-        instances = self.instances.segments(self.offsets[chosen], sizes)
-        return replace(self, instances=instances, offsets=offsets_of(sizes), table=table, **columns)
+        rows = segment_rows(self.offsets, chosen) if self.instance_table else chosen
+        return replace(
+            self,
+            instances=self.instances.segments(self.offsets[chosen], sizes),
+            offsets=offsets_of(sizes),
+            bag_table=rows_of(self.bag_table, chosen),
+            instance_table=rows_of(self.instance_table, rows),
+            others=rows_of(self.others, chosen),
+        )
 
-    def details_of(self, rows: Array) -> dict[str, Any]:
-        """The fields that describe instances, for these rows."""
-        return self._indexed(self._OF_INSTANCES, rows)
+    def where(self, kept: Array) -> Self:
+        """The bags for which `kept` is True."""
+        return self if kept.all() else self.take(np.flatnonzero(kept))
 
     def shared_fields(self) -> dict[str, Any]:
         """The fields that a dataset and its bags both have."""
         return {each.name: getattr(self, each.name) for each in fields(Grouped)}
 
-    def _indexed(self, names: tuple[str, ...], index: Array) -> dict[str, Any]:
-        return {name: column[index] for name in names if (column := getattr(self, name)) is not None}
 
-
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Dataset(Grouped):
     """What reading gives. `instances` holds the features that are plain numbers, of which there may be none."""
 
-    features: tuple[str, ...]  # all of them, in the file's order
-    _: KW_ONLY
     columns: Mapping[str, Column] = field(default_factory=dict)  # the features that are not plain numbers
-    spellings: Mapping[str, str] = field(default_factory=dict)  # by feature, as `Feature.spelling`
     covariates: "Dataset | None" = None  # the same bags with one row each, whose features describe the whole bag
     layout: Mapping[str, Any] = field(default_factory=dict)  # the options that it was read with, which a model keeps
     late_rows: int = 0  # how many were left out when it was read, since they came after their bag's cutoff
@@ -138,9 +163,14 @@ class Dataset(Grouped):
     def __repr__(self) -> str:
         return f"<a dataset of {len(self)} bags, {len(self.instances)} rows, {len(self.features)} features>"
 
+    @property
+    def features(self) -> tuple[str, ...]:
+        """All of them, in the file's order."""
+        return self.schema.names
+
     @cached_property
     def numbers(self) -> tuple[str, ...]:
-        """One name a column of `instances`."""
+        """One name per column of `instances`."""
         return tuple(name for name in self.features if name not in self.columns)
 
     def take(self, chosen: Array) -> Self:
@@ -153,16 +183,18 @@ class Dataset(Grouped):
     def as_dataset(self) -> "Dataset":
         return self
 
-    def without(self, names: Collection[str]) -> "Dataset":
-        """Without these features and covariates."""
-        kept = np.array([column for column, name in enumerate(self.numbers) if name not in names], int)
+    def without(self, reasons: Mapping[str, str]) -> "Dataset":
+        """Without these features and covariates. The schema keeps the reason for each."""
+        kept = np.array([column for column, name in enumerate(self.numbers) if name not in reasons], int)
         instances = self.instances if len(kept) == len(self.numbers) else SideBySide([self.instances], kept)
-        covariates = None if self.covariates is None else self.covariates.without(names)
+        covariates = None if self.covariates is None else self.covariates.without(reasons)
+        used = (each for each in (*self.schema.data, *self.schema.table) if each.role in (*FEATURE_ROLES, "covariate"))
+        changes = {each: each.unused(reasons[each.name]) for each in used if each.name in reasons}
         return replace(
             self,
             instances=InMemory(instances.matrix()) if isinstance(self.instances, InMemory) else instances,
-            features=tuple(name for name in self.features if name not in names),
-            columns={name: column for name, column in self.columns.items() if name not in names},
+            schema=self.schema.with_roles(changes),
+            columns={name: column for name, column in self.columns.items() if name not in reasons},
             covariates=covariates if covariates is not None and covariates.features else None,
         )
 
@@ -174,3 +206,7 @@ class Dataset(Grouped):
         numbers = iter(dense(self.instances.take(rows)[:, positions]).T)
         found = {self.numbers[position]: next(numbers) for position in positions}
         return {name: found[name] if name in found else self.columns[name].take(rows).cells() for name in names}
+
+
+def rows_of(table: Table, rows: Array | slice) -> dict[str, Array]:
+    return {name: column[rows] for name, column in table.items()}

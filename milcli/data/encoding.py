@@ -1,14 +1,12 @@
 """The user's features, and the columns of numbers that stand for them."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from milcli.data.arrays import Array
-
-Kind = str  # "number", or the kind of an encoder
 
 
 @dataclass(frozen=True)
@@ -16,9 +14,8 @@ class Feature:
     """One of the user's columns. It becomes one column of numbers, or one for each of its `categories`."""
 
     name: str
-    kind: Kind = "number"
+    kind: str = "number"  # or that of an encoder
     categories: tuple[str, ...] = ()  # "" is a blank; for other kinds, the words, fragments or axes that are counted
-    spelling: str = field(default="", compare=False)  # what training's file settled: "day-first", or a currency
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -29,16 +26,6 @@ class Feature:
 class Encoding:
     features: tuple[Feature, ...]
     covariates: "Encoding | None" = None  # the features of whole bags
-    cutoffs: bool = False  # whether each bag has a cutoff, from which its dates count
-
-    @classmethod
-    def of_numbers(cls, names: Iterable[str]) -> "Encoding":
-        return cls(tuple(map(Feature, names)))
-
-    @classmethod
-    def numbered(cls, count: int) -> "Encoding":
-        """For features that came without names."""
-        return cls.of_numbers(numbered_features(count))
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -55,6 +42,7 @@ class Encoding:
         """For each column, the number of its feature."""
         return np.repeat(np.arange(len(self.features)), [len(feature.columns) for feature in self.features])
 
-
-def numbered_features(count: int) -> tuple[str, ...]:
-    return tuple(f"f{position + 1}" for position in range(count))
+    def with_gaps(self, columns: Iterable[int]) -> "Encoding":
+        """With a further column for each of these, which says whether its value was missing."""
+        marks = (Feature(self.features[self.feature_of[column]].name, "gap", ("missing",)) for column in columns)
+        return Encoding((*self.features, *marks), self.covariates)

@@ -38,8 +38,8 @@ def covariate_digests(bags: Bags) -> Array:
 
 def data_digest(bags: Bags, digests: Array) -> str:
     """From the bags' digests. It changes with anything that training can see: values, names, labels and groups."""
-    follow_up = [bags.table[bags.roles[role]].astype(str) for role in ("time", "event") if role in bags.roles]
-    columns = digests, bags.labels, bags.groups, bags.untested, *follow_up
+    follow_up = [bags.bag_table[role].astype(str) for role in ("time", "event") if role in bags.bag_table]
+    columns = digests, bags.labels, bags.groups, *follow_up
     known = [column.tolist() for column in columns if column is not None]
     return hashlib.sha256(json.dumps([bags.features, sorted(zip(*known, strict=True))]).encode()).hexdigest()
 

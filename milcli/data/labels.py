@@ -1,18 +1,67 @@
 """What labels mean: which spellings are one class, and which class is the positive one."""
 
+import math
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
+from datetime import date, time
 from decimal import Decimal, InvalidOperation
-from typing import Literal
+from typing import Any
 from unicodedata import normalize
 
+import numpy as np
+
+from milcli.data.arrays import Array
 from milcli.errors import InputError
 
 LabelKey = Decimal | str
-LabelKind = Literal["class", "number", "list", "follow-up"]  # the last is a time and an event, in place of a label
 
 _NEGATIVE = {Decimal(0), Decimal(-1), "false", "no", "negative", "neg"}
 _POSITIVE = {Decimal(1), "true", "yes", "positive", "pos"}
+_USUAL_PAIRS = {  # the positive labels, and their opposites
+    "tumou?r|cancer|carcinoma|malignant|metastasis|abnormal|lesion": "normal|benign|healthy",
+    "case|diseased?|sick|patient|infected": "control|ctrl|healthy|normal",
+    "fraud(ulent)?": "legit(imate)?|genuine|normal",
+    "churn(ed)?": "retained|stayed",
+    "active": "inactive|decoy",
+    "spam": "ham",
+    "y|t": "n|f",
+}
+
+
+@dataclass(frozen=True)
+class LabelSet:
+    """The labels of one bag. As text, `;` parts them, and `?` stands before one that the bag was not tested for."""
+
+    present: frozenset[str] = frozenset()
+    untested: frozenset[str] = frozenset()
+
+    @classmethod
+    def of(cls, names: Iterable[str]) -> "LabelSet":
+        given = {name.strip() for name in names} - {""}
+        present = frozenset(name for name in given if name[0] != "?")
+        return cls(present, frozenset(name[1:] for name in given - present) - present)
+
+    def __str__(self) -> str:
+        return ";".join([*sorted(self.present), *("?" + name for name in sorted(self.untested))])
+
+
+def spelled(value: Any) -> str:
+    """One value as text: 7 for 7.0, a date in ISO form, and "" for what is missing."""
+    if isinstance(value, str) or value is None:
+        return value or ""
+    if isinstance(value, bool | np.bool_):
+        return "true" if value else "false"
+    if isinstance(value, float | np.floating):
+        return "" if math.isnan(value) else str(value).removesuffix(".0")
+    return value.isoformat().removesuffix("T00:00:00") if isinstance(value, date | time) else str(value)
+
+
+def are_blank(outcomes: Array) -> Array:
+    """For a column of classes, numbers or label sets."""
+    return (
+        np.isnan(outcomes) if outcomes.dtype.kind == "f" else np.array([each in ("", None) for each in outcomes], bool)
+    )
 
 
 def label_key(label: str) -> LabelKey:
@@ -68,15 +117,35 @@ def evident_sign(label: str) -> bool | None:
     return True if key in _POSITIVE else False if key in _NEGATIVE else None
 
 
+def tick_of(cell: str) -> bool | None:
+    """Whether the cell says yes or no; None if it says neither."""
+    return {"y": True, "t": True, "n": False, "f": False}.get(cell.lower(), evident_sign(cell))
+
+
 def positive_of(pair: Collection[str], named: str | None = None) -> str | None:
     """The positive one of two labels: the one that the user named, or else the evident one, if any."""
-    if named is not None:
-        labels = list(pair)
-        if (position := finder(labels)(named)) >= 0:
-            return labels[position]
-        raise InputError(
-            f"--positive-label is {named!r}, but the labels are {' and '.join(map(repr, sorted_labels(pair)))}. "
-            "Name one of them."
-        )
-    by_sign = {evident_sign(label): label for label in pair}
-    return by_sign[True] if by_sign.keys() == {True, False} else None
+    labels = list(pair)
+    if named is None:
+        return next((one for one, other in (labels, labels[::-1]) if _is_positive(one, other)), None)
+    if (position := finder(labels)(named)) < 0:
+        both = " and ".join(map(repr, sorted_labels(pair)))
+        raise InputError(f"--positive-label is {named!r}, but the labels are {both}. Name one of them.")
+    return labels[position]
+
+
+def _is_positive(label: str, other: str) -> bool:
+    if evident_sign(label) and evident_sign(other) is False:
+        return True
+    one, two = (re.sub(r"[\W_]", "", each.casefold()) for each in (label, other))
+    is_usual = any(re.fullmatch(high, one) and re.fullmatch(low, two) for high, low in _USUAL_PAIRS.items())
+    return is_usual or (one.isalpha() and two in (f"non{one}", f"not{one}", f"no{one}"))
+
+
+def ask_for_positive(counts: dict[str, int], source: str) -> InputError:
+    """The rarer label is the likelier answer."""
+    first, second = sorted_labels(counts)
+    return InputError(
+        f"{source}: is {first!r} or {second!r} positive, the label of bags that hold at least one telling instance? "
+        "Name it with --positive-label.",
+        flags=["--positive-label", min((second, first), key=counts.__getitem__)],
+    )

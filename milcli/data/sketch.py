@@ -6,7 +6,7 @@ from itertools import product
 
 import numpy as np
 
-from milcli.data.arrays import Array, Matrix, is_sparse
+from milcli.data.arrays import Array, Matrix, filled
 from milcli.data.bags import Bags
 from milcli.data.fingerprint import covariate_digests, mix, row_digests
 from milcli.data.statistics import Statistics, reciprocal
@@ -28,7 +28,7 @@ class Sketcher:
 
     @classmethod
     def learn(cls, values: Matrix) -> "Sketcher":
-        statistics = Statistics.of(_filled(values, np.zeros(values.shape[1])))
+        statistics = Statistics.of(filled(values.astype(float), np.zeros(values.shape[1])))
         varying = statistics.deviation[statistics.deviation > 0]
         usual = np.median(varying) if len(varying) else 1.0
         return cls(statistics.mean, reciprocal(np.where(statistics.deviation > 0, statistics.deviation, usual)))
@@ -46,7 +46,7 @@ class Sketcher:
         with np.errstate(over="ignore", invalid="ignore"):
             projected = values @ self._directions.astype(values.dtype)
             if np.isnan(projected).any():
-                projected = _filled(values, self.centre) @ self._directions
+                projected = filled(values.astype(float), self.centre) @ self._directions
             centred: Array = np.nan_to_num(projected - self.centre @ self._directions).clip(-1e12, 1e12)
         return centred
 
@@ -93,10 +93,3 @@ def first_matches(sketches: Array, known: Array, radii: Array) -> Array:
 
 def distances(one: Array, other: Array) -> Array:
     return np.sqrt(((one - other) ** 2).sum(axis=-1))
-
-
-def _filled(values: Matrix, fill: Array) -> Matrix:
-    values = values.astype(float)
-    cells, at = (values.data, values.indices) if is_sparse(values) else (values, slice(None))
-    np.copyto(cells, fill[at], where=np.isnan(cells))
-    return values

@@ -50,13 +50,13 @@ class Spool:
 
     def __init__(self, width: int, dtype: type, memory: float) -> None:
         self._width, self._memory = width, memory
-        self._dtype: np.dtype[np.generic] = np.dtype(dtype)
+        self.dtype: np.dtype[np.generic] = np.dtype(dtype)
         self._buffer = bytearray()  # it grows in place, so that the rows are never held twice
         self._rows = 0
         self._file: _TemporaryFile | None = None
 
     def append(self, rows: Array) -> None:
-        self._buffer += np.ascontiguousarray(rows, self._dtype).data
+        self._buffer += np.ascontiguousarray(rows, self.dtype).data
         self._rows += len(rows)
         if self._file or len(self._buffer) > self._memory:
             self._file = self._file or _TemporaryFile()
@@ -67,8 +67,8 @@ class Spool:
         """The rows so far. A temporary file lasts for as long as they, or any view of them, are in use."""
         shape = self._rows, self._width
         if self._file is None:
-            return InMemory(np.frombuffer(self._buffer, self._dtype).reshape(shape))
-        return InFiles([_SpooledPart(self._file.path, 0, shape, self._dtype.str, self._file)], self._width)
+            return InMemory(np.frombuffer(self._buffer, self.dtype).reshape(shape))
+        return InFiles([_SpooledPart(self._file.path, 0, shape, self.dtype.str, self._file)], self._width)
 
 
 @contextmanager

@@ -125,7 +125,7 @@ class Assessment:
 
 def baseline(target: Target, y: Array) -> Metrics:
     """What always giving the commonest class, or the mean, would score."""
-    guess = target.truth(y).mean(axis=0) - (0 if target.numeric else 0.5)
+    guess = target.truth(y).mean(axis=0) - target.neutral
     return target.metrics(np.tile(guess, (len(y), 1)), None, y)
 
 

@@ -90,7 +90,9 @@ class Design:
         bags, order = self.bags, self.order
         y, units, count = target.encode(bags)[order], self.units[order], int(self.units.max()) + 1
         if count < max(folds, 2):
-            kept = "groups" if bags.groups is not None else "different bags" if bags.scaffolds is None else "scaffolds"
+            kept = (
+                "groups" if bags.groups is not None else "different bags" if bags.fold_groups is None else "scaffolds"
+            )
             what = "bags" if count == len(bags) else kept
             raise InputError(f"{bags.source}: {count} {what} cannot fill {folds} folds. Lower --folds.")
         splits = []
@@ -138,7 +140,7 @@ def with_shared_units(designs: list[Design]) -> list[Design]:
 
 
 def _cohort(bags: Dataset) -> object:
-    return frozenset(zip(bags.ids, bags.ids if bags.labels is None else bags.labels, strict=True))
+    return frozenset(zip(bags.ids, bags.bag_table.get("label", bags.ids), strict=True))
 
 
 def _positions(bags: Dataset, among: Dataset) -> Array:
@@ -147,7 +149,7 @@ def _positions(bags: Dataset, among: Dataset) -> Array:
 
 
 def cross_validate(method: Method, design: Design, target: Target, noise: float = 0.0) -> Assessment:
-    if noise and not target.exclusive:
+    if noise and "label_noise" not in target.offers:
         raise InputError(f"--label-noise is not used with --task {target.task}. Leave it out.")
     y = target.encode(design.test_bags)
     splits = [split for repeat in design.repeats for split in repeat]
@@ -218,9 +220,8 @@ def _one_fold(
     """The fold fits its own preprocessor, as it does everything else."""
     training = sets[0].take(split.training)
     if noise:
-        assert training.labels is not None
         random = np.random.default_rng([method.seed, 2, number])
-        training = replace(training, labels=with_noise(training.labels, noise, random))
+        training = training.with_columns(label=with_noise(training.bag_table["label"], noise, random))
     began = time.perf_counter()
     model = train(method, training, target)
     seconds = time.perf_counter() - began

@@ -14,7 +14,7 @@ from milcli.errors import InputError
 from milcli.evaluation.importance import all_features, importances, term_effects
 from milcli.model.model import Model
 from milcli.model.scores import Scores
-from milcli.targets import Target
+from milcli.targets.target import has_outcome
 
 TOP_INSTANCES, TOP_TERMS = 5, 12
 NEAR_THE_TOP = 0.05  # a member agrees on a key instance if it ranks no more than this share of the bag above it
@@ -43,8 +43,8 @@ class Scored:
         """False for a bag with no instance to point at: it is negative, it has no rows, or they are all alike."""
         scores, sizes = self.scores, self.bags.sizes
         differ = segment_max(-scores.reported_instances, scores.offsets) + scores.reported > 1e-9
-        found: Array = (differ | (sizes == 1)) & ((scores.reported > 0) | (not scores.target.takes_threshold))
-        return found if self.bags.vacant is None else found & ~self.bags.vacant
+        found: Array = (differ | (sizes == 1)) & ((scores.reported > 0) | ("threshold" not in scores.target.offers))
+        return found & ~self.bags.marked("empty")
 
     @cached_property
     def strengths(self) -> Array:
@@ -54,7 +54,7 @@ class Scored:
         centred = scores.evidence - np.median(scores.evidence, axis=0)
         peaks = segment_max(centred, scores.offsets)
         reach = np.maximum(np.percentile(np.abs(centred), 99, axis=0), FULL * np.percentile(peaks, 75, axis=0))
-        if scores.target.takes_threshold:  # or else bags that are all negative would have their noise magnified
+        if "threshold" in scores.target.offers:  # or else bags that are all negative would have their noise magnified
             reach = np.maximum(reach, np.median(peaks - scores.bags, axis=0))
         return scores.of_leading(np.clip(centred / np.maximum(reach, 1e-12), -1, 1))
 
@@ -62,11 +62,7 @@ class Scored:
     def labelled(self) -> tuple[Array, Array] | None:
         """The positions of the bags that have a label, and their `y`; or None if the model cannot judge by those."""
         bags, target = self.bags, self.scores.target
-        if target.label_kind == "follow-up":
-            times = bags.table.get(bags.roles.get("time", ""), np.zeros(0))
-            known = times == times
-        else:
-            known = np.zeros(0) if bags.labels is None else (bags.labels != "") | (target.label_kind == "list")
+        known = has_outcome(bags, target)
         try:
             return (np.flatnonzero(known), target.encode(bags.take(np.flatnonzero(known)))) if known.any() else None
         except InputError:
@@ -79,21 +75,18 @@ class Scored:
             return np.zeros(0, int)
         (positions, y), target = self.labelled, self.scores.target
         scores = self.scores.take(positions)
-        order = np.argsort(-np.abs(target.gradient(scores.ranking, y)).sum(axis=1), kind="stable")
-        return positions[order if target.numeric else order[target.errors(scores.bags, y)[order] > 0]]
+        order = np.argsort(-np.abs(target.loss(scores.ranking, y, np.ones(len(y))).gradient).sum(axis=1), kind="stable")
+        return positions[order[target.errors(scores.bags, y)[order] != 0]]
 
     def worth_a_look(self, count: int) -> dict[str, Array]:
         """Up to `count` bags under each heading, and none twice."""
         scores, target = self.scores, self.scores.target
-        worst = self.mistakes[: min(count, len(self.bags) // 3) if target.numeric else count]
-        rising = np.argsort(scores.reported if target.numeric else _certainty(scores), kind="stable")
+        worst = self.mistakes[: count if len(self.mistakes) < len(self.bags) else min(count, len(self.bags) // 3)]
+        measure, most, least = target.extremes(scores.bags)
+        rising = np.argsort(measure, kind="stable")
         rising = rising[~np.isin(rising, worst)]
         low, high = np.split(rising, [min(count, len(rising) // 2)])
-        if target.numeric:
-            name = target.output_names[0]
-            others = {f"Highest {name}s": high[::-1][:count], f"Lowest {name}s": low}
-        else:
-            others = {"Most certain": _in_turns(high[::-1], scores)[:count], "Least certain": low}
+        others = {most: _in_turns(high[::-1], scores)[:count], least: low}
         return {title: bags for title, bags in {"Worst mistakes": worst, **others}.items() if len(bags)}
 
 
@@ -109,7 +102,7 @@ class Explanation(Scored):
 
     def features(self) -> list[dict[str, Any]]:
         """The most important first. `points_to` has, for each end of the score, the values that lead there."""
-        by_name = {feature.name: feature for feature in all_features(self.bags.encoding)}
+        by_name = {feature.name: feature for feature in all_features(self.bags.encoding) if feature.kind != "gap"}
         own, ranked, described = set(self.bags.encoding.names), importances(self.model, self.bags, self.scores), []
         for rank, (name, importance, direction) in enumerate(ranked):
             matters = rank < MOST_FEATURES and importance > SLIGHT * ranked[0].importance
@@ -146,7 +139,7 @@ class Explanation(Scored):
             return {}
         found = {}
         for output, column in enumerate(effects.T):
-            for end, signed in zip(ends_of(self.scores.target, output), (column, -column), strict=True):
+            for end, signed in zip(self.scores.target.ends(output), (column, -column), strict=True):
                 best = np.argsort(-signed, kind="stable")[:TOP_TERMS]
                 found[end] = [terms[term] for term in best if signed[term] > 0.1 * np.abs(column).max()]
         kept = self.scores.target.names if self.scores.target.outputs > 1 else found
@@ -165,21 +158,6 @@ class Explanation(Scored):
         ]
         means = np.reshape([evidence[rows[name]].mean(axis=0) for name in names], (-1, evidence.shape[1]))
         return names, means - np.median(evidence, axis=0)
-
-
-def ends_of(target: Target, output: int = 0) -> tuple[str, str]:
-    """What a high score of this output means, and a low one."""
-    name = target.output_names[output]
-    if target.numeric:
-        return f"a higher {name}", f"a lower {name}"
-    return name, f"not {name}" if target.positive_label is None else target.names[0]
-
-
-def _certainty(scores: Scores) -> Array:
-    """How far each bag is from another prediction, (bags,)."""
-    if scores.target.takes_threshold:
-        return np.asarray(np.abs(scores.bags).min(axis=1))
-    return np.diff(np.sort(scores.bags, axis=1)[:, -2:])[:, 0]
 
 
 def _in_turns(bags: Array, scores: Scores) -> Array:

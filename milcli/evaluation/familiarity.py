@@ -45,5 +45,7 @@ def _is_the_training_set(model: Model, bags: Bags) -> bool:
     shares = bags.shares / len(bags)
     means = sum(shares[rows] @ values for rows, values in model.cleaning.view(bags).instances.blocks())
     mean, spread, steady = (each[: len(bags.features)] for each in (reference.mean, reference.spread, reference.steady))
-    near = np.abs(means - mean) <= NEAR * spread / np.sqrt(training.instances) + 1e-6 * np.abs(mean)
+    near = np.abs(np.asarray(means)[: len(mean)] - mean) <= NEAR * spread / np.sqrt(training.instances) + 1e-6 * np.abs(
+        mean
+    )
     return bool(steady.sum() > 3 and near[steady > 0].mean() > 0.9)  # a rare feature may have the same mean by chance

@@ -106,7 +106,15 @@ def all_features(encoding: Encoding) -> tuple[Feature, ...]:
 
 def _scored(model: Model, encoding: Encoding, sizes: Array, values: Matrix, covariates: Matrix | None = None) -> Array:
     ids = np.full(len(sizes), "", object)
-    return model.score(Bags(InMemory(values), offsets_of(sizes), ids, encoding, covariates=covariates)).bags
+    bags = Bags(
+        InMemory(values),
+        offsets_of(sizes),
+        {"bag": ids},
+        model.preprocessor.schema,
+        encoding=encoding,
+        covariates=covariates,
+    )
+    return model.score(bags).bags
 
 
 def _stand_in(bags: Bags, bag: int, instance_scores: Array, most: int, random: np.random.Generator) -> Array:

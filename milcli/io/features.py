@@ -1,161 +1,124 @@
-"""The features of rows: where they wait while they are read, and where they end up, in memory or in files."""
+"""The features of a table, each of its kind, and their rows in the order of the bags."""
 
 import math
-from collections import defaultdict, deque
 from collections.abc import Iterator
-from functools import partial
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from milcli.data.arrays import Array, blocks, stack
-from milcli.data.dataset import Dataset
+from milcli.data.arrays import Array, blocks, stack, texts
+from milcli.data.dataset import Column
 from milcli.data.instances import InFiles, InMemory, Instances, SideBySide
+from milcli.data.schema import FEATURE_ROLES
 from milcli.data.spool import Spool
-from milcli.errors import InputError
-from milcli.io.arrays import StoredArray
-from milcli.io.cells import Texts
-from milcli.io.dates import is_named_like_dates
-from milcli.io.kinds import Cells, Verdicts
+from milcli.errors import InputError, quoted
 from milcli.io.layout import Reading
-from milcli.io.numbers import Notation, is_clean
-from milcli.io.runs import Runs
-from milcli.io.tables import Rows
-from milcli.preprocessing.matching import spread
+from milcli.io.table import Table
 from milcli.progress import track
 
-_HELD_ONCE = 1 << 23  # bytes of values that may be held when they are to be read only once
-_MOST_BUCKETS = 200  # each is an open file
+MOST_BUCKETS = 200  # each is an open file
 
 
-class SparseFeatures(list[Rows]):
-    """They stay in memory, and their columns are sorted by name."""
+@dataclass(frozen=True, eq=False)
+class Features:
+    numbers: Instances
+    columns: dict[str, Column]
 
-    def dataset(self, runs: Runs, source: str) -> Dataset:
-        names = tuple(sorted({name for rows in self for name in rows.features.titles}))
-        if not names:
-            raise InputError(f"{source}: no instance has any feature. Check the step that wrote the file.")
-        matrix = stack([spread(rows.values, rows.features.titles, names) for rows in self])
-        return Dataset(InMemory(matrix[runs.order].sorted_indices()), runs.offsets, runs.ids, names)
-
-
-class DenseFeatures:
-    """Numbers go to a spool, and arrays stay in their files. A column's kind is judged once all its cells are in."""
-
-    def __init__(self, first: Rows, reading: Reading) -> None:
-        self._features, self._reading = first.features, reading
-        self._memory = min(reading.memory, _HELD_ONCE) if reading.once else reading.memory
-        self._parts: list[tuple[StoredArray | Spool, np.dtype[Any]]] = []
-        self._count = self._spooled = 0  # rows, and bytes
-        self._others: defaultdict[int, list[tuple[int, Texts | Array]]] = defaultdict(list)  # words and dates
-        self._notations: dict[int, Notation] = {}
-        self._gaps = np.zeros(len(first.features.titles), np.int64)  # how many cells of each column are no number
-        self._first_gaps: dict[int, int] = {}
-
-    def append(self, rows: Rows) -> None:
-        if isinstance(rows.values, StoredArray):
-            self._parts.append((rows.values, rows.values.dtype))
-        else:
-            self._spool(rows.values)
-        for feature, cells in rows.others.items():
-            self._others[feature].append((self._count, cells))
-            self._notations.setdefault(feature, rows.notation)
-        self._count += len(rows)
-
-    def _spool(self, values: Array) -> None:
-        spool, dtype = self._parts[-1] if self._parts else (None, values.dtype)
-        if not isinstance(spool, Spool) or values.dtype > dtype:
-            spool, dtype = Spool(values.shape[1], values.dtype.type, self._memory - self._spooled), values.dtype
-            self._parts.append((spool, dtype))
-        spool.append(values)
-        self._spooled += values.size * dtype.itemsize
-        if not is_clean(values):
-            gaps = np.isnan(values)
-            counts = np.count_nonzero(gaps, axis=0)
-            for feature in np.flatnonzero((counts > 0) & (self._gaps == 0)).tolist():
-                self._first_gaps[feature] = self._count + int(gaps[:, feature].argmax())
-            self._gaps += counts
-
-    def dataset(self, runs: Runs, source: str) -> Dataset:
-        names, values = self._features.names_or_numbers, self._as_read()
-        special = {*self._others, *(at for at, kind in self._features.kinds.items() if kind != "number")}
-        special.update(at for at, name in enumerate(names) if is_named_like_dates(name))
-        verdicts = Verdicts(self._reading, self._features.titles)
-        verdicts.gaps = {at: runs.log.place(row) for at, row in self._first_gaps.items() if at not in special}
-        empty = [at for at in verdicts.gaps if self._gaps[at] == self._count]
-        for feature in sorted(special):
-            verdicts.judge(feature, self._cells(feature, values, runs))
-        verdicts.conclude(source, empty)
-        if special:
-            moved = {feature: len(names) + number for number, feature in enumerate(verdicts.numbers)}
-            kept = np.array([moved.get(at, at) for at in range(len(names)) if at in moved or at not in special], int)
-            values = SideBySide([values, *(InMemory(each[:, None]) for each in verdicts.numbers.values())], kept)
-        features = tuple(name for at, name in enumerate(names) if at not in verdicts.ids)
-        columns = {name: column.take(runs.order) for name, column in verdicts.columns.items()}
-        instances = self._in_bag_order(values, runs)
-        return Dataset(instances, runs.offsets, runs.ids, features, columns=columns, spellings=verdicts.spellings)
-
-    def _cells(self, feature: int, values: Instances, runs: Runs) -> Cells:
-        numbers, dates, words = np.full(self._count, np.nan), None, []
-        if self._gaps[feature] < self._count:
-            numbers = np.concatenate([block[:, feature].copy() for _, block in values.blocks()])
-        for start, piece in self._others[feature]:
-            if isinstance(piece, Texts):
-                words.append((start, piece))
+    @classmethod
+    def of(cls, table: Table, reading: Reading) -> "Features":
+        """The table's fields learn their spellings. All columns that cannot be read are refused together."""
+        slots, extra, columns, faults = [], list[Instances](), {}, []
+        for at in table.having(*FEATURE_ROLES):
+            field = table.fields[at]
+            if field.kind == "number" and at not in table.special and field.spelling != "%":
+                slots.append(table.slots[at])
+                continue
+            try:
+                values, spelling = _typed(table, at, reading)
+            except InputError as fault:
+                faults.append(fault if reading.schema else _with_a_way_out(fault, table.cells(at).name))
+                continue
+            table.fields[at] = field if reading.schema else field._replace(spelling=spelling)
+            if isinstance(values, Column):
+                columns[field.name] = values
             else:
-                dates = np.full(self._count, "NaT", "M8[us]") if dates is None else dates
-                dates[start : start + len(piece)] = piece
-        name, schema = self._features.names_or_numbers[feature], self._reading.schema
-        cells = numbers, Texts.joined(words, self._count), runs.log.place, runs.bags_of_input
-        known = self._features.kinds.get(feature), schema.features[feature].spelling if schema else ""
-        return Cells(name, *cells, self._notations.get(feature, Notation()), self._reading, dates, *known)
+                slots.append(table.values.shape[1] + len(extra))
+                extra.append(InMemory(values[:, None]))
+        if faults:
+            raise InputError.joined(faults)
+        if slots == list(range(table.values.shape[1])):
+            return cls(table.values, columns)
+        return cls(SideBySide([table.values, *extra], np.array(slots, int)), columns)
 
-    def _as_read(self) -> Instances:
-        """In input order. Arrays that memory cannot hold are checked now, so that no later read has to."""
-        parts = [part.instances() if isinstance(part, Spool) else part for part, _ in self._parts]
-        if len(parts) == 1 and isinstance(parts[0], Instances):
-            return parts[0]
-        dtypes = {dtype for _, dtype in self._parts}
-        dtype = np.result_type(*dtypes)
-        if not self._reading.once and self._count * len(self._gaps) * dtype.itemsize > self._memory:
-            checked = track(parts, "Checking", len(parts))
-            parts = [part.verified() if isinstance(part, StoredArray) else part for part in checked]
-        joined = InFiles(parts, len(self._gaps))
-        return joined if len(dtypes) == 1 else joined.mapped(partial(np.asarray, dtype=dtype))
-
-    def _in_bag_order(self, values: Instances, runs: Runs) -> Instances:
-        """In memory if they fit, and otherwise where they are quick to read."""
-        if not values.shape[1]:
-            return InMemory(np.zeros(values.shape))
-        view = values if isinstance(runs.order, slice) else values.segments(runs.starts, runs.sizes)
-        dtype = view.read(0, 1).dtype
-        fits = not self._reading.once and math.prod(view.shape) * dtype.itemsize <= self._memory
-        if isinstance(runs.order, np.ndarray) and self._spooled > self._memory:
-            pieces = _sorted_on_disk(values, runs.order, self._memory)
-        elif fits and not isinstance(view, InMemory):
-            slices = list(blocks(*view.shape))
-            pieces = (view.read(rows.start, rows.stop) for rows in track(slices, "Loading", len(slices)))
-        else:
-            return view
-        spool = Spool(view.shape[1], dtype.type, self._memory if fits else 0)
-        for piece in pieces:
-            spool.append(piece)
-        return spool.instances()
+    def rows(self, rows: Array | slice, reading: Reading, is_spooled: bool = False) -> "Features":
+        """These rows, of which -1 is a blank one. Numbers go to memory if they fit, or else where they read quickly."""
+        columns = {name: _with_blank(column).take(rows) for name, column in self.columns.items()}
+        return Features(_arranged(self.numbers, rows, reading, is_spooled), columns)
 
 
-def _sorted_on_disk(values: Instances, order: Array, memory: float) -> Iterator[Array]:
-    """The rows `order` of a large file, in blocks. To fetch them one by one would read it over and over.
+def _typed(table: Table, at: int, reading: Reading) -> tuple[Array | Column, str]:
+    field, cells = table.fields[at], table.cells(at)
+    if field.kind == "number":
+        return cells.numbers(field.spelling if reading.schema else None)
+    if field.kind == "date":
+        dates, order = cells.dates(field.spelling, reading.layout.date_format)
+        distinct, codes = np.unique(dates, return_inverse=True)
+        return Column(field.name, "date", distinct, codes.astype(np.int32)), order
+    words = cells.plain().compacted() if field.kind == "category" or cells.parsed is not None else cells.plain()
+    return Column(field.name, field.kind, texts(words.distinct), words.codes, table.code_page), ""
+
+
+def _with_a_way_out(fault: InputError, name: str) -> InputError:
+    message = f"{fault} Or drop the column with --ignore-column {quoted(name)}."
+    return InputError(message, fault.flags or ["--ignore-column", name])
+
+
+def _with_blank(column: Column) -> Column:
+    """A view in which row -1 is blank."""
+    blank = np.array(["NaT" if column.kind == "date" else ""], column.distinct.dtype)
+    codes = np.append(column.codes, np.int32(len(column.distinct)))
+    return replace(column, distinct=np.append(column.distinct, blank), codes=codes)
+
+
+def _arranged(values: Instances, rows: Array | slice, reading: Reading, is_spooled: bool) -> Instances:
+    count, width = len(np.arange(len(values))[rows]), values.shape[1]
+    if not width:
+        return InMemory(np.zeros((count, 0)))
+    if values.sparse:
+        return InMemory(stack([values.matrix(), np.zeros((1, width))])[rows].sorted_indices())
+    dtype, view = values.read(0, 1).dtype, values
+    if isinstance(rows, np.ndarray):
+        if rows.min() < 0:
+            values = InFiles([values, InMemory(np.full((1, width), np.nan, dtype))], width)
+        rows = rows % len(values)
+        view = values.picked(rows)
+    fits = not reading.once and math.prod(view.shape) * dtype.itemsize <= reading.memory
+    if isinstance(rows, np.ndarray) and is_spooled:
+        pieces = _sorted_on_disk(values, rows, reading.memory)
+    elif fits and not isinstance(view, InMemory):
+        slices = list(blocks(*view.shape))
+        pieces = (view.read(each.start, each.stop) for each in track(slices, "Loading", len(slices)))
+    else:
+        return view
+    spool = Spool(width, dtype.type, reading.memory if fits else 0)
+    for piece in pieces:
+        spool.append(piece)
+    return spool.instances()
+
+
+def _sorted_on_disk(values: Instances, rows: Array, memory: float) -> Iterator[Array]:
+    """These rows of a large file, in blocks. To fetch them one by one would read it over and over.
 
     One pass deals the rows out to files that each fit in memory, and each of those is then sorted by itself.
     """
     count, width = values.shape
-    size = max(int(memory / 32 / width), count // _MOST_BUCKETS) + 1  # rows in a bucket
-    bucket_of = np.argsort(order) // size
-    buckets = deque(Spool(width, values.read(0, 1).dtype.type, 0) for _ in range(0, count, size))
+    size = max(int(memory / 32 / width), len(rows) // MOST_BUCKETS) + 1  # rows in a bucket
+    parts = [np.unique(rows[start : start + size], return_inverse=True) for start in range(0, len(rows), size)]
+    buckets = [Spool(width, values.read(0, 1).dtype.type, 0) for _ in parts]
     for start in range(0, count, size):
-        block, numbers = values.read(start, min(start + size, count)), bucket_of[start : start + size]
-        for number in np.unique(numbers).tolist():
-            buckets[number].append(block[numbers == number])
-    for start in range(0, count, size):
-        rows = order[start : start + size]
-        yield buckets.popleft().instances().matrix()[np.searchsorted(np.sort(rows), rows)]
+        block = values.read(start, min(start + size, count))
+        for (wanted, _), bucket in zip(parts, buckets, strict=True):
+            if len(inside := wanted[slice(*wanted.searchsorted([start, start + size]))]):
+                bucket.append(block[inside - start])
+    for _, order in parts:
+        yield buckets.pop(0).instances().matrix()[order]

@@ -7,45 +7,38 @@ from typing import Any
 
 import numpy as np
 
-from milcli.data.arrays import Array, Matrix, is_sparse, offsets_of, stack
+from milcli.data.arrays import Matrix, is_sparse, offsets_of, stack, texts
 from milcli.data.bags import Bags
 from milcli.data.dataset import Dataset
-from milcli.data.encoding import Encoding, numbered_features
 from milcli.data.instances import InMemory
-from milcli.data.labels import usual_spellings
-from milcli.errors import InputError, listed
-from milcli.io.bag_table import covariates_of
-from milcli.io.cells import FRAME, arrow_of, texts
-from milcli.io.files import InputFile
+from milcli.data.schema import Field, Schema, numbered_features
+from milcli.errors import FRAME, InputError, listed
+from milcli.io.assemble import with_covariates
+from milcli.io.cells.arrow import arrow_of
+from milcli.io.cells.numbers import is_clean
+from milcli.io.formats.files import InputFile
 from milcli.io.formats.frames import has_names, is_frame, sheet_of
-from milcli.io.gather import gather
+from milcli.io.formats.sheet import Batch, Header, Sheet
 from milcli.io.layout import Reading
 from milcli.io.limits import MAX_MAGNITUDE
-from milcli.io.numbers import is_clean
-from milcli.io.read import RowReader, like_the_first
-from milcli.io.tables import Batch, Sheet
-from milcli.io.text_table import TextTable
-from milcli.preprocessing.matching import positions_of
+from milcli.io.load import Loader
+from milcli.io.read import dataset_from
+from milcli.io.schema.kinds import find_kinds
+from milcli.io.table import Table
 
 
-def dataset_of(
-    data: Bags | Dataset | Sequence[Any],
-    schema: Encoding | None = None,
-    covariates: Any = None,
-    allow_missing: bool = True,
-) -> Dataset:
-    """One matrix (instances, features) or one frame a bag. NaN is a missing value.
+def dataset_of(data: Bags | Dataset | Sequence[Any], schema: Schema | None = None, covariates: Any = None) -> Dataset:
+    """One matrix (instances, features) or one frame per bag. NaN is a missing value.
 
-    Of frames with names, only the `schema` columns are read, each as its kind. `covariates` is a frame or a matrix
-    with one row a bag, in which values may be missing only with `allow_missing`.
+    Of frames with names, only the `schema`'s features are read. `covariates` is a frame or a matrix with a row per bag.
     """
-    reading = Reading(schema=schema, use_labels="ignored", allow_missing=True, memory=math.inf)
-    dataset = (
-        data.as_dataset() if isinstance(data, Bags) else data if isinstance(data, Dataset) else _of_items(data, reading)
+    reading = Reading(schema=schema and Schema(schema.features), use_labels="ignored", memory=math.inf)
+    dataset = data.as_dataset() if isinstance(data, Bags | Dataset) else _of_items(data, reading)
+    return (
+        dataset
+        if covariates is None
+        else with_covariates(dataset, _covariates(covariates, len(dataset), schema), reading)
     )
-    if covariates is None:
-        return dataset
-    return replace(dataset, covariates=_covariates(covariates, dataset, replace(reading, allow_missing=allow_missing)))
 
 
 def _of_items(data: Sequence[Any], reading: Reading) -> Dataset:
@@ -53,28 +46,37 @@ def _of_items(data: Sequence[Any], reading: Reading) -> Dataset:
         raise InputError("This is one DataFrame. Pass a list with one for each bag, or make bags of it with read_bags.")
     items = list(data)
     if not items:
-        raise InputError("There are no bags. Pass a list of matrices, one a bag.")
+        raise InputError("There are no bags. Pass a list of matrices, one per bag.")
     are_named = [is_frame(item) and has_names(item) for item in items]
     if all(are_named):
-        reader, sources = RowReader(reading), [f"{FRAME} of bag {number}" for number in range(len(items))]
-        batches = (
-            rows
-            for number, (frame, source) in enumerate(zip(items, sources, strict=True))
-            for rows in reader.rows(InputFile(source, str(number)), [sheet_of(frame, source, only_features=True)])
-        )
-        return gather(like_the_first(batches), reading, "the data")
+        sheets = [sheet_of(frame, f"{FRAME} of bag {number}", True) for number, frame in enumerate(items)]
+        return dataset_from(_table(sheets, reading.schema.data if reading.schema else (), "the data"), None, reading)
     if any(are_named):
         raise InputError(
             f"Bag {are_named.index(True)} names its columns, and bag {are_named.index(False)} does not. "
             "Pass DataFrames for all bags, or for none."
         )
     matrices = [_matrix(item, number) for number, item in enumerate(items)]
-    width = len(reading.schema.columns) if reading.schema else matrices[0].shape[1]
+    width = matrices[0].shape[1]
     for number, matrix in enumerate(matrices):
         if matrix.shape[1] != width:
             raise InputError(f"Bag {number} has {matrix.shape[1]} features, and needs {width}.")
     offsets, ids = offsets_of([matrix.shape[0] for matrix in matrices]), texts(map(str, range(len(matrices))))
-    return Dataset(InMemory(stack(matrices)), offsets, ids, numbered_features(width))
+    return Dataset(InMemory(stack(matrices)), offsets, {"bag": ids}, Schema.of_numbers(numbered_features(width)))
+
+
+def _table(sheets: list[Sheet], known: Sequence[Field], source: str) -> Table:
+    """Each sheet is a bag, and all its columns are features."""
+
+    def draft(header: Header, _: Sequence[Field]) -> list[Field]:
+        return [Field(name, kind=header.kinds.get(column, "")) for column, name in enumerate(header.names)]
+
+    loader = Loader(Reading(memory=math.inf), draft, known)
+    for number, sheet in enumerate(sheets):
+        file = InputFile(sheet.header.where.source, str(number))
+        for rows in loader.rows(file, sheet):
+            loader.add(file, rows)
+    return loader.table(source)
 
 
 def _matrix(bag: Any, number: int) -> Matrix:
@@ -84,43 +86,31 @@ def _matrix(bag: Any, number: int) -> Matrix:
         if matrix.dtype not in (np.float16, np.float32):
             matrix = matrix.astype(float, copy=False)
     except (TypeError, ValueError):
-        raise InputError(f"Bag {number} is not a matrix of numbers. Give it one row an instance.") from None
+        raise InputError(f"Bag {number} is not a matrix of numbers. Give it one row per instance.") from None
     if matrix.ndim != 2 or 0 in matrix.shape:
-        raise InputError(f"Bag {number} has the shape {matrix.shape}. Give it one row an instance, and at least one.")
+        raise InputError(f"Bag {number} has the shape {matrix.shape}. Give it one row per instance, and at least one.")
     values: Any = matrix.data if is_sparse(matrix) else matrix
     if not is_clean(values) and (np.abs(values.astype(float)) > MAX_MAGNITUDE).any():
         raise InputError(f"Bag {number} has a value that is infinite or above {MAX_MAGNITUDE:g}. Correct it.")
     return matrix
 
 
-def _covariates(given: Any, bags: Dataset, reading: Reading) -> Dataset:
+def _covariates(given: Any, count: int, schema: Schema | None) -> Table:
     source, is_named = f"{FRAME} of covariates", is_frame(given) and has_names(given)
     matrix = given if is_named else np.asarray(given.toarray() if hasattr(given, "toarray") else given, object)
-    if matrix.shape[:1] != (len(bags),) or 0 in matrix.shape:
-        raise InputError(
-            f"covariates has the shape {matrix.shape}, and needs one row for each of the {len(bags)} bags."
-        )
+    if matrix.shape[:1] != (count,) or 0 in matrix.shape:
+        raise InputError(f"covariates has the shape {matrix.shape}, and needs one row for each of the {count} bags.")
     if is_named:
         sheet = sheet_of(given, source, only_features=True)
     else:
-        columns = dict(enumerate(map(arrow_of, matrix.reshape(len(bags), -1).T.tolist())))
-        sheet = Sheet.of([f"c{number + 1}" for number in columns], Batch(source, np.arange(len(bags)) + 1, columns))
-    table = TextTable.of(sheet, source)
-    if reading.schema and not reading.covariate_names:
-        raise InputError(
-            f"The model was trained without covariates, and so cannot use {listed(table.names)}. Leave them out."
-        )
-    names = table.names if is_named else None
-    positions = positions_of(reading.covariate_names or table.names, names, len(table.names), source)
-    return covariates_of([table.fields[position] for position in positions], bags, reading, source)
-
-
-def texts_of(values: Any, count: int, name: str, unify: bool = False) -> Array:
-    """One text for each bag. With `unify`, the spellings of a label become its first."""
-    items = np.asarray(values)
-    if items.shape != (count,):
-        raise InputError(f"{name} has the shape {items.shape}, and needs one value for each of the {count} bags.")
-    words = [str(item) for item in items.tolist()]
-    if unify and any(item is None or item != item for item in items.tolist()):
-        raise InputError(f"{name} has missing values. Leave those bags out.")
-    return texts(map(usual_spellings(dict.fromkeys(words)).__getitem__, words) if unify else words)
+        columns = dict(enumerate(map(arrow_of, matrix.reshape(count, -1).T.tolist())))
+        sheet = Sheet.of([f"c{number + 1}" for number in columns], Batch(source, np.arange(count) + 1, columns))
+    if schema is None:
+        table = _table([sheet], (), source)
+        find_kinds(table, None, Reading())
+        return table
+    if not schema.covariates:
+        names = listed(sheet.header.names)
+        raise InputError(f"The model was trained without covariates, and so cannot use {names}. Leave them out.")
+    sheet = replace(sheet, header=replace(sheet.header, is_named=is_named))
+    return _table([sheet], [each._replace(role="feature") for each in schema.covariates], source)

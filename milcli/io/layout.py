@@ -1,14 +1,16 @@
 """What the user can say about a file's layout, and everything else that one read needs."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
-from milcli.data.encoding import Encoding
-from milcli.data.labels import LabelKind
-from milcli.options import choice, declared, option, whole
+from milcli.data.schema import Schema
+from milcli.io.names import items_of, likely_role_of, position_of, role_of
+from milcli.options import changed_options, choice, declared, option, whole
 from milcli.preprocessing.encoders.images import SMALLEST_TILE
 from milcli.preprocessing.matching import name_key
 
@@ -59,8 +61,8 @@ def _network(value: Any) -> str:
     return str(folder.resolve()) if value and folder.is_dir() else str(value)
 
 
-def _several(value: Any) -> tuple[str, ...]:
-    return (value,) if isinstance(value, str) else tuple(value or ())
+def _several(help: str, metavar: str = "COLUMN") -> tuple[str, ...]:
+    return option((), help, metavar=metavar, repeatable=True)
 
 
 def _column(holds: str) -> str | None:
@@ -74,32 +76,21 @@ class Layout:
     heading: ClassVar[str] = "Input"
 
     bag_column: str | None = _column("bag ids")
-    label_column: tuple[str, ...] = option(
-        (),
-        "The column of labels; for multi-label, a list or a pattern.",
-        metavar="COLUMN",
-        repeatable=True,
-    )
+    label_column: tuple[str, ...] = _several("The column of labels; for multi-label, a list or a pattern.")
     instance_column: str | None = _column("instance ids")
     group_column: str | None = _column("groups, such as patients")
     time_column: str | None = _column("follow-up times, for survival")
     event_column: str | None = _column("events, for survival")
+    event_value: tuple[str, ...] = _several("The cell that means that the event happened.", "VALUE")
     cutoff_column: str | None = _column("each bag's last usable date")
-    covariates: tuple[str, ...] = option(
-        (), "Columns of --labels that describe a whole bag, such as age,sex.", metavar="COLUMNS", repeatable=True
-    )
-    ignore_column: tuple[str, ...] = option(
-        (), "Columns that are not features: one, a list such as a,b, or a pattern.", metavar="COLUMN", repeatable=True
-    )
-    keep_column: tuple[str, ...] = option(
-        (), "Use this column, though it looks like an id, a row number or the label.", metavar="COLUMN", repeatable=True
-    )
-    text_column: tuple[str, ...] = option(
-        (), "A column of text, where its cells do not show it.", metavar="COLUMN", repeatable=True
-    )
-    smiles_column: tuple[str, ...] = option(
-        (), "The column of SMILES, where its cells do not show it.", metavar="COLUMN", repeatable=True
-    )
+    date_column: tuple[str, ...] = _several("The column that says when a row happened.")
+    covariates: tuple[str, ...] = _several("Columns that describe a whole bag, such as age,sex.", "COLUMNS")
+    ignore_column: tuple[str, ...] = _several("Columns that are not features: one, a list such as a,b, or a pattern.")
+    keep_column: tuple[str, ...] = _several("Use this column as a feature, though mil would leave it out.")
+    category_column: tuple[str, ...] = _several("A column of numbers that are codes, not amounts.")
+    text_column: tuple[str, ...] = _several("A column of text, where its cells do not show it.")
+    smiles_column: tuple[str, ...] = _several("The column of SMILES, where its cells do not show it.")
+    missing_value: tuple[str, ...] = _several("A further spelling of a missing value, such as -999.", "TEXT")
     molecule_bags: str | None = choice(
         None, "What a molecule's instances are.  [default: fragments]", "fragments", "conformers"
     )
@@ -123,121 +114,92 @@ class Layout:
     )
     row_labels: bool = option(False, "Labels belong to rows, and a bag is positive if any of its rows is.")
     merge_groups: bool = option(False, "Merge each group, such as a patient's slides, into one bag.")
-    labelled_only: bool = option(False, "Use only the bags that have a label in --labels.")
+    labelled_only: bool = option(False, "Use only the bags that have a label.")
     skip_empty: bool = option(False, "Skip a bag's file if it has no instances, with a warning.")
     skip_broken: bool = option(False, "Skip the bag files and molecules that cannot be read, and name them.")
 
     def __post_init__(self) -> None:
         for name, each in declared(self).items():
             if each.default == ():
-                object.__setattr__(self, name, _several(getattr(self, name)))
+                value = getattr(self, name)
+                object.__setattr__(self, name, (value,) if isinstance(value, str) else tuple(value or ()))
 
     def keeps(self, name: str) -> bool:
         """Whether --keep-column names this column."""
-        items = (item for value in self.keep_column for item in (value, *value.split(",")))
-        return bool(self.keep_column) and name_key(name) in map(name_key, items)
+        return bool(self.keep_column) and name_key(name) in map(name_key, items_of(self.keep_column, [name]))
 
-    def column(self, role: str) -> str | None:
-        """What the flags call the one column that has this role."""
-        if role == "label":
-            return self.label_column[-1] if self.label_column else None
-        if role in ("x", "y"):
-            return self.coordinates and self.coordinates.split(",")[role == "y"]
-        return getattr(self, f"{role}_column", None)
+    @cached_property
+    def references(self) -> dict[str, tuple[str, ...]]:
+        """For each role that a flag gives out, what the flag calls its columns."""
+        single = {role: getattr(self, f"{role}_column") for role in ("bag", "instance", "group", "time", "event")}
+        single |= dict(zip("xy", (self.coordinates or ",").split(","), strict=True)) | {"cutoff": self.cutoff_column}
+        several = {"label": self.label_column, "covariate": self.covariates, "date": self.date_column}
+        return {role: (name,) for role, name in single.items() if name} | {
+            role: names for role, names in several.items() if names
+        }
 
 
-_STANDARD = Layout()
+# The options that a model applies to new files. Those about columns are in its schema.
+_REMEMBERED = {
+    *("encoding", "delimiter", "date_format", "missing_value", "event_value"),
+    *("row_labels", "merge_groups", "labelled_only", "skip_empty", "skip_broken"),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Reading:
     """Everything that one read needs."""
 
-    layout: Layout = _STANDARD  # typed now, so the file must agree with it
-    remembered: Layout | None = None  # the model's, used as far as it fits the file
-    labels: tuple[str, ...] = ()  # tables that, joined, give each bag's label and perhaps its group
-    schema: Encoding | None = None  # only these columns are parsed, each as its kind
+    layout: Layout = field(default_factory=Layout)
+    labels: tuple[Any, ...] = ()  # files or frames that, joined, give each bag's label and whatever else is known of it
+    schema: Schema | None = None  # a model's, in which columns are looked up
+    saved_decimal: str | None = None  # a model's decimal mark, which yields to the new file's own numbers
+    outcomes: Mapping[str, str] = field(default_factory=lambda: {"label": "class"})  # as `Target.outcomes`
     use_labels: Literal["required", "optional", "ignored"] = "required"
-    allow_missing: bool = False  # a missing value is NaN, not an error
-    positive_label: str | None = None  # for labels that belong to rows
-    label_kind: LabelKind = "class"
+    positive_label: str | None = None
+    needs_positive_label: bool = False
+    impute: bool = True  # without it, a missing value is refused
+    copied: tuple[str, ...] = ()  # columns for the output
     memory: float = 2**29  # bytes of dense values that may be held; the rest stay in files, or go to one
     details: bool = True  # whether instances keep their ids, labels, coordinates and parts
     once: bool = False  # whether the values will be read only once, and so are neither held nor checked before that
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "labels", _several(self.labels))
-
-    @property
-    def hints(self) -> Layout:
-        return self.remembered or _STANDARD
-
-    @property
-    def schema_names(self) -> tuple[str, ...]:
-        return self.schema.names if self.schema else ()
-
-    @property
-    def covariate_names(self) -> tuple[str, ...]:
-        return self.schema.covariates.names if self.schema and self.schema.covariates else ()
+    def like(self, schema: Schema, saved: Layout) -> "Reading":
+        """For files that must fit a schema. A saved --labelled-only applies only where labels are required."""
+        names = _REMEMBERED - changed_options(self.layout)
+        if self.use_labels != "required":
+            names.discard("labelled_only")
+        layout = replace(self.layout, **{name: getattr(saved, name) for name in names})
+        return replace(self, layout=layout, schema=schema, saved_decimal=saved.decimal)
 
     @property
     def multi_label(self) -> bool:
-        return self.label_kind == "list"
-
-    @property
-    def only_shows_labels(self) -> bool:
-        """Whether labels are merely shown beside a model's scores, so that a bag may lack its own."""
-        return self.use_labels == "optional" and self.schema is not None and not self.multi_label
-
-    @property
-    def outcomes(self) -> tuple[str, ...]:
-        """The roles that say what became of a bag."""
-        return ("time", "event") if self.label_kind == "follow-up" else ("label",)
-
-    @property
-    def gap_advice(self) -> str | None:
-        """What to do about a missing value, or None if it is allowed."""
-        flag = (
-            "fill such gaps with predict --impute"
-            if self.schema and self.use_labels == "ignored"
-            else "train with --impute"
-        )
-        return None if self.allow_missing else f"Fill it in, or {flag}."
-
-    @property
-    def date_format(self) -> str | None:
-        return self.layout.date_format or self.hints.date_format
-
-    def keeps(self, name: str) -> bool:
-        return self.layout.keeps(name) or self.hints.keeps(name)
+        return self.outcomes.get("label") == "list"
 
     def needs(self, role: str) -> bool:
         """Whether the column that has this role is to be read."""
         if role in ("label", "time", "event"):
-            return self.use_labels != "ignored" and (
-                role in self.outcomes or (role != "label" and bool(self.layout.column(role)))
-            )
+            return self.use_labels != "ignored" and (role in self.outcomes or role in self.layout.references)
         if role == "cutoff":
-            return self.schema is None or self.schema.cutoffs or bool(self.layout.cutoff_column)
+            return self.schema is None or bool(self.schema.find(role) or self.layout.cutoff_column)
         if role == "group":
-            return self.use_labels != "ignored" or self.merge_groups
-        if role == "instance_label":
-            return self.use_labels != "ignored" and self.details
-        return role not in ("x", "y") or self.details
+            return self.use_labels != "ignored" or self.layout.merge_groups
+        if role in ("instance_label", "split"):
+            return self.use_labels != "ignored"
+        return role != "unused" and (role not in ("x", "y") or self.details)
 
-    @property
-    def row_labels(self) -> bool:
-        return self.layout.row_labels or self.hints.row_labels
+    def is_known(self, cell: str) -> bool:
+        """Whether a cell names a column that is looked for, which shows its row to be the header."""
+        role = role_of(cell)
+        if role == "label" and self.schema and position_of(self.schema.name_of(role)) is not None:
+            return False  # in a file without a header, "target" is more likely a label
+        return bool(role) or likely_role_of(cell) == "cutoff" or name_key(cell) in self._known_names
 
-    @property
-    def merge_groups(self) -> bool:
-        return self.layout.merge_groups or self.hints.merge_groups
-
-    @property
-    def skip_empty(self) -> bool:
-        return self.layout.skip_empty or self.hints.skip_empty
-
-    @property
-    def labelled_only(self) -> bool:
-        """A model's habit never keeps a new bag from being scored."""
-        return self.layout.labelled_only or (self.hints.labelled_only and self.use_labels != "ignored")
+    @cached_property
+    def _known_names(self) -> set[str]:
+        flags = [*self.layout.references.values(), self.layout.text_column, self.layout.smiles_column]
+        names = ["text", "smiles", *(name for each in flags for name in items_of(each, ()))]
+        if self.schema:
+            names += [each.name for each in (*self.schema.data, *self.schema.table) if each.kind != "number"]
+            names += [each.name for each in self.schema.covariates]
+        return {name_key(name) for name in names if name and position_of(name) is None}

@@ -1,6 +1,6 @@
 """Bounds on input, far above real use, so that a damaged file is refused before it fills the memory."""
 
-from milcli.errors import InputError
+from milcli.errors import InputError, Place
 
 MAX_LINE = 1 << 26  # characters
 MAX_CELL = 1 << 22  # characters, which is a long novel
@@ -8,14 +8,12 @@ MAX_JSON_LISTS = 1 << 20  # lists and objects on one line
 MAX_JSON_VALUES = 1 << 24  # on one line
 MAX_FEATURES = 1_000_000  # of dense input
 MAX_MAGNITUDE = 1e100  # sums of squares must stay finite
-MAX_CATEGORIES = 500  # in a column of text
-MAX_DECLARED_CATEGORIES = 5_000  # in a column that is known to hold categories
 MAX_EXPANSION = 300  # of a compressed file, past its first `FREE_CLAIM` bytes or values
 FREE_CLAIM = 1 << 25
 FREE_ROWS = 1 << 21
 
 
-def check_count(count: int, where: str) -> None:
+def check_count(count: int, where: Place | str) -> None:
     if count > MAX_FEATURES:
         raise InputError(f"{where}: over {MAX_FEATURES:,} columns. Check the line ends, or use sparse JSON-lines.")
 

@@ -3,31 +3,30 @@
 import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
-from unicodedata import normalize
 
-from milcli.errors import InputError, listed, quoted, warn
+from milcli.errors import InputError, Place, listed, quoted, warn
 from milcli.preprocessing.matching import name_key
 
-ALIASES = {
-    "bag": ("bag", "bagid", "bagname", "molecule", "moleculeid", "moleculename", "slide", "slideid"),
-    "label": ("label", "labels", "class", "target", "baglabel", "bagclass", "classlabel"),
-    "instance": ("instance", "instanceid", "instanceids", "instancename", "conformation", "conformationname"),
-    "instance_label": ("instancelabel", "instancelabels", "instanceclass"),
-    "group": ("group", "groupid", "patient", "patientid", "caseid"),
-    "x": ("instancex",),
-    "y": ("instancey",),
+_USUAL = {
+    "bag": "bag(id|name)?|molecule(id|name)?|slide(id)?",
+    "label": "labels?|class|target|bag(label|class)|classlabel",
+    "instance": "instance(ids?|name)?|conformation(name)?",
+    "instance_label": "instance(labels?|class)",
+    "group": "group(id)?|patient(id)?|caseid",
+    "x": "instancex",
+    "y": "instancey",
 }
-_LIKELY = {  # names that have a role only where their cells, and the task, suit it
-    "group": r"(patient|pat|pt|subject|subj|usubj|case|participant|person|donor)"
-    r"(s|id|no|nr|num|number|name|code|barcode)?"
-    r"|mrn|casesubmitterid|bcrpatientbarcode",
+_LIKELY = {  # names that ordinary features have too
+    "group": "subject|subj|case|participant|donor|mrn|casesubmitterid|bcrpatientbarcode|(patient|pat|pt|subject|subj"
+    "|usubj|case|participant|person|donor|customer|client|user|household)(id|no|nr|num|number|name|code|barcode)",
     "time": "time",
     "event": "event",
     "cutoff": "cutoff(time|date)?",
+    "split": "k?fold|foldid|cvfold|testfold",
 }
-ROLES = tuple(ALIASES | _LIKELY)
-_ROLE_OF = {alias: role for role, aliases in ALIASES.items() for alias in aliases}
-_ANY_LIKELY = re.compile("|".join(f"(?P<{role}>{names})" for role, names in _LIKELY.items()))
+_ANY_USUAL, _ANY_LIKELY = (
+    re.compile("|".join(f"(?P<{role}>{names})" for role, names in each.items())) for each in (_USUAL, _LIKELY)
+)
 _PUNCTUATION = str.maketrans("", "", " \t\n\xa0_.#-")
 _INDEX = re.compile(r"|index|unnamed: ?\d+(\.\d+)?|\.\.\.\d+|__index_level_\d+__|__null_dask_index__", re.IGNORECASE)
 
@@ -37,14 +36,10 @@ def bare(name: str) -> str:
     return name.translate(_PUNCTUATION).casefold()
 
 
-def plain_id(text: str) -> str:
-    """pandas writes 7 as 7.0 in a column with gaps, and macOS stores the accents of a file's name apart."""
-    return text.removesuffix(".0") if re.fullmatch(r"[0-9]+\.0", text) else normalize("NFC", text)
-
-
 def role_of(name: str) -> str | None:
     """The role that a column of this name usually has."""
-    return _ROLE_OF.get(bare(name))
+    match = _ANY_USUAL.fullmatch(bare(name))
+    return match and match.lastgroup
 
 
 def likely_role_of(name: str) -> str | None:
@@ -53,7 +48,7 @@ def likely_role_of(name: str) -> str | None:
 
 
 def flag_for(role: str) -> str:
-    return "--coordinates" if role in ("x", "y") else f"--{role}-column"
+    return {"x": "--coordinates", "y": "--coordinates", "covariate": "--covariates"}.get(role, f"--{role}-column")
 
 
 def is_index(name: str) -> bool:
@@ -61,14 +56,14 @@ def is_index(name: str) -> bool:
     return bool(_INDEX.fullmatch(name))
 
 
-def position_of(reference: str | None) -> int | None:
-    return int(reference) - 1 if reference and re.fullmatch(r"[1-9][0-9]{0,8}", reference) else None
+def position_of(reference: str) -> int | None:
+    return int(reference) - 1 if re.fullmatch(r"[1-9][0-9]{0,8}", reference) else None
 
 
 def named(reference: str, names: Sequence[str]) -> list[int]:
     """The columns of exactly this name or, failing that, of this name in another case or spacing."""
-    exact = [column for column, name in enumerate(names) if name == reference]
-    return exact or [column for column, name in enumerate(names) if name_key(name) == name_key(reference)]
+    exact, key = [column for column, name in enumerate(names) if name == reference], name_key(reference)
+    return exact or [column for column, name in enumerate(names) if name_key(name) == key]
 
 
 def items_of(values: Sequence[str], names: Sequence[str]) -> list[str]:
@@ -91,17 +86,14 @@ def matching(reference: str, names: Sequence[str]) -> list[int]:
     return [column for column, name in enumerate(names) if name and fnmatchcase(name.casefold(), reference.casefold())]
 
 
-def typed_columns(flag: str, reference: str, names: Sequence[str], where: str, patterns: bool = False) -> list[int]:
+def typed_columns(flag: str, reference: str, names: Sequence[str], where: Place) -> list[int]:
     """The columns that a flag means: by name, or else by position."""
-    found = matching(reference, names) if patterns else named(reference, names)
-    position = position_of(reference)
+    found, position = matching(reference, names), position_of(reference)
     if position is not None and position < len(names):
         if found and found != [position]:
             warn(f"{where}: {flag} {reference} is taken as the column of that name, not as a position.")
         return found or [position]
     if not found:
         columns = f"are {listed(names)}" if any(names) else f"have no names, only positions up to {len(names)}"
-        several = flag == "--label-column" and not patterns and any(sign in reference for sign in ",*")
-        advice = " Several label columns need --task multi-label." if several else ""
-        raise InputError(f"{where}: {flag} {quoted(reference)} matches no column. The columns {columns}.{advice}")
+        raise InputError(f"{where}: {flag} {quoted(reference)} matches no column. The columns {columns}.")
     return found

@@ -147,7 +147,7 @@ class _Growth:
         weights = affordable_bags(weights, members, most, method.seed)
         strata = np.zeros(data.units.max() + 1, int)
         strata[data.units] = np.where(members, members.sum(axis=0), np.inf).argmin(axis=1)
-        if target.numeric:
+        if target.truth(y).dtype != bool:
             unit = truth[weights > 0].std() or 1.0
             return cls(data, truth / unit, unit, None, weights, strata, method.seed)
         doubt = float(np.clip(truth[weights > 0].mean() / 10, 0.005, 0.05))

@@ -87,7 +87,7 @@ def ridge(target: Target, terms: Matrix, y: Array, weights: Array, cost: float) 
     from scipy import optimize
 
     truth = target.truth(y)
-    centre, unit = (truth.mean(axis=0), truth.std() / 2 or 1.0) if target.numeric else (0.0, 1.0)
+    centre, unit = (0.0, 1.0) if truth.dtype == bool else (truth.mean(axis=0), truth.std() / 2 or 1.0)
     mean, root, total = weights @ terms / weights.sum(), np.sqrt(cost), weights.sum()
 
     def model(parameters: Array) -> tuple[Array, Array]:
@@ -99,9 +99,10 @@ def ridge(target: Target, terms: Matrix, y: Array, weights: Array, cost: float) 
     def objective(parameters: Array) -> tuple[float, Array]:
         coefficients, bias = model(parameters)
         logits, penalised = terms @ coefficients + bias, parameters[: -target.outputs]
-        errors = unit * weights[:, None] * target.gradient(logits, y)
+        loss = target.loss(logits, y, weights)
+        errors = unit * loss.gradient
         by_terms = root * (terms.T @ errors - np.outer(mean, errors.sum(axis=0)))
-        value = weights @ target.losses(logits, y) + penalised @ penalised / 2
+        value = loss.each.sum() + penalised @ penalised / 2
         return value / total, np.concatenate([by_terms.ravel() + penalised, errors.sum(axis=0)]) / total
 
     start, options = np.zeros((terms.shape[1] + 1) * target.outputs), {"maxiter": MOST_STEPS, "ftol": 1e-10}

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 from milcli.data.arrays import Array
 from milcli.data.dataset import Grouped
-from milcli.data.labels import positive_of
+from milcli.data.labels import ask_for_positive, positive_of
 from milcli.data.statistics import Statistics
 from milcli.errors import InputError
 from milcli.methods import grids
@@ -92,7 +92,7 @@ class Method(Task, Workers, ABC):
         thresholds.rule,
         "RULE",
     )
-    impute: bool = option(False, "Fill missing values with the training means.")
+    impute: bool = option(True, "Fill missing values with the training means; or else refuse them.")
     scale: str = choice(
         "auto", "How to scale the features; auto also limits the pull of outliers.", "auto", "standard", "range", "none"
     )
@@ -120,19 +120,16 @@ class Method(Task, Workers, ABC):
         return method
 
     def conflicts(self) -> list[Conflict]:
-        numbers, cut = TASKS[self.task].numeric, self.threshold is not None
+        given = {"threshold": self.threshold is not None, "class_weight": self.balances_classes}
+        given["positive_label"] = self.positive_label is not None
+        foreign = [name for name in given if given[name] and name not in TASKS[self.task].offers]
         return [
-            Conflict(cut and not self.calibrate, ("threshold", "calibrate"), "--threshold needs --calibrate."),
-            Conflict(cut and numbers, ("threshold", "task"), f"--threshold is not used with --task {self.task}."),
             Conflict(
-                self.balances_classes and numbers,
-                ("class_weight", "task"),
-                f"--class-weight is not used with --task {self.task}.",
+                given["threshold"] and not self.calibrate, ("threshold", "calibrate"), "--threshold needs --calibrate."
             ),
-            Conflict(
-                self.positive_label is not None and not TASKS[self.task].exclusive,
-                ("positive_label", "task"),
-                f"--positive-label is not used with --task {self.task}.",
+            *(
+                Conflict(True, (name, "task"), f"--{name.replace('_', '-')} is not used with --task {self.task}.")
+                for name in foreign
             ),
         ]
 
@@ -151,16 +148,13 @@ class Method(Task, Workers, ABC):
     def target_of(self, bags: Grouped) -> Target:
         """What this method would learn from these labels, or an InputError if it cannot."""
         target = TASKS[self.task].of(bags, self.positive_label)
-        if self.threshold is not None and not target.takes_threshold:
+        if self.threshold is not None and "threshold" not in target.offers:
             raise InputError(
                 f"--threshold is for two classes, and {bags.source} has {len(target.names)}. Leave it out."
             )
         one_sided = self.needs_positive_label and target.positive_label is not None
         if one_sided and positive_of(target.names, self.positive_label) is None:
-            raise InputError(
-                f"{bags.source}: {self.name} must know whether {target.names[0]!r} or {target.names[1]!r} is positive: "
-                "the label of bags that hold at least one telling instance. Name it with --positive-label."
-            )
+            raise ask_for_positive(target.counts(target.encode(bags)), bags.source)
         return target
 
     def params(self, learned: list[Options]) -> Options:

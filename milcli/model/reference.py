@@ -48,8 +48,10 @@ class Reference:
     @classmethod
     def of(cls, cleaned: Bags, missing: Array, width: int) -> "Reference":
         """`missing` is of the features. `width` counts their columns and those of the user's covariates."""
-        parts = []
-        for _, values, shares in _matrices(cleaned, width):
+        parts, matrix = [], cleaned.instances.matrix()
+        marks = sum(feature.kind == "gap" for feature in cleaned.encoding.features)
+        own = cleaned.holding(matrix[:, :-marks]) if marks else cleaned
+        for _, values, shares in _matrices(own, width):
             statistics = Statistics.of(values, shares / len(cleaned))
             mean = statistics.mean
             spread = column_sums(values, shares, partial(_deviations, mean)) / len(cleaned)

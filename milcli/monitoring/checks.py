@@ -1,19 +1,19 @@
 """What is checked of training data before the work starts, and of the model that comes of it."""
 
-from itertools import groupby
-
 import numpy as np
 
 from milcli.data.arrays import dense
 from milcli.data.bags import Bags
 from milcli.data.dataset import Dataset
-from milcli.errors import InputError, listed, quoted, warn
+from milcli.errors import listed, quoted, warn
 from milcli.io import Layout
+from milcli.io.schema.groups import with_hidden_group
+from milcli.io.schema.leaks import without_leaks
 from milcli.methods import advice_after
 from milcli.methods.method import Method
 from milcli.methods.passes import is_large
 from milcli.model.model import Model
-from milcli.monitoring.leaks import giveaways, leaks
+from milcli.monitoring.giveaways import giveaways
 from milcli.options import built
 from milcli.preprocessing.cleaning import Cleaning
 from milcli.targets import Target
@@ -24,29 +24,19 @@ MANY_COPIES = 0.45  # of the bags, as when an export stands twice; fewer are jus
 ABSURD = 300  # times as far out as a feature's ordinary values; a measurement seldom is, and a code such as 9999 is
 
 
-def without_leaks(dataset: Dataset, target: Target | None) -> Dataset:
-    """Leaves out ids, row numbers and copies of the label, and names them and any feature that may be one."""
-    keeps, y = built(Layout, dataset.layout).keeps, None if target is None else target.encode(dataset)
-    found = {name: what for part in _parts(dataset) for name, what in leaks(part, y).items() if not keeps(name)}
-    if found:
-        kinds = groupby(sorted(found, key=found.__getitem__), found.__getitem__)
-        named = "; ".join(f"{listed(list(names))} ({what})" for what, names in kinds)
-        if found.keys() >= set(dataset.features):
-            raise InputError(f"{dataset.source}: there is no feature but {named}. Add some, or use --keep-column.")
-        warn(f"{dataset.source}: left out of the features: {named}. Use --keep-column to keep one, or --ignore-column.")
-        dataset = dataset.without(found)
-    if target is not None and y is not None:
-        telling = [name for part in _parts(dataset) for name in giveaways(part, target, y) if not keeps(name)]
-        if telling:
-            warn(
-                f"{dataset.source}: {listed(telling)} gives the label away by itself. If it is not known before the "
-                "label is, drop it with --ignore-column; if it is, say so with --keep-column."
-            )
+def screened(dataset: Dataset, target: Target | None) -> Dataset:
+    """Finds a hidden group, leaves out ids and copies of the label, and names any feature that may be one."""
+    layout, y = built(Layout, dataset.layout), None if target is None else target.encode(dataset)
+    if target is None or y is None:
+        return without_leaks(dataset, None, layout)
+    dataset = without_leaks(with_hidden_group(dataset, y, layout), y, layout)
+    parts = filter(None, (dataset, dataset.covariates))
+    if telling := [name for part in parts for name in giveaways(part, target, y) if not layout.keeps(name)]:
+        warn(
+            f"{dataset.source}: {listed(telling)} gives the label away by itself. If it is not known before the "
+            "label is, drop it with --ignore-column; if it is, say so with --keep-column."
+        )
     return dataset
-
-
-def _parts(dataset: Dataset) -> list[Dataset]:
-    return [dataset] if dataset.covariates is None else [dataset, dataset.covariates]
 
 
 def checked_training_set(dataset: Dataset, method: Method) -> TrainingSet:
@@ -66,7 +56,7 @@ def warn_if_useless(model: Model, bags: Bags) -> None:
             f"{model.record.training.bags} bags may be no better than chance. "
             f"Check the labels, {advice_after(model.method)}."
         )
-    elif not model.target.numeric and (metrics or not is_large(bags)):
+    elif model.target.names and (metrics or not is_large(bags)):
         predictions = (model.recorded_scores() if metrics else model.score(bags)).predictions
         if (predictions == predictions[0]).all():
             warn(
@@ -98,6 +88,6 @@ def _warn_of_absurd_values(bags: Bags, cleaning: Cleaning) -> None:
             warn(
                 f"{bags.place(rows.start + row)}: {quoted(bags.features[columns[column]])} is {cells[row, column]:g}, "
                 "hundreds of times its ordinary values. It does the model no harm, but if it is a code for a missing "
-                "value, leave such cells blank and add --impute."
+                "value, give it with --missing-value."
             )
             return

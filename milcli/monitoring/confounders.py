@@ -23,8 +23,8 @@ def confounders(bags: Grouped, target: Target) -> Iterator[tuple[str, Array]]:
     from scipy import special
 
     truth = target.truth(target.encode(bags)).astype(float)
-    for name, column in bags.table.items():
-        if name in bags.roles.values() or not _NAMES.search(name):
+    for name, column in bags.others.items():
+        if not _NAMES.search(name):
             continue
         values, numbers = np.unique(column.astype(str), return_inverse=True)
         between, within = len(values) - 1, len(bags) - len(values)

@@ -31,7 +31,7 @@ class Observed:
     def of(cls, model: Model, bags: Bags, scores: Scores) -> "Observed":
         target = model.target
         logits = scores.ranking
-        flagged = (scores.bags if target.numeric else target.truth(scores.predictions)).sum(axis=0)
+        flagged = (target.truth(scores.predictions) if target.names else scores.bags).sum(axis=0)
         tally = model.reference.tally(bags)
         return cls(tally, flagged, logits.sum(axis=0), target.expected(logits).sum(axis=0))
 
@@ -57,6 +57,13 @@ def column_faults(model: Model, tally: Tally, source: str) -> list[str]:
         "{} lies far from the training data in {}, as if from other units or swapped columns.": far,
     }
     return [fault.format(source, _names(model, columns)) for fault, columns in faults.items() if len(columns)]
+
+
+def new_gaps(model: Model, tally: Tally) -> list[str]:
+    """The features that have missing values now, and had none in training."""
+    then = np.zeros(len(tally.missing)) if model.reference.missing is None else model.reference.missing
+    columns = np.setdiff1d(np.flatnonzero((tally.missing > 0) & (then == 0)), _emptied(model, tally))
+    return list(dict.fromkeys(model.monitored.names[each] for each in model.monitored.feature_of[columns]))
 
 
 def score_alarms(model: Model, observed: Observed, source: str) -> list[str]:
@@ -86,13 +93,13 @@ def summary(model: Model, observed: Observed, alarms: list[str]) -> dict[str, An
             return None
         return float(values[0]) if target.outputs == 1 else dict(zip(target.output_names, values.tolist(), strict=True))
 
-    kind = "prediction" if target.numeric else "probability"
-    calibrated = model.calibration is not None or target.numeric
+    kind = "probability" if "probabilities" in target.offers else "prediction"
+    calibrated = model.calibration is not None or kind == "prediction"
     missing_then = [None] * len(reference.mean) if reference.missing is None else reference.missing.tolist()
     shifts, missing = reference.shifts(observed.features).tolist(), (observed.features.missing / count).tolist()
     return {
         "bags": count,
-        "share_flagged": by_output(None if target.numeric else observed.flagged / count),
+        "share_flagged": by_output(observed.flagged / count if target.names else None),
         f"mean_{kind}": by_output(observed.expected / count if calibrated else None),
         f"training_mean_{kind}": by_output(usual.expected if usual else None),
         "drift": bool(alarms),

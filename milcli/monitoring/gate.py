@@ -191,7 +191,7 @@ class Hearing:
         if (method.name, values_of(method), its_columns) == (self.method.name, values_of(self.method), columns):
             return self._out_of_fold
         dataset = bags.as_dataset()
-        dataset = dataset.without({*dataset.features, *columns} - set(its_columns))
+        dataset = dataset.without(dict.fromkeys({*dataset.features, *columns} - set(its_columns), ""))
         folds = replace(self._folds, bags=dataset, test_set=dataset)
         return cross_validate(method, folds, self.model.target).repeats[0].scores
 

@@ -1,7 +1,6 @@
 """A first look at a data set."""
 
 from collections import Counter
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -11,17 +10,31 @@ from milcli.data.bags import Bags
 from milcli.data.encoding import Feature
 from milcli.data.labels import sorted_labels
 from milcli.data.survey import known_range
-from milcli.errors import InputError
-from milcli.monitoring.checks import without_leaks
+from milcli.errors import InputError, counted
+from milcli.methods.method import Method
+from milcli.monitoring.checks import screened
 from milcli.progress import track
-from milcli.targets import Target
+from milcli.targets import TASKS
+from milcli.targets.target import has_outcome
 
 
-def profile(bags: Bags, kind: type[Target]) -> dict[str, Any]:
+def profile(bags: Bags, method: Method) -> dict[str, Any]:
+    """`refusals` are what would keep this method from training."""
+    kind = TASKS[method.task]
     gaps, zeros, varies = _columns(bags)
-    encoding, target = bags.encoding, _target(bags, kind)
-    with suppress(InputError):  # data with nothing but leaks is still worth a look
-        without_leaks(bags.as_dataset(), target)
+    encoding, dataset, target, refusals = bags.encoding, bags.as_dataset(), None, []
+    labelled = has_outcome(bags, kind)
+    try:
+        if not labelled.all():
+            advice = "Give labels" if not labelled.any() else "Leave them out with --labelled-only"
+            refusals.append(f"{bags.source}: {counted(int((~labelled).sum()), 'bag')} without an outcome. {advice}.")
+        target = kind.of(bags.where(labelled), method.positive_label) if labelled.any() else None
+        dataset = screened(dataset.where(labelled) if target else dataset, target)
+        if target:
+            method.target_of(dataset)
+    except InputError as refusal:  # such data is still worth a look
+        refusals.append(str(refusal))
+    y = target.encode(bags.where(labelled)) if target else None
     gaps_by_feature = np.bincount(encoding.feature_of, gaps).astype(int).tolist()
     varying = np.bincount(encoding.feature_of, varies)
     return {
@@ -29,11 +42,11 @@ def profile(bags: Bags, kind: type[Target]) -> dict[str, Any]:
         "instances": len(bags.instances),
         "late_rows": bags.as_dataset().late_rows,
         "features": len(encoding.features),
-        "classes": _counts(bags, target),
+        "classes": _counts(bags) if target is None or y is None else target.counts(y),
         "groups": None if bags.groups is None else len(set(bags.groups) - {""}),
-        "scaffolds": None if bags.scaffolds is None else len(set(bags.scaffolds)),
+        "scaffolds": len(set(bags.bag_table.get("scaffold", ()))) or None,
         "bag_size": _range(bags.sizes),
-        "label_range": _range(target.encode(bags).reshape(len(bags), -1)[:, 0]) if target and target.numeric else None,
+        "label_range": _range(y.reshape(len(y), -1)[:, 0]) if y is not None and y.dtype.kind == "f" else None,
         "labelled_instances": 0 if bags.instance_labels is None else int((bags.instance_labels != "").sum()),
         "coordinates": bags.coordinates is not None,
         "missing_values": int(gaps.sum()),
@@ -43,6 +56,8 @@ def profile(bags: Bags, kind: type[Target]) -> dict[str, Any]:
             {"name": feature.name, "kind": feature.kind, "categories": _categories(feature), "gaps": count}
             for feature, count in zip(encoding.features, gaps_by_feature, strict=True)
         ],
+        "schema": dataset.schema.described(),
+        "refusals": refusals,
     }
 
 
@@ -54,18 +69,8 @@ def _range(values: Array) -> dict[str, float]:
     return {"min": values.min().item(), "median": float(np.median(values)), "max": values.max().item()}
 
 
-def _target(bags: Bags, kind: type[Target]) -> Target | None:
-    """Labels that could not be learned are still worth a look."""
-    try:
-        return None if bags.labels is None and "time" not in bags.roles else kind.of(bags, None)
-    except InputError:
-        return None
-
-
-def _counts(bags: Bags, target: Target | None) -> dict[str, int]:
-    if target is not None and not target.exclusive:
-        return target.counts(target.encode(bags))
-    counts = Counter([] if bags.labels is None else bags.labels.tolist())
+def _counts(bags: Bags) -> dict[str, int]:
+    counts = Counter([] if bags.labels is None else filter(None, bags.labels))
     return {label: counts[label] for label in sorted_labels(counts)}
 
 

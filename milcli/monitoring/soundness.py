@@ -59,7 +59,8 @@ def _distinct(model: Model) -> tuple[int, dict[str, int]]:
     """How many training bags it had, in all and of each class. Copies count once."""
     known, target = model.known_bags, model.target
     _, firsts = np.unique(known.digests, return_index=True)
-    return len(firsts), {} if target.numeric else target.counts(target.decide(known.truth[firsts] - 0.5))
+    members = target.members(target.decide(known.truth[firsts] - target.neutral))
+    return len(firsts), {name: int(each.sum()) for name, each in members.items()}
 
 
 def _relabelling(previous: Model, bags: Bags, originals: Array) -> Iterator[str]:
@@ -68,11 +69,10 @@ def _relabelling(previous: Model, bags: Bags, originals: Array) -> Iterator[str]
     y, then = target.encode(bags), known.truth[originals[recognised]]
     now = np.where(target.known(y)[recognised], target.truth(y)[recognised], then)
     changed = known.relabelled(originals[recognised], now)
-    classes = {"": np.ones(len(then), bool)}
-    if not target.numeric:
-        strata = zip(target.names, target.strata(target.decide(then - 0.5)).T, strict=False)
-        classes = {f" as {quoted(name)}": members for name, members in strata}
-    for which, members in classes.items():
+    classes = {
+        f" as {quoted(name)}": each for name, each in target.members(target.decide(then - target.neutral)).items()
+    }
+    for which, members in (classes or {"": np.ones(len(then), bool)}).items():
         if (count := changed[members].sum()) > max(MOST_RELABELLED * members.sum(), FEW_CORRECTIONS):
             yield f"{count:,} of the {members.sum():,} bags that the previous model knows{which} now have other labels."
 

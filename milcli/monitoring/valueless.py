@@ -14,7 +14,7 @@ from milcli.preprocessing.preprocessor import Preprocessor
 def valueless(dataset: Dataset) -> Array:
     """True for each bag that has no covariates, in which every number is missing and every other cell blank."""
     if dataset.instances.sparse or not dataset.numbers or dataset.covariates is not None:
-        return np.zeros(len(dataset), bool)
+        return dataset.marked("empty") & (dataset.covariates is None)
     empty: Array = np.isnan(dataset.instances.take(dataset.offsets[:-1])).all(axis=1)
     for bag in np.flatnonzero(empty):
         own = dataset.take(np.array([bag]))
@@ -30,7 +30,7 @@ def without_valueless(dataset: Dataset) -> Dataset:
     if not empty.any():
         return dataset
     warn(f"{dataset.source}: {no_values(dataset.ids[empty].tolist())}, and is left out.")
-    return dataset.take(np.flatnonzero(~empty))
+    return dataset.where(~empty)
 
 
 def unscorable(dataset: Dataset, bags: Bags, preprocessor: Preprocessor) -> Array:
@@ -50,7 +50,7 @@ def scorable(dataset: Dataset, preprocessor: Preprocessor) -> Bags:
     if empty.all():
         raise InputError(f"{said}, and there is no other. Check the step that wrote the data.")
     warn(f"{said}, and is left out.")
-    return bags.take(np.flatnonzero(~empty))
+    return bags.where(~empty)
 
 
 def no_values(ids: Collection[str], preprocessor: Preprocessor | None = None) -> str:

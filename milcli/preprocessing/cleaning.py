@@ -1,16 +1,18 @@
 """What is done to values before any method sees them: missing ones are filled, and outliers are drawn in."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 import numpy as np
 
-from milcli.data.arrays import Array, Matrix, blocks, column_sums, dense, is_sparse, widened
+from milcli.data.arrays import Array, Matrix, blocks, column_sums, dense, filled, is_sparse, widened
 from milcli.data.bags import Bags
+from milcli.data.instances import side_by_side
 from milcli.data.statistics import reciprocal
 from milcli.errors import InputError
 
 UNLIMITED = 1e300
+FEWEST_GAPS = 3  # bags that lack a value, for that to be a feature of its own
 OUTLIER_SHARE = 0.05  # of a feature's values; more than these are a second population, and no accident
 OUTLIER_GAP = 5.0  # times as far from the median as the next value
 FEWEST_VALUES = 20  # off the median, for a gap among them to mean anything
@@ -18,7 +20,7 @@ FEWEST_VALUES = 20  # off the median, for a gap among them to mean anything
 
 @dataclass(frozen=True, eq=False)
 class Cleaning:
-    """Each is (columns,).
+    """Each but `gaps` is (columns,).
 
     A value that is `d` beyond the floor or the ceiling moves to `softness * log1p(log1p(d / softness))` beyond it.
     So outliers keep their order, and even the largest number ends within seven times `softness`.
@@ -28,6 +30,7 @@ class Cleaning:
     floor: Array
     ceiling: Array
     softness: Array  # 0 clips
+    gaps: Array = field(default_factory=lambda: np.zeros(0, int))  # columns; one more for each says that it was missing
 
     @classmethod
     def unlimited(cls, fill: Array | None, width: int) -> "Cleaning":
@@ -42,10 +45,11 @@ class Cleaning:
             cleaning = cls(None, *_limits(values, *extremes))
         if not impute:
             return cleaning
-        limited = cleaning._changed(values)
+        limited = cleaning._limited(values)
         known = column_sums(limited, sample.shares, lambda cells, _: ~np.isnan(cells))
         total = column_sums(limited, sample.shares, lambda cells, _: np.nan_to_num(cells))
-        return replace(cleaning, fill=np.divide(total, known, out=np.zeros_like(total), where=known > 1e-12))
+        fill = np.divide(total, known, out=np.zeros_like(total), where=known > 1e-12)
+        return replace(cleaning, fill=fill, gaps=_telling_gaps(sample, np.flatnonzero(known < len(sample) - 1e-6)))
 
     @cached_property
     def limited(self) -> Array:
@@ -53,7 +57,9 @@ class Cleaning:
         return np.flatnonzero((self.floor > -UNLIMITED) | (self.ceiling < UNLIMITED))
 
     def view(self, bags: Bags) -> Bags:
-        return bags.mapped(partial(self.clean, bags.source))
+        width, encoding = len(self.floor) + len(self.gaps), bags.encoding.with_gaps(self.gaps)
+        instances = bags.instances.mapped(partial(self.clean, bags.source), width)
+        return replace(bags, instances=instances, encoding=encoding if len(self.gaps) else bags.encoding, origin=None)
 
     def clean(self, source: str, values: Matrix) -> Matrix:
         values = widened(values)
@@ -61,23 +67,45 @@ class Cleaning:
         has_missing = bool(np.isnan(cells.min(initial=0)))
         if has_missing and self.fill is None:
             raise InputError(f"{source}: some values are missing. Fill them in, or add --impute.")
-        return self._changed(values) if has_missing or len(self.limited) else values
+        values = self._limited(values)
+        return (
+            filled_in(values, self.fill, self.gaps)
+            if self.fill is not None and (has_missing or len(self.gaps))
+            else values
+        )
 
-    def _changed(self, values: Matrix) -> Matrix:
+    def _limited(self, values: Matrix) -> Matrix:
+        if not len(self.limited):
+            return values
         values = values.copy()
         cells, at = (values.data, values.indices) if is_sparse(values) else (values, slice(None))
-        if len(self.limited):
-            beyond = np.nonzero((cells < self.floor[at]) | (cells > self.ceiling[at]))
-            columns = values.indices[beyond] if is_sparse(values) else beyond[1]
-            cells[beyond] = self._drawn_in(cells[beyond].astype(float), columns)
-        if self.fill is not None:
-            np.copyto(cells, self.fill[at], where=np.isnan(cells))
+        beyond = np.nonzero((cells < self.floor[at]) | (cells > self.ceiling[at]))
+        columns = values.indices[beyond] if is_sparse(values) else beyond[1]
+        cells[beyond] = self._drawn_in(cells[beyond].astype(float), columns)
         return values
 
     def _drawn_in(self, outliers: Array, columns: Array) -> Array:
         limits, softness = outliers.clip(self.floor[columns], self.ceiling[columns]), self.softness[columns]
         excess = np.abs(outliers - limits).clip(max=1e100) * reciprocal(softness)
         return limits + np.sign(outliers - limits) * softness * np.log1p(np.log1p(excess))
+
+
+def filled_in(values: Matrix, fill: Array, gaps: Array) -> Matrix:
+    """A copy with `fill` for what is missing, and a further column for each of `gaps` that is 1 where it was."""
+    whole = filled(values, fill)
+    return side_by_side([whole, np.isnan(dense(values[:, gaps])).astype(whole.dtype)]) if len(gaps) else whole
+
+
+def _telling_gaps(sample: Bags, columns: Array) -> Array:
+    """Those of the columns that several bags lack. Of columns that are always missing together, the first will do."""
+    firsts: dict[bytes, int] = {}
+    for part in blocks(len(columns), len(sample.instances)):
+        for column, missing in zip(
+            columns[part], np.isnan(dense(sample.instances.matrix()[:, columns[part]])).T, strict=True
+        ):
+            if np.logical_or.reduceat(missing, sample.offsets[:-1]).sum() >= FEWEST_GAPS:
+                firsts.setdefault(np.packbits(missing).tobytes(), column)
+    return np.array(list(firsts.values()), int)
 
 
 def _limits(values: Matrix, low: Array, high: Array) -> tuple[Array, Array, Array]:

@@ -1,19 +1,19 @@
 """Matching the features of a dataset to those of a model, by name or by position."""
 
-import math
 from collections import Counter
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import replace
-from decimal import Decimal
 from unicodedata import normalize
 
 import numpy as np
 
 from milcli.data.arrays import Matrix, dense
 from milcli.data.dataset import Column, Dataset
-from milcli.data.encoding import Encoding, Feature, numbered_features
+from milcli.data.encoding import Encoding
 from milcli.data.instances import InMemory, SideBySide
-from milcli.errors import InputError, counted, listed, quoted, warn
+from milcli.data.labels import spelled
+from milcli.data.schema import Field, Schema, numbered_features
+from milcli.errors import InputError, Place, counted, listed, quoted, warn
 
 _HOLDS = {"number": "numbers", "category": "text", "date": "dates"}
 
@@ -22,21 +22,21 @@ def is_encoded(dataset: Dataset, encoding: Encoding) -> bool:
     """Whether the dataset holds just the columns that encoding would give, as the items of other `Bags` do."""
     if dataset.columns or len(dataset.features) != len(encoding.columns):
         return False
-    return dataset.features == encoding.columns or _is_nameless(dataset, encoding)
+    return dataset.features == encoding.columns or _is_nameless(dataset, encoding.names)
 
 
-def aligned(dataset: Dataset, schema: Encoding) -> Dataset:
+def aligned(dataset: Dataset, schema: Schema) -> Dataset:
     """The dataset with just the wanted features, each of its kind. Values that lie in files stay there."""
-    if schema.cutoffs and dataset.cutoffs is None:
+    if schema.find("cutoff") and dataset.cutoffs is None:
         raise InputError(f"{dataset.source}: the model needs each bag's cutoff. Give a table of them with --labels.")
-    if not schema.cutoffs:
-        dataset = replace(dataset, roles={role: name for role, name in dataset.roles.items() if role != "cutoff"})
-    names = None if _is_nameless(dataset, schema) else dataset.features
+    if not schema.find("cutoff"):
+        dataset = dataset.with_columns(cutoff=None)
+    names = None if _is_nameless(dataset, schema.names) else dataset.features
     if dataset.instances.sparse and names and shares_a_name(names, schema.names):
         if others := [feature.name for feature in schema.features if feature.kind != "number"]:
             raise InputError(f"{dataset.source}: sparse instances cannot hold {listed(others)}. Give a table.")
         matrix = spread(dataset.instances.matrix(), names, schema.names)
-        return replace(dataset, instances=InMemory(matrix), features=schema.names)
+        return replace(dataset, instances=InMemory(matrix), schema=schema)
     positions = positions_of(schema.names, names, len(dataset.features), dataset.source)
     column_of = {name: column for column, name in enumerate(dataset.numbers)}
     numbers, columns = [], {}
@@ -51,15 +51,15 @@ def aligned(dataset: Dataset, schema: Encoding) -> Dataset:
         instances = SideBySide([instances], np.array(numbers, int))
         if isinstance(dataset.instances, InMemory) or (dataset.instances.is_held and columns):
             instances = InMemory(instances.matrix())
-    return replace(dataset, instances=instances, features=schema.names, columns=columns)
+    return replace(dataset, instances=instances, schema=schema, columns=columns)
 
 
-def _is_nameless(dataset: Dataset, schema: Encoding) -> bool:
+def _is_nameless(dataset: Dataset, wanted: Sequence[str]) -> bool:
     names = dataset.features
-    return names == numbered_features(len(names)) and not set(schema.names) <= set(names)
+    return names == numbered_features(len(names)) and not set(wanted) <= set(names)
 
 
-def _as_kind(dataset: Dataset, name: str, feature: Feature) -> Column:
+def _as_kind(dataset: Dataset, name: str, feature: Field) -> Column:
     """Numbers may be categories, a blank column may be of any kind, and any text may be of any kind of text."""
     found = dataset.columns.get(name)
     if found is None:
@@ -67,7 +67,7 @@ def _as_kind(dataset: Dataset, name: str, feature: Feature) -> Column:
         values = np.concatenate([dense(block[:, [column]]) for _, block in dataset.instances.blocks()])
         distinct, codes = np.unique(values.ravel(), return_inverse=True)
         if feature.kind != "date":
-            return Column(feature.name, feature.kind, np.fromiter(map(category_of, distinct), object), codes)
+            return Column(feature.name, feature.kind, np.fromiter(map(spelled, distinct), object), codes)
         if np.isnan(distinct).all():
             return Column(feature.name, "date", np.array(["NaT"], "M8[us]"), codes)
     elif feature.kind != "number" and (found.kind == "date") == (feature.kind == "date"):
@@ -83,13 +83,8 @@ def name_key(name: str) -> str:
     return "".join(normalize("NFC", name).split()).casefold()
 
 
-def category_of(number: float) -> str:
-    """The category that a number stands for in a column of categories."""
-    return "" if math.isnan(number) else f"{Decimal(str(number + 0)).normalize():f}"
-
-
 def positions_of(
-    expected: Sequence[str], names: Sequence[str] | None, count: int, where: str, owner: str = "the model"
+    expected: Sequence[str], names: Sequence[str] | None, count: int, where: Place | str, owner: str = "the model"
 ) -> list[int]:
     """Where each of `owner`'s features stands among `count` others, which have these `names` or none."""
     if names is None:
@@ -115,7 +110,7 @@ def positions_of(
     )
 
 
-def refuse_twins(names: Iterable[str], where: str) -> None:
+def refuse_twins(names: Iterable[str], where: Place | str) -> None:
     for name, times in Counter(names).items():
         if times > 1:
             raise InputError(f"{where}: {times} columns are named {quoted(name)}. Rename or remove one.")

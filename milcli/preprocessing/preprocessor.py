@@ -1,6 +1,6 @@
 """`Dataset` -> `Bags`. It is fitted on training's bags and stored in the model, so that all data is encoded alike."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
@@ -9,50 +9,55 @@ import numpy as np
 
 from milcli.data.arrays import Array, Matrix, column_sums, is_sparse, offsets_of, widened
 from milcli.data.bags import Bags
-from milcli.data.dataset import Dataset
+from milcli.data.dataset import Dataset, rows_of
 from milcli.data.encoding import Encoding, Feature
 from milcli.data.instances import InMemory, Instances, SideBySide, side_by_side
+from milcli.data.schema import Schema
 from milcli.data.state import State, conforms, require, shaped
 from milcli.errors import InputError, listed
-from milcli.preprocessing.encoders import ENCODERS, Encoded, Encoder
+from milcli.preprocessing.cleaning import FEWEST_GAPS, filled_in
+from milcli.preprocessing.encoders import ENCODERS, Encoder
 from milcli.preprocessing.encoders.text import TextEncoder
 from milcli.preprocessing.matching import aligned, is_encoded
 
 HELD_VALUES = 1 << 23  # more than these are encoded as they are read, and not held beside the dataset
 
 _FORM = {
-    "features": [str],
+    "schema": dict,
     "encoders": {str: {"kind": str, "state": dict}},
-    "spellings": {str: str},
-    "cutoffs": bool,
     "means": (None, np.ndarray),
+    "gaps": [int],
     "covariates": (None, dict),
 }
 
 
 @dataclass(frozen=True, eq=False)
 class Preprocessor:
-    features: tuple[str, ...]
+    schema: Schema
     encoders: Mapping[str, Encoder] = field(default_factory=dict)  # for the features that are not plain numbers
-    spellings: Mapping[str, str] = field(default_factory=dict)  # by feature, as `Feature.spelling`
-    cutoffs: bool = False
     means: Array | None = None  # (columns,): these stand in for a bag with no row, or for a missing covariate
+    gaps: tuple[int, ...] = ()  # of covariates: the columns for which a further one says that the value was missing
     covariates: "Preprocessor | None" = None
 
     @classmethod
-    def fit(cls, dataset: Dataset) -> "Preprocessor":
+    def fit(cls, dataset: Dataset, fills_gaps: bool = False) -> "Preprocessor":
         """The encoders take their options from the dataset's layout."""
         if not dataset.features:
             raise InputError(f"{dataset.source}: no feature is left. Add one, or keep one with --keep-column.")
-        filled = _without_vacant(dataset)
+        filled = dataset.where(~dataset.marked("empty"))
         encoders = {
             name: ENCODERS[each.kind].fit(each, filled, dataset.layout) for name, each in filled.columns.items()
         }
-        fitted = cls(dataset.features, encoders, dataset.spellings, dataset.cutoffs is not None)
-        if dataset.covariates is None or not dataset.covariates.features:
-            return fitted._with_means(filled) if dataset.vacant is not None else fitted
-        covariates = cls.fit(dataset.covariates)._with_means(dataset.covariates)
-        return replace(fitted._with_means(filled) if fitted.cutoffs else fitted, covariates=covariates)
+        fitted = cls(dataset.schema, encoders)
+        if fills_gaps or dataset.cutoffs is not None or filled is not dataset:
+            fitted = fitted._with_means(filled)
+        if dataset.covariates is None:
+            return fitted
+        return replace(fitted, covariates=cls.fit(dataset.covariates, fills_gaps=True))
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        return self.schema.names
 
     @property
     def reads_only_words(self) -> bool:
@@ -66,39 +71,34 @@ class Preprocessor:
         return replace(self, encoders={name: each.given(options) for name, each in self.encoders.items()})
 
     @cached_property
-    def schema(self) -> Encoding:
-        """What reading must give: the features and the covariates, each of its kind, and perhaps cutoffs."""
-        return Encoding(
-            tuple(map(self._feature, self.features)), self.covariates.schema if self.covariates else None, self.cutoffs
-        )
-
-    @cached_property
     def encoding(self) -> Encoding:
         """The columns of the bags and of their covariates, which include those that encoders make."""
-        asked = self.covariates.schema.features if self.covariates else ()
-        made = [Feature(name, each.kind, each.covariate_columns) for name, each in self.encoders.items()]
-        covariates = (*asked, *(feature for feature in made if feature.categories))
-        return replace(self.schema, covariates=Encoding(covariates) if covariates else None)
+        covariates = [Feature(name, each.kind, each.covariate_columns) for name, each in self.encoders.items()]
+        covariates = [feature for feature in covariates if feature.categories]
+        if self.covariates:
+            asked = self.covariates.encoding
+            covariates = [*asked.with_gaps(self.covariates.gaps).features, *covariates]
+        return Encoding(tuple(map(self._feature, self.features)), Encoding(tuple(covariates)) if covariates else None)
 
     def transform(self, dataset: Dataset) -> Bags:
         """The same bags in the same order. Columns are found by name, and numbers that lie in files stay there."""
         if is_encoded(dataset, self.encoding):
             bags = Bags(encoding=self.encoding, **dataset.shared_fields())
-        elif dataset.vacant is not None and dataset.vacant.any():
-            bags = self._with_stand_ins(dataset, dataset.vacant)
+        elif (empty := dataset.marked("empty")).any():
+            bags = self._with_stand_ins(dataset, empty)
         else:
             bags = self._encoded(dataset)
         parts = [part for part in (self._asked_covariates(dataset), bags.covariates) if part is not None]
         covariates = side_by_side(parts) if parts else None
-        return replace(bags, covariates=covariates, origin=dataset, origin_bags=np.arange(len(dataset)))
+        bag_table = {**dataset.bag_table, "origin": np.arange(len(dataset))}
+        return replace(bags, bag_table=bag_table, schema=dataset.schema, covariates=covariates, origin=dataset)
 
     def state(self) -> State:
         return {
-            "features": list(self.features),
+            "schema": self.schema.state(),
             "encoders": {name: {"kind": each.kind, "state": each.state()} for name, each in self.encoders.items()},
-            "spellings": dict(self.spellings),
-            "cutoffs": self.cutoffs,
             "means": self.means,
+            "gaps": list(self.gaps),
             "covariates": self.covariates and self.covariates.state(),
         }
 
@@ -106,21 +106,22 @@ class Preprocessor:
     def from_state(cls, state: State) -> "Preprocessor":
         """Raises a ValueError if the state is not valid."""
         require(conforms(state, _FORM))
-        features, stored, inner = tuple(state["features"]), state["encoders"], state["covariates"]
-        require(features and len(set(features)) == len(features) and stored.keys() <= set(features))
+        schema, stored, inner = Schema.from_state(state["schema"]), state["encoders"], state["covariates"]
+        require(schema.names and len(set(schema.names)) == len(schema.names))
+        kinds = {each.name: each.kind for each in schema.features if each.kind != "number"}
+        require(kinds == {name: each["kind"] for name, each in stored.items()})
         require(all(each["kind"] in ENCODERS for each in stored.values()))
         require(inner is None or (inner.get("means") is not None and inner.get("covariates") is None))
         encoders = {name: ENCODERS[each["kind"]].from_state(each["state"]) for name, each in stored.items()}
-        made = cls(
-            features, encoders, state["spellings"], state["cutoffs"], state["means"], inner and cls.from_state(inner)
-        )
+        made = cls(schema, encoders, state["means"], tuple(state["gaps"]), inner and cls.from_state(inner))
+        require(all(0 <= column < len(made.encoding.columns) for column in made.gaps))
         if made.means is not None:
             shaped(made.means, len(made.encoding.columns))
         return made
 
     def _feature(self, name: str) -> Feature:
-        encoder, spelling = self.encoders.get(name), self.spellings.get(name, "")
-        return Feature(name, encoder.kind, encoder.columns, spelling) if encoder else Feature(name, spelling=spelling)
+        encoder = self.encoders.get(name)
+        return Feature(name, encoder.kind, encoder.columns) if encoder else Feature(name)
 
     def _encoded(self, dataset: Dataset) -> Bags:
         dataset = aligned(dataset, self.schema)
@@ -142,7 +143,9 @@ class Preprocessor:
                 parts = {key: part if key == name else part.picked(each.source_row) for key, part in parts.items()}
                 fields |= _fields_of_pieces(dataset, each.source_row)
         for each in encoded.values():
-            fields |= _details(each)
+            details = {"instance": each.instance_ids, "coordinates": each.coordinates}
+            details = {name: column for name, column in details.items() if column is not None}
+            fields["instance_table"] = {**fields["instance_table"], **details}
         made = [each.covariates for each in encoded.values() if each.covariates is not None]
         fields |= {"instances": self._joined(numbers, parts), "covariates": side_by_side(made) if made else None}
         return Bags(encoding=self.encoding, **fields)
@@ -164,27 +167,28 @@ class Preprocessor:
             ones = np.ones(values.shape[0])
             known += column_sums(values, ones, lambda cells, _: ~np.isnan(cells))
             total += column_sums(values, ones, lambda cells, _: np.nan_to_num(cells))
-        return replace(self, means=total / np.maximum(known, 1))
+        lacking = np.flatnonzero(len(dataset.instances) - known >= FEWEST_GAPS)
+        return replace(self, means=total / np.maximum(known, 1), gaps=tuple(lacking.tolist()))
 
-    def _with_stand_ins(self, dataset: Dataset, vacant: Array) -> Bags:
+    def _with_stand_ins(self, dataset: Dataset, empty: Array) -> Bags:
         """A bag with no row gets one instance, which is training's mean."""
         assert self.means is not None
         fields = dataset.shared_fields()
-        if vacant.all():
-            fields["instances"] = InMemory(np.tile(self.means, (len(vacant), 1)))
+        if empty.all():
+            fields["instances"] = InMemory(np.tile(self.means, (len(empty), 1)))
             return Bags(encoding=self.encoding, **fields)
-        filled = self._encoded(_without_vacant(dataset))
-        bags = np.maximum(np.cumsum(~vacant) - 1, 0)  # a vacant bag borrows a row of another, which is then overwritten
-        sizes = np.where(vacant, 1, filled.sizes[bags])
+        filled = self._encoded(dataset.where(~empty))
+        bags = np.maximum(np.cumsum(~empty) - 1, 0)  # a empty bag borrows a row of another, which is then overwritten
+        sizes = np.where(empty, 1, filled.sizes[bags])
         borrowed = filled.instances.segments(filled.offsets[bags], sizes)
-        stands_in = vacant.repeat(sizes)
+        stands_in = empty.repeat(sizes)
         marked = SideBySide([borrowed, InMemory(stands_in[:, None])], np.arange(len(self.means) + 1))
-        if filled.source_rows is not None:
+        if "source_row" in filled.instance_table:
             rows = dataset.offsets[:-1].repeat(sizes)
-            rows[~stands_in] += filled.source_rows
+            rows[~stands_in] += filled.instance_table["source_row"]
             fields |= _fields_of_pieces(dataset, rows)
         if filled.covariates is not None:
-            made = filled.covariates[bags] * ~vacant[:, None]
+            made = filled.covariates[bags] * ~empty[:, None]
             fields["covariates"] = made.tocsr() if is_sparse(made) else made
         fields["instances"] = marked.mapped(partial(_overwritten, self.means), len(self.means))
         return Bags(encoding=self.encoding, **fields)
@@ -199,27 +203,11 @@ class Preprocessor:
             )
         bags = self.covariates._encoded(dataset.covariates)
         values = widened(bags.instances.matrix())
-        if bags.source_rows is not None:  # a text is the mean of its sentences, and a molecule of its fragments
+        if "source_row" in bags.instance_table:  # a text is the mean of its sentences, and a molecule of its fragments
             values = _mean_of_bags(values, bags)
         means = self.covariates.means
         assert means is not None
-        if not is_sparse(values):
-            return np.where(np.isnan(values), means, values)
-        values.data = np.where(np.isnan(values.data), means[values.indices], values.data)
-        return values
-
-
-def state_of_format_2(
-    features: Sequence[str], kinds: Mapping[str, str], categories: Mapping[str, Sequence[str]]
-) -> State:
-    """The state of the preprocessor that those three fields of an older archive describe."""
-    own = {name: {"categories": list(texts)} for name, texts in categories.items()}
-    encoders = {name: {"kind": kind, "state": own.get(name, {})} for name, kind in kinds.items() if kind != "number"}
-    return Preprocessor(tuple(features)).state() | {"encoders": encoders}
-
-
-def _without_vacant(dataset: Dataset) -> Dataset:
-    return dataset if dataset.vacant is None else dataset.take(np.flatnonzero(~dataset.vacant))
+        return filled_in(values, means, np.array(self.covariates.gaps, int))
 
 
 def _as_instances(matrix: Matrix | Instances) -> Instances:
@@ -230,12 +218,8 @@ def _fields_of_pieces(dataset: Dataset, source_row: Array) -> dict[str, Any]:
     """What changes when each row gives several instances."""
     owners = dataset.bag_of(source_row)
     offsets = offsets_of(np.bincount(owners, minlength=len(dataset)))
-    return dataset.details_of(source_row) | {"offsets": offsets, "source_rows": source_row - dataset.offsets[owners]}
-
-
-def _details(encoded: Encoded) -> dict[str, Array]:
-    details = {"instance_ids": encoded.instance_ids, "coordinates": encoded.coordinates}
-    return {name: values for name, values in details.items() if values is not None}
+    table = rows_of(dataset.instance_table, source_row) | {"source_row": source_row - dataset.offsets[owners]}
+    return {"offsets": offsets, "instance_table": table}
 
 
 def _overwritten(means: Array, marked: Matrix) -> Matrix:

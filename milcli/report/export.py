@@ -9,16 +9,15 @@ from typing import Any, Literal, TextIO
 
 import numpy as np
 
-from milcli.data.arrays import Array, Matrix, blocks
+from milcli.data.arrays import Array, Matrix, blocks, texts
 from milcli.data.bags import Bags
 from milcli.data.dataset import Dataset
-from milcli.data.encoding import numbered_features
+from milcli.data.labels import spelled
+from milcli.data.schema import numbered_features
 from milcli.errors import InputError, warn
-from milcli.io.cells import texts
-from milcli.io.labels import UNTESTED, joined
+from milcli.io.cells.numbers import is_number
 from milcli.io.limits import MAX_LINE, is_too_much_json
 from milcli.io.names import is_index, role_of
-from milcli.io.numbers import is_number
 from milcli.report.text import csv_cell
 
 
@@ -38,7 +37,7 @@ def flat_tables(bags: Dataset, format: str) -> Iterator[dict[str, Array]]:
                 f"{bags.source}: a {format} column named {name!r} would not be read back as that feature. "
                 "Write JSON-lines instead."
             )
-    of_instances = {"instance": bags.instance_ids, "instance_label": bags.instance_labels}
+    of_instances = {role: bags.instance_table.get(role) for role in ("instance", "instance_label")}
     if bags.coordinates is not None:
         of_instances |= {"instance_x": bags.coordinates[:, 0], "instance_y": bags.coordinates[:, 1]}
     for block in blocks(len(bags.instances), len(bags.features) // (1 if format == "CSV" else 8)):
@@ -53,13 +52,14 @@ def _of_bags(bags: Dataset) -> dict[str, Array]:
     for name, column in bags.columns.items():
         if column.kind == "category" and any(column.distinct) and all(map(is_number, filter(None, column.distinct))):
             warn(f"{bags.source}: the categories of {name!r} will be read back as the numbers they look like.")
-    labels = bags.labels
-    if labels is not None and bags.untested is not None:
-        marked = ([UNTESTED + name for name in cell.split(";") if name] for cell in bags.untested)
-        labels = texts(joined([*cell.split(";"), *more]).strip(";") for cell, more in zip(labels, marked, strict=True))
-    columns = {"bag": bags.ids, "label": labels, "group": bags.groups}
-    columns |= {role: bags.table[bags.roles[role]] for role in ("time", "event", "cutoff") if role in bags.roles}
-    return {role: cells for role, cells in columns.items() if cells is not None}
+    columns = {
+        role: bags.bag_table[role]
+        for role in ("bag", "label", "group", "time", "event", "cutoff")
+        if role in bags.bag_table
+    }
+    if "label" in columns:
+        columns["label"] = texts(map(spelled, columns["label"]))
+    return columns | (bags.covariates.cells(np.arange(len(bags))) if bags.covariates else {})
 
 
 def _cells(column: Array) -> list[Any]:
@@ -100,9 +100,9 @@ def _json_lines(bags: Dataset) -> Iterator[str]:
 
 def _record(bags: Dataset, bag: int, rows: Array) -> dict[str, Any]:
     record: dict[str, Any] = {}
-    for key, cells in (("instance_ids", bags.instance_ids), ("instance_labels", bags.instance_labels)):
-        if cells is not None:
-            record[key] = [cell or None for cell in cells[rows]]
+    for key, role in (("instance_ids", "instance"), ("instance_labels", "instance_label")):
+        if role in bags.instance_table:
+            record[key] = [cell or None for cell in bags.instance_table[role][rows]]
     if bags.coordinates is not None:
         record["coordinates"] = list(map(_cells, bags.coordinates[rows]))
     names = bags.features

@@ -8,19 +8,20 @@ import numpy as np
 
 from milcli.data.arrays import Array
 from milcli.evaluation.assessment import Assessment
-from milcli.evaluation.explanation import Explanation, Scored, ends_of
+from milcli.evaluation.explanation import Explanation, Scored
 from milcli.evaluation.significance import compare
 from milcli.model.model import Model
 from milcli.model.record import Record
 from milcli.model.scores import Scores
 from milcli.report import predictions
 from milcli.targets.calibration import sigmoid
+from milcli.targets.target import has_outcome
 
 Facts = dict[str, Any]
 
 
 def model_facts(model: Model, format_version: int) -> Facts:
-    cut = model.target.takes_threshold and model.calibration is not None
+    cut = "threshold" in model.target.offers and model.calibration is not None
     thresholds = dict(zip(model.target.output_names, sigmoid(model.threshold).tolist(), strict=True))
     covariates = model.preprocessor.covariates
     intervals = model.target.forecasts(np.zeros((1, 1)), model.forecast) if len(model.forecast) else {}
@@ -39,6 +40,8 @@ def model_facts(model: Model, format_version: int) -> Facts:
         **asdict(model.record),
         "covariates": list(covariates.features) if covariates else [],
         "horizons": list(model.target.horizons),
+        "positive_label": model.target.positive_label,
+        "schema": model.preprocessor.schema.described(),
     }
 
 
@@ -61,7 +64,13 @@ def evaluation_facts(assessments: list[Assessment]) -> Facts:
     ]
     comparisons = compare(results, folds, first.test_share or 0)
     plan_facts = plan if first.test_share else dict.fromkeys(plan)
-    return {"results": results, **plan_facts, **comparisons, "reference": _reference(assessments)}
+    return {
+        "results": results,
+        **plan_facts,
+        **comparisons,
+        "reference": _reference(assessments),
+        "schema": first.bags.schema.described(),
+    }
 
 
 def _reference(assessments: list[Assessment]) -> Facts | None:
@@ -84,7 +93,7 @@ def explanation_facts(explanation: Explanation, shown: Array) -> Facts:
         "features": explanation.features(),
         "bags": described,
         "shown": bags.ids[shown].tolist(),
-        "score_means": list(ends_of(target)) if scores.bags.shape[1] == 1 else None,
+        "score_means": list(target.ends()) if scores.bags.shape[1] == 1 else None,
     }
 
 
@@ -111,9 +120,7 @@ def _chances(scores: Scores) -> list[dict[str, float]]:
 
 def _labels(scored: Scored) -> dict[int, str]:
     """By position, for the bags that have one."""
-    if scored.scores.target.label_kind != "follow-up":
-        return {} if scored.bags.labels is None else {bag: each for bag, each in enumerate(scored.bags.labels) if each}
-    positions, y = scored.labelled or ((), ())
-    return {
-        bag: f"{'event' if event else 'censored'} at {time:g}" for bag, (time, event) in zip(positions, y, strict=True)
-    }
+    bags, target = scored.bags, scored.scores.target
+    known = np.flatnonzero(has_outcome(bags, target))
+    labels: list[str] = target.describe(bags.take(known)).tolist() if len(known) else []
+    return {bag: label for bag, label in zip(known.tolist(), labels, strict=True) if label}

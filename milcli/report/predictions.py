@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from milcli.data.arrays import Array, segment_argmax
+from milcli.data.arrays import Array, segment_argmax, texts
 from milcli.data.bags import Bags
+from milcli.data.labels import spelled
 from milcli.model.scores import Scores
 from milcli.report.text import csv_cell
+from milcli.targets.categorical import by_name
 
 if TYPE_CHECKING:
     from milcli.evaluation.assessment import Assessment
@@ -20,26 +22,13 @@ Table = dict[str, Sequence[Any]]  # one entry a column
 
 
 def bag_table(bags: Bags, scores: Scores, every_class: bool = False) -> Table:
-    target, probabilities = scores.target, scores.probabilities
-    if probabilities is None:
-        probabilities = np.full((len(bags), len(target.names) or 1), None)
-    shown = scores.leading if target.positive_label is None else 1
-    table: Table = {
-        "bag": bags.ids.tolist(),
-        "prediction": target.decode(scores.predictions),
-        "score": scores.reported.tolist(),
-        "probability": probabilities[np.arange(len(bags)), shown].tolist(),
-        "key_instance": bags.instance_names(scores.key_instances).tolist(),
-    }
-    table |= {name: column.tolist() for name, column in scores.forecasts.items()}
-    several = not (target.numeric or target.exclusive)
-    if every_class or several:
-        table |= _by_name("probability", target.names, probabilities)
-    if several:
-        keys = [bags.instance_names(segment_argmax(values, bags.offsets)) for values in scores.instances.T]
-        table |= _by_name("score", target.names, scores.bags)
-        table |= _by_name("key_instance", target.names, np.column_stack(keys))
-    return table
+    def keys(output: int) -> Array:
+        return bags.instance_names(segment_argmax(scores.instances[:, output], bags.offsets))
+
+    own = scores.target.columns(scores.bags, scores.logits, keys, every_class)
+    columns = {"score": scores.reported, "probability": own["probability"]}
+    columns |= {"key_instance": bags.instance_names(scores.key_instances)} | scores.forecasts | own
+    return {"bag": bags.ids.tolist(), "prediction": scores.target.decode(scores.predictions)} | _lists(columns)
 
 
 def instance_table(bags: Bags, scores: Scores, rows: Array) -> Table:
@@ -49,10 +38,10 @@ def instance_table(bags: Bags, scores: Scores, rows: Array) -> Table:
         "score": scores.reported_instances[rows].tolist(),
     }
     target = scores.target
-    if not (target.numeric or target.exclusive):
-        table |= _by_name("score", target.names, scores.instances[rows])
-    if bags.parts is not None:
-        table["part"] = bags.parts[rows].tolist()
+    if "several_labels" in target.offers:
+        table |= _lists(by_name("score", target.output_names, scores.instances[rows]))
+    if "part" in bags.instance_table:
+        table["part"] = bags.instance_table["part"][rows].tolist()
     if bags.coordinates is not None:
         for name, values in zip("xy", bags.coordinates[rows].T.astype(float), strict=True):
             table[name] = [
@@ -60,19 +49,23 @@ def instance_table(bags: Bags, scores: Scores, rows: Array) -> Table:
             ]
     table["evidence"] = scores.reported_evidence[rows].tolist()
     if target.outputs > 1 and scores.evidence is not None:
-        table |= _by_name("score", target.names, scores.instances[rows])
-        table |= _by_name("evidence", target.names, scores.evidence[rows])
+        table |= _lists(by_name("score", target.output_names, scores.instances[rows]))
+        table |= _lists(by_name("evidence", target.output_names, scores.evidence[rows]))
     return table
 
 
 def blanked(table: Table, blank: Array) -> Table:
     """In these rows, only the ids stay."""
-    if not blank.any():
-        return table
-    results = [name for name in table if name not in ("bag", "instance", "part", "x", "y")]
-    return table | {
-        name: [None if off else cell for cell, off in zip(table[name], blank, strict=True)] for name in results
-    }
+    results = [name for name in table if name not in ("bag", "instance", "part", "x", "y")] if blank.any() else []
+    return table | {name: np.where(blank, None, texts(table[name])).tolist() for name in results}  # type: ignore[call-overload]
+
+
+def with_blank_rows(table: Table, names: Table, scored: Array) -> Table:
+    """The table has a row wherever `scored` is True. The other rows get only the `names`, which all rows have."""
+    if not scored.all():
+        positions = np.where(scored, np.cumsum(scored) - 1, -1)
+        table = {name: np.append(texts(column), [None])[positions].tolist() for name, column in table.items()}
+    return table | names
 
 
 def joined(tables: Sequence[Table]) -> Table:
@@ -89,7 +82,7 @@ def out_of_fold_tables(assessments: list["Assessment"]) -> list[Table]:
 def _repeats(assessment: "Assessment", every_class: bool) -> Iterator[Table]:
     for repeat, (tested, folds, scores) in enumerate(assessment.repeats):
         bags = assessment.bags.take(tested)
-        assert bags.labels is not None
+        outcomes = {role: list(map(spelled, bags.bag_table[role])) for role in assessment.target.outcomes}
         run = {
             "method": assessment.method,
             "data": bags.source,
@@ -98,10 +91,11 @@ def _repeats(assessment: "Assessment", every_class: bool) -> Iterator[Table]:
         }
         yield {
             **bag_table(bags, scores, every_class),
-            "label": bags.labels.tolist(),
+            "label": assessment.target.describe(bags).tolist(),
             "fold": folds.tolist(),
             **{name: [value] * len(bags) for name, value in run.items()},
             **({} if bags.fold_groups is None else {"group": bags.fold_groups.tolist()}),
+            **outcomes,
         }
 
 
@@ -124,8 +118,8 @@ def records(table: Table) -> list[dict[str, Any]]:
     return [dict(zip(table, map(_rounded, row), strict=True)) for row in zip(*table.values(), strict=True)]
 
 
-def _by_name(prefix: str, names: tuple[str, ...], columns: Array) -> Table:
-    return {f"{prefix}_{name}": column.tolist() for name, column in zip(names, columns.T, strict=True)}
+def _lists(columns: dict[str, Array]) -> Table:
+    return {name: column.tolist() for name, column in columns.items()}
 
 
 def _csv(cells: Any) -> str:

@@ -53,7 +53,7 @@ class Slides:
         """Refuses a folder of pictures that would be of no use."""
         if bags.coordinates is None:
             raise InputError(f"{bags.source}: --images needs each instance's place. Name it with --coordinates X,Y.")
-        names = bags.ids if bags.parts is None else bags.parts
+        names = bags.instance_table.get("part", bags.ids)
         if self._pictures.keys().isdisjoint(names):
             raise InputError(
                 f"{self._images}: no picture is named as a bag is, such as {quoted(names[0] + '.jpg')}. "

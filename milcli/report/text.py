@@ -2,7 +2,7 @@
 
 import re
 
-from milcli.io.formulas import guarded
+from milcli.io.cells.formulas import guarded
 
 # Control characters, line separators, marks that reorder text, and halves of surrogate pairs.
 _UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")

@@ -19,7 +19,7 @@ from milcli.preprocessing.preprocessor import Preprocessor
 from milcli.targets import TASKS
 from milcli.targets.calibration import Calibration
 
-FORMAT, FORMAT_VERSION = "milcli", 3
+FORMAT, FORMAT_VERSION = "milcli", 4
 
 
 def _arrays(*names: str) -> dict[str, Any]:
@@ -54,7 +54,7 @@ _CONTENT = {
     "classes": [str],
     "horizons": [float],
     "preprocessor": dict,
-    "cleaning": {"fill": (None, np.ndarray), **_arrays("floor", "ceiling", "softness")},
+    "cleaning": {"fill": (None, np.ndarray), **_arrays("floor", "ceiling", "softness", "gaps")},
     "scorers": [dict],
     "weights": np.ndarray,
     "calibration": (None, _arrays("slope", "intercept")),
@@ -110,14 +110,17 @@ def model_of(content: State) -> Model:
     preprocessor = Preprocessor.from_state(content["preprocessor"])
     width, outputs = len(preprocessor.encoding.columns), target.outputs
     require(width and outputs and content["scorers"])
+    limits = {name: array for name, array in content["cleaning"].items() if name != "gaps"}
+    gaps = shaped(content["cleaning"]["gaps"], content["cleaning"]["gaps"].size, kind="i")
+    require(((gaps >= 0) & (gaps < width)).all() and (limits["fill"] is not None or not len(gaps)))
     calibration, usual = content["calibration"], content["usual_scores"]
     record: State = {key: content[key] for key in _RECORD} | {"training": TrainingSummary(**content["training"])}
     return Model(
         method=content["method"],
         target=target,
         preprocessor=preprocessor,
-        cleaning=Cleaning(**_vectors(content["cleaning"], width)),
-        scorers=tuple(scorer_from(state, SCORERS, width, outputs) for state in content["scorers"]),
+        cleaning=Cleaning(**_vectors(limits, width), gaps=gaps),
+        scorers=tuple(scorer_from(state, SCORERS, width + len(gaps), outputs) for state in content["scorers"]),
         weights=shaped(content["weights"], len(content["scorers"]), outputs),
         calibration=calibration and Calibration(**_vectors(calibration, outputs)),
         threshold=shaped(content["threshold"], outputs),

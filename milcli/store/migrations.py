@@ -1,13 +1,14 @@
 """Brings the content of an archive in an earlier format up to date, one format at a time."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
+from milcli.data.schema import Field, Schema, numbered_features
 from milcli.data.sketch import DIRECTIONS
 from milcli.data.state import State, conforms, require
 from milcli.preprocessing.cleaning import UNLIMITED
-from milcli.preprocessing.preprocessor import state_of_format_2
 from milcli.targets import Classes
 
 _NEEDED_OF_FORMAT_1 = {
@@ -81,9 +82,14 @@ def _from_format_2(old: State) -> State:
         "radii": np.zeros(count),
         "ids": no_digests,
     }
+    states = {name: {"categories": texts} for name, texts in old["categories"].items()}
+    encoders = {
+        name: {"kind": kind, "state": states.get(name, {})} for name, kind in old["kinds"].items() if kind != "number"
+    }
     return {key: value for key, value in old.items() if key not in ("margin", "features", "kinds", "categories")} | {
         "format_version": 3,
-        "preprocessor": state_of_format_2(old["features"], old["kinds"], old["categories"]),
+        "preprocessor": {"features": old["features"], "encoders": encoders, "spellings": {}, "cutoffs": False}
+        | {"means": None, "covariates": None},
         "scorers": [each | _SUMMING if each.get("kind") == "instance-network" else each for each in old["scorers"]],
         "horizons": [],
         "cleaning": old["cleaning"] | {"softness": zeros},
@@ -107,4 +113,76 @@ def _from_format_2(old: State) -> State:
     }
 
 
-MIGRATIONS: dict[int, Callable[[State], State]] = {1: _from_format_1, 2: _from_format_2}
+_PREPROCESSOR_OF_FORMAT_3 = {
+    "features": [str],
+    "encoders": {str: {"kind": str, "state": dict}},
+    "spellings": {str: str},
+    "cutoffs": bool,
+    "means": (None, np.ndarray),
+    "covariates": (None, dict),
+}
+_NEEDED_OF_FORMAT_3 = {
+    "layout": {str: (None, bool, int, str, [str])},
+    "options": dict,
+    "cleaning": {str: (None, np.ndarray)},
+    "reference": {str: (None, np.ndarray)},
+}
+
+
+def _from_format_3(old: State) -> State:
+    """It had the flags that it was read with in place of a schema, and refused gaps unless it was told to fill them."""
+    require(all(conforms(old.get(key), form) for key, form in _NEEDED_OF_FORMAT_3.items()))
+    cleaning, floor, mean = old["cleaning"], old["cleaning"].get("floor"), old["reference"].get("mean")
+    require(floor is not None and mean is not None and mean.ndim == 1)
+    fill = mean[: floor.size] if cleaning.get("fill") is None else cleaning["fill"]
+    return old | {
+        "format_version": 4,
+        "preprocessor": _with_schema(old.get("preprocessor"), old["layout"]),
+        "cleaning": cleaning | {"fill": fill, "gaps": np.zeros(0, int)},
+        "options": old["options"] | {"impute": True},
+    }
+
+
+def _with_schema(old: Any, layout: State) -> State:
+    require(conforms(old, _PREPROCESSOR_OF_FORMAT_3))
+    kinds = {name: each["kind"] for name, each in old["encoders"].items()}
+    fields = [
+        Field(name, "feature", kinds.get(name, "number"), "", old["spellings"].get(name, ""))
+        for name in old["features"]
+    ]
+    inner = old["covariates"] and _with_schema(old["covariates"], {})
+    covariates = (
+        [each._replace(role="covariate") for each in Schema.from_state(inner["schema"]).features] if inner else []
+    )
+    roles = _roles_in(layout)
+    if old["cutoffs"] and not layout.get("cutoff_column"):
+        roles.append(Field("cutoff", "cutoff"))
+    is_headerless = layout.get("header") is False and tuple(old["features"]) == numbered_features(len(fields))
+    if is_headerless and not layout.get("bag_column"):
+        roles.append(Field("1", "bag"))
+    if is_headerless and not layout.get("label_column"):
+        roles.append(Field(str(len(fields) + len(roles) + 1), "label"))
+    for each in sorted(roles, key=lambda each: (len(each.name), each.name)):
+        fields.insert(int(each.name[:9]) - 1 if each.name.isdecimal() else len(fields), each)
+    table = (*covariates, *(each for each in roles if each.role not in ("unused", "x", "y", "instance")))
+    kept = {key: old[key] for key in ("encoders", "means")}
+    return kept | {"schema": Schema(tuple(fields), table).state(), "gaps": [], "covariates": inner}
+
+
+def _roles_in(layout: State) -> list[Field]:
+    """Each is named as its flag was typed, which may be a position or a pattern."""
+    flags = {role: f"{role}_column" for role in ("bag", "label", "instance", "group", "time", "event", "cutoff")}
+    fields = []
+    for role, key in (flags | {"unused": "ignore_column", "x": "coordinates"}).items():
+        value = layout.get(key) or []
+        names = [str(each) for each in (value if isinstance(value, list) else [value])]
+        if role in ("label", "unused", "x"):
+            names = [item.strip() for name in names for item in name.split(",")]
+        roles = ["x", "y"] if role == "x" else [role] * len(names)
+        fields += [
+            Field(name, each, why="--" + key.replace("_", "-")) for name, each in zip(names, roles, strict=False)
+        ]
+    return fields
+
+
+MIGRATIONS: dict[int, Callable[[State], State]] = {1: _from_format_1, 2: _from_format_2, 3: _from_format_3}

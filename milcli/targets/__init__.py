@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 
 from milcli.options import choice
+from milcli.targets.categorical import balanced
 from milcli.targets.classes import Classes, ManyClasses, TwoClasses
 from milcli.targets.multi_label import MultiLabel
 from milcli.targets.regression import Regression
 from milcli.targets.survival import Survival
-from milcli.targets.target import Target, balanced
+from milcli.targets.target import Target
 
 TASKS: dict[str, type[Target]] = {kind.task: kind for kind in (Classes, Regression, MultiLabel, Survival)}
 
@@ -17,15 +18,4 @@ class Task:
     task: str = choice(Classes.task, "What to predict: a class, a number, labels, or an event's risk.", *TASKS)
 
 
-__all__ = [
-    "TASKS",
-    "Classes",
-    "ManyClasses",
-    "MultiLabel",
-    "Regression",
-    "Survival",
-    "Target",
-    "Task",
-    "TwoClasses",
-    "balanced",
-]
+__all__ = ["TASKS", "Classes", "ManyClasses", "MultiLabel", "Target", "Task", "TwoClasses", "balanced"]

@@ -1,29 +1,34 @@
 """Each bag has one class."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, ClassVar
 
 import numpy as np
 
 from milcli.data.arrays import Array
 from milcli.data.dataset import Grouped
-from milcli.data.labels import finder, positive_of, sorted_labels
+from milcli.data.labels import finder, positive_of, sorted_labels, spelled
 from milcli.errors import InputError, listed, quoted
 from milcli.options import number
-from milcli.targets.calibration import Calibration, fit_sigmoids, fit_softmax, log_softmax, sigmoid
-from milcli.targets.metrics import Metrics, auc_beats_chance, mean_metrics, two_class_metrics
-from milcli.targets.target import Target, balanced
+from milcli.targets.calibration import Calibration, fit_softmax, log_softmax, sigmoid
+from milcli.targets.categorical import Categorical, balanced
+from milcli.targets.metrics import Metrics, mean_metrics, two_class_metrics
+from milcli.targets.target import Loss, Target
 
 FEWEST_BAGS_A_GRADE = 10  # on average, for many different numbers to be classes and not measurements
 
 
 @dataclass(frozen=True)
-class Classes(Target):
+class Classes(Categorical):
     """`y` is the number of each bag's class."""
 
     task: ClassVar[str] = "classification"
-    headline: ClassVar[str] = "auc"
-    exclusive: ClassVar[bool] = True
+    outcomes: ClassVar[Mapping[str, str]] = {"label": "class"}
+    offers: ClassVar[frozenset[str]] = frozenset(
+        {"probabilities", "class_weight", "threshold", "positive_label", "label_noise", "multiclass"}
+    )
 
     @classmethod
     def restored(cls, names: tuple[str, ...], horizons: tuple[float, ...]) -> Target:
@@ -33,8 +38,7 @@ class Classes(Target):
 
     @classmethod
     def of(cls, bags: Grouped, positive_label: str | None) -> Target:
-        assert bags.labels is not None
-        labels = sorted_labels(bags.labels.tolist())
+        labels = sorted_labels(_labels(bags))
         if len(labels) < 2:
             raise InputError(
                 f"{bags.source}: only one class: every bag has the label "
@@ -50,17 +54,17 @@ class Classes(Target):
 
     def encode(self, bags: Grouped) -> Array:
         """Labels match in any spelling."""
-        assert bags.labels is not None
-        find = finder(self.names)
-        found = {label: find(label) for label in set(bags.labels)}
-        y = np.array([found[label] for label in bags.labels])
+        y = self._numbers(bags)
         if y.min() < 0:
             bag = y.argmin()
             raise InputError(
-                f"{bags.source}: bag {bags.ids[bag]!r} has the label {bags.labels[bag]!r}, and the model knows only "
+                f"{bags.source}: bag {bags.ids[bag]!r} has the label {_labels(bags)[bag]!r}, and the model knows only "
                 f"{listed(self.names, 20)}. Correct the label, or train a model that knows it."
             )
         return y
+
+    def _numbers(self, bags: Grouped) -> Array:
+        return np.fromiter(map(cache(finder(self.names)), _labels(bags)), int)
 
     def truth(self, y: Array) -> Array:
         return self.strata(y)[:, -self.outputs :]
@@ -94,15 +98,10 @@ class Classes(Target):
 
     def score(self, scores: Array, bags: Grouped, weights: Array) -> float:
         """A label that the model does not know counts as a mistake."""
-        assert bags.labels is not None
-        return float(np.average(self.decide(scores) == [*map(finder(self.names), bags.labels)], weights=weights))
+        return float(np.average(self.decide(scores) == self._numbers(bags), weights=weights))
 
     def details(self, scores: Array, logits: Array | None, forecasts: dict[str, Array], y: Array) -> dict[str, Any]:
         return {"classes": list(self.names), "confusion_matrix": self._confusion(self.decide(scores), y).tolist()}
-
-    def beats_chance(self, metrics: Metrics, y: Array) -> bool:
-        positives = self.truth(y).sum(axis=0)
-        return auc_beats_chance(metrics["auc"], positives, len(y) - positives)
 
     def _ranking(self, logits: Array) -> Array:
         return logits
@@ -117,8 +116,6 @@ class Classes(Target):
 class TwoClasses(Classes):
     """The second class is the positive one, and the only one with an output."""
 
-    takes_threshold: ClassVar[bool] = True
-
     @property
     def output_names(self) -> tuple[str, ...]:
         return self.names[1:]
@@ -127,17 +124,14 @@ class TwoClasses(Classes):
     def positive_label(self) -> str:
         return self.names[1]
 
-    def calibrate(self, scores: Array, y: Array, weights: Array, balance: bool) -> Calibration:
-        return fit_sigmoids(scores, self.truth(y), (balanced(y, weights) if balance else weights)[:, None])
-
-    def expected(self, logits: Array) -> Array:
-        return sigmoid(logits)
-
     def probabilities(self, logits: Array) -> Array:
         return sigmoid(np.hstack([-logits, logits]))
 
-    def losses(self, logits: Array, y: Array) -> Array:
-        return np.logaddexp(0, np.where(y == 1, -logits[:, 0], logits[:, 0]))
+    def _shown(self, scores: Array) -> int:
+        return 1
+
+    def ends(self, output: int = 0) -> tuple[str, str]:
+        return self.names[1], self.names[0]
 
     def decide(self, scores: Array) -> Array:
         return (scores[:, 0] > 0).astype(int)
@@ -147,14 +141,17 @@ class TwoClasses(Classes):
 class ManyClasses(Classes):
     """Each class has an output, and the highest wins."""
 
+    offers: ClassVar[frozenset[str]] = Classes.offers - {"threshold"}
+
     def calibrate(self, scores: Array, y: Array, weights: Array, balance: bool) -> Calibration:
         return fit_softmax(scores, y, balanced(y, weights) if balance else weights)
 
     def expected(self, logits: Array) -> Array:
         return np.exp(log_softmax(logits))
 
-    def losses(self, logits: Array, y: Array) -> Array:
-        return -log_softmax(logits)[np.arange(len(y)), y]
+    def loss(self, logits: Array, y: Array, weights: Array) -> Loss:
+        logs = log_softmax(logits)
+        return Loss(-weights * logs[np.arange(len(y)), y], weights[:, None] * (np.exp(logs) - self.truth(y)))
 
     def decide(self, scores: Array) -> Array:
         return scores.argmax(axis=1)
@@ -165,6 +162,13 @@ class ManyClasses(Classes):
 
     def _ranking(self, logits: Array) -> Array:
         return log_softmax(logits)
+
+    def _certainty(self, scores: Array) -> Array:
+        return np.diff(np.sort(scores, axis=1)[:, -2:])[:, 0]
+
+
+def _labels(bags: Grouped) -> list[str]:
+    return list(map(spelled, bags.bag_table["label"]))
 
 
 def _check_that_they_are_classes(labels: list[str], bags: Grouped) -> None:

@@ -1,66 +1,50 @@
-"""Times and events, as people write them."""
+"""Events, as people write them."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 
 from milcli.data.arrays import Array
-from milcli.data.dataset import Grouped
-from milcli.data.labels import evident_sign
+from milcli.data.labels import finder, label_key, sorted_labels, tick_of
 from milcli.errors import InputError, listed, quoted
-from milcli.options import number
 
-_HAPPENED = re.compile(r"dead|deceased|died|death|expired|event|fail|recur|progress|relapse|churn|cancel|default")
-_NOT_YET = re.compile(r"alive|living|censor|free|^no[\W_]|^not[\W_]|^non|^active|^retained|^lost to follow")
-_EVENT_NAME = re.compile(r"censor|event|vital|death|dead|deceased|(os|dss|dfs|pfs|rfs|surv\w*)[\W_]?status", re.I)
-_TIME_NAME = re.compile(r"time|surviv|months|days|years|duration|tenure|follow", re.I)
+_EVENT = (
+    "(?:dead|deceased|died|death|expired|event|fail(?:ed|ure)|recurr(?:ed|ence)|progress(?:ed|ion)|relapsed?"
+    "|churn(?:ed)?|cancell?ed|default(?:ed)?)"
+)
+_HAPPENED = re.compile(f"{_EVENT}+")
+_NOT_YET = re.compile(
+    f"alive|living|censored|active|retained|losttofollowup|(?:no|not|non|without){_EVENT}|(?:{_EVENT}|disease)free"
+)
+# The names of columns in which 1 means that there was no event, and of others in which it may.
+_INVERTED = re.compile(r"(?!(not|non|un)[\W_])(.*[\W_])?(censored|censorship|cnsr|alive|living)")
+_DOUBTFUL = re.compile(r"cens|cnsr|alive|living|survived|survivor|free|retained|active|^(no|not|non)[\W_]")
 
 
-def times_of(bags: Grouped, name: str) -> Array:
-    cells = bags.table[name]
-    times = np.array([number(cell) for cell in cells.astype(str)])
-    valid = (times >= 0) & np.isfinite(times)
-    if not valid.all():
-        bag = valid.argmin()
+def events_of(cells: Sequence[str], name: str, source: str, happened: Sequence[str] = ()) -> Array:
+    """1 for each cell that means an event, 0 for each that does not, and NaN for a blank.
+
+    `happened` are the values of --event-value. Without them, words must say it themselves.
+    """
+    distinct, find = sorted_labels(set(cells) - {""}), finder(happened)
+    meanings = {cell: find(cell) >= 0 if happened else _meaning(cell, name.casefold()) for cell in distinct}
+    if None in meanings.values():
+        likely = [cell for cell in distinct if re.search(_EVENT, cell.casefold()) and meanings[cell] is not False]
+        tick = next((cell for cell in distinct if tick_of(cell)), distinct[-1])
         raise InputError(
-            f"{bags.source}: bag {quoted(bags.ids[bag])} has {_shown(cells[bag])} as its {quoted(name)}, which must be "
-            "a length of time, 0 or more. Correct it, or leave the bag out."
+            f"{source}: which of {listed(distinct)} in {quoted(name)} means that the event happened? Name it with "
+            "--event-value, which can be repeated.",
+            [word for cell in likely or [tick] for word in ("--event-value", cell)],
         )
-    return times
+    return np.array([meanings.get(cell) for cell in cells], float)
 
 
-def events_of(bags: Grouped, name: str) -> Array:
-    """1 for each bag that had the event, and 0 for each that was censored."""
-    cells = [_shown(cell).strip("'") for cell in bags.table[name]]
-    meanings = {cell: _happened(cell, name) for cell in set(cells)}
-    if unclear := sorted(cell for cell, meaning in meanings.items() if meaning is None):
-        bag = bags.ids[cells.index(unclear[0])]
-        raise InputError(
-            f"{bags.source}: does {listed(unclear)} in {quoted(name)}, as for bag {quoted(bag)}, mean that the event "
-            "happened? Name the column event, and write 1 where it did and 0 where it has not yet."
-        )
-    return np.array([meanings[cell] for cell in cells], float)
-
-
-def _happened(cell: str, name: str) -> bool | None:
-    """Words say it themselves. Yes and no answer the column's name, and None is a cell that is unclear."""
-    words = cell.casefold().partition(":")[2] or cell.casefold()  # as in 1:DECEASED
-    if _NOT_YET.search(words) or _HAPPENED.search(words):
-        return not _NOT_YET.search(words)
-    sign, column = None if number(cell) < 0 else evident_sign(cell), name.casefold()
-    if sign is None or re.fullmatch(r"cens(or(ing)?)?", column):  # some write 1 there for an event, and some 0
-        return None
-    return sign != bool(re.search(r"censor(ed|ship)|alive|living", column))
-
-
-def _shown(cell: object) -> str:
-    if isinstance(cell, float):
-        return "a blank" if np.isnan(cell) else f"{cell:g}"
-    return quoted(str(cell)) if cell else "a blank"
-
-
-def event_column_beside_a_time(bags: Grouped) -> str | None:
-    """Its name, if the labels are named like a time and some of them are censored."""
-    if not _TIME_NAME.search(bags.roles.get("label", "")):
-        return None
-    return next((name for name, cells in bags.table.items() if _EVENT_NAME.search(name) and len(set(cells)) > 1), None)
+def _meaning(cell: str, name: str) -> bool | None:
+    words = re.sub(r"^\d+:|[\W_]", "", cell.casefold())  # as in 1:DECEASED
+    if _HAPPENED.fullmatch(words) or _NOT_YET.fullmatch(words):
+        return _HAPPENED.fullmatch(words) is not None
+    tick = None if label_key(cell) == -1 else tick_of(cell)
+    if tick is not None and _INVERTED.fullmatch(name):
+        return not tick
+    return None if _DOUBTFUL.search(name) else tick

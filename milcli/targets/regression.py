@@ -1,5 +1,6 @@
 """Each bag has a number."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -7,13 +8,12 @@ import numpy as np
 
 from milcli.data.arrays import Array
 from milcli.data.dataset import Grouped
-from milcli.data.labels import LabelKind
+from milcli.data.labels import spelled
 from milcli.errors import InputError, quoted
 from milcli.options import number
 from milcli.targets.calibration import Calibration, fit_line
-from milcli.targets.follow_up import event_column_beside_a_time
 from milcli.targets.metrics import CHANCE, Metrics, ranks, spearman
-from milcli.targets.target import Target
+from milcli.targets.target import Loss, Target
 
 COVERAGE = 0.9  # of a prediction interval
 STRATA = 5
@@ -24,18 +24,13 @@ LARGEST = 1e100  # sums of squares must stay finite
 class Regression(Target):
     """`y` is the number, and the one output predicts it."""
 
-    label_kind: ClassVar[LabelKind] = "number"
     task: ClassVar[str] = "regression"
     headline: ClassVar[str] = "r2"
-    numeric: ClassVar[bool] = True
+    outcomes: ClassVar[Mapping[str, str]] = {"label": "number"}
+    offers: ClassVar[frozenset[str]] = frozenset({"interval"})
 
     @classmethod
     def of(cls, bags: Grouped, positive_label: str | None) -> Target:
-        if event := event_column_beside_a_time(bags):
-            raise InputError(
-                f"{bags.source}: the label looks like a time to an event, which by {quoted(event)} some bags have not "
-                "had yet. A regression would get those wrong. Use --task survival, --time-column and --event-column."
-            )
         target = cls(())
         if np.ptp(target.encode(bags)) == 0:
             raise InputError(f"{bags.source}: every bag has the same label. Name the right column with --label-column.")
@@ -46,16 +41,7 @@ class Regression(Target):
         return ("value",)
 
     def encode(self, bags: Grouped) -> Array:
-        assert bags.labels is not None
-        y = np.array([number(label) for label in bags.labels])
-        valid = np.abs(y) <= LARGEST  # False for NaN too
-        if not valid.all():
-            bag = valid.argmin()
-            raise InputError(
-                f"{bags.place(bags.offsets[bag])}: the label is {bags.labels[bag]!r}, and --task regression needs a "
-                "finite number. Correct it."
-            )
-        return y
+        return numbers_in(bags, "label", "a finite number")
 
     def truth(self, y: Array) -> Array:
         return y[:, None]
@@ -66,12 +52,11 @@ class Regression(Target):
     def calibrate(self, scores: Array, y: Array, weights: Array, balance: bool) -> Calibration:
         return fit_line(scores, y, weights)
 
-    def losses(self, logits: Array, y: Array) -> Array:
+    def loss(self, logits: Array, y: Array, weights: Array) -> Loss:
         """The error is taken to be normal, with the variance of the labels."""
-        return (logits[:, 0] - y) ** 2 / (2 * (y.var() or 1))
-
-    def gradient(self, logits: Array, y: Array) -> Array:
-        return super().gradient(logits, y) / (y.var() or 1)
+        variance = np.average((y - np.average(y, weights=weights)) ** 2, weights=weights) or 1
+        residuals = logits[:, 0] - y
+        return Loss(weights * residuals**2 / (2 * variance), (weights * residuals / variance)[:, None])
 
     def fit_forecast(self, logits: Array, y: Array) -> Array:
         """Half the width of a prediction interval: the conformal quantile of the residuals."""
@@ -104,3 +89,16 @@ class Regression(Target):
 
     def beats_chance(self, metrics: Metrics, y: Array) -> bool:
         return bool((metrics["spearman"] or 0) > CHANCE / np.sqrt(len(y)))
+
+
+def numbers_in(bags: Grouped, role: str, needed: str, least: float = -LARGEST) -> Array:
+    """A column of the table of bags, which holds text where it was read for another task."""
+    cells = bags.bag_table[role]
+    numbers = cells if cells.dtype.kind == "f" else np.array([number(cell) for cell in cells])
+    if not (valid := (numbers >= least) & (numbers <= LARGEST)).all():
+        bag = valid.argmin()
+        raise InputError(
+            f"{bags.place(bags.offsets[bag])}: the {role} is {quoted(spelled(cells[bag]))}, and this task needs "
+            f"{needed}. Correct it."
+        )
+    return numbers

@@ -1,18 +1,19 @@
 """Each bag has a time, at which it either had the event or was last seen without it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 
-from milcli.data.arrays import Array
+from milcli.data.arrays import Array, texts
 from milcli.data.dataset import Grouped
-from milcli.data.labels import LabelKind
 from milcli.errors import InputError
 from milcli.targets.calibration import Calibration, standardised
-from milcli.targets.follow_up import events_of, times_of
+from milcli.targets.follow_up import events_of
 from milcli.targets.metrics import CHANCE, Metrics, ranks
-from milcli.targets.target import Target
+from milcli.targets.regression import numbers_in
+from milcli.targets.target import Loss, Parsed, Target, texts_of
 
 RISK_GROUPS = ("low", "middle", "high")
 MOST_STEPS = 200  # of a curve that is reported
@@ -24,8 +25,8 @@ class Survival(Target):
 
     task: ClassVar[str] = "survival"
     headline: ClassVar[str] = "c_index"
-    numeric: ClassVar[bool] = True
-    label_kind: ClassVar[LabelKind] = "follow-up"
+    outcomes: ClassVar[Mapping[str, str]] = {"time": "number", "event": "event"}
+    offers: ClassVar[frozenset[str]] = frozenset({"survival"})
 
     @classmethod
     def of(cls, bags: Grouped, positive_label: str | None) -> Target:
@@ -42,13 +43,33 @@ class Survival(Target):
 
     def encode(self, bags: Grouped) -> Array:
         for role in ("time", "event"):
-            if role not in bags.roles:
+            if role not in bags.bag_table:
                 raise InputError(f"{bags.source}: --task survival needs a {role} column. Name it with --{role}-column.")
-        return np.column_stack([times_of(bags, bags.roles["time"]), events_of(bags, bags.roles["event"])])
+        events = bags.bag_table["event"]
+        if events.dtype.kind != "f":  # it was not clear when it was read
+            events = events_of(events.tolist(), bags.schema.name_of("event"), bags.source)
+        return np.column_stack([numbers_in(bags, "time", "a length of time, 0 or more", least=0), events])
+
+    @classmethod
+    def parse(cls, y: Any, count: int, names: tuple[str, ...] = ()) -> Parsed:
+        """Pairs of a time and an event, a frame of those two, or scikit-survival's records of an event and a time."""
+        if fields := getattr(getattr(y, "dtype", None), "names", None):
+            y = np.column_stack([y[name] for name in sorted(fields, key=lambda name: y.dtype[name].kind == "b")])
+        elif {"time", "event"} <= set(getattr(y, "columns", ())):
+            y = y[["time", "event"]]
+        pairs = np.asarray(y, object)
+        if pairs.shape != (count, 2):
+            raise InputError(f"For survival, y needs a time and an event for each of the {count} bags.")
+        times, events = (texts_of(column, count, "y") for column in pairs.T)
+        name = str(getattr(y, "columns", ("time", "event"))[1])
+        return Parsed({"time": times, "event": events_of(events.tolist(), name, "y")})
+
+    def describe(self, bags: Grouped) -> Array:
+        return texts(f"{'event' if event else 'censored'} at {time:g}" for time, event in self.encode(bags))
 
     def truth(self, y: Array) -> Array:
         """The martingale residuals of a model that knows nothing: the events, less those that were to be expected."""
-        return -self.gradient(np.zeros((len(y), 1)), y)
+        return -self.loss(np.zeros((len(y), 1)), y, np.ones(len(y))).gradient
 
     def strata(self, y: Array) -> Array:
         """Early events, late events and the censored."""
@@ -63,13 +84,12 @@ class Survival(Target):
     def unlearnable(self, y: Array) -> str | None:
         return None if len(y) > 1 and y[:, 1].any() else "bags with an event"
 
-    def losses(self, logits: Array, y: Array) -> Array:
-        """These sum to Cox's negative log partial likelihood, with Breslow's rule for ties."""
-        log_at_risk, log_hazard = _breslow(logits[:, 0], y)
-        return y[:, 1] * (log_at_risk - logits[:, 0] - 1) + np.exp(log_hazard + logits[:, 0])
-
-    def gradient(self, logits: Array, y: Array) -> Array:
-        return np.exp(_breslow(logits[:, 0], y)[1][:, None] + logits) - y[:, 1:]
+    def loss(self, logits: Array, y: Array, weights: Array) -> Loss:
+        """Cox's negative log partial likelihood, with Breslow's rule for ties."""
+        risks, events = logits[:, 0], y[:, 1]
+        log_at_risk, log_hazard = _breslow(risks, y, weights)
+        expected = np.exp(log_hazard + risks)
+        return Loss(weights * (events * (log_at_risk - risks - 1) + expected), (weights * (expected - events))[:, None])
 
     def calibrate(self, scores: Array, y: Array, weights: Array, balance: bool) -> Calibration:
         """Cox's regression on the score alone. The mean training bag has a risk of 0."""
@@ -79,14 +99,14 @@ class Survival(Target):
         events = y[:, 1].sum()
 
         def loss(slope: float) -> float:
-            return float(weights @ self.losses(slope * standard, y))
+            return float(self.loss(slope * standard, y, weights).each.sum())
 
         found = optimize.minimize_scalar(loss, bounds=(1 / np.sqrt(events + 1), 10), options={"xatol": 1e-9})
         return Calibration(found.x / unit, -found.x * centre / unit)
 
     def fit_forecast(self, logits: Array, y: Array) -> Array:
         """The cumulative hazard at each horizon of a bag whose risk is 0."""
-        hazard = np.exp(_breslow(logits[:, 0], y)[1])
+        hazard = np.exp(_breslow(logits[:, 0], y, np.ones(len(y)))[1])
         return np.array([hazard[y[:, 0] <= horizon].max(initial=0) for horizon in self.horizons])
 
     def forecasts(self, logits: Array, fitted: Array) -> dict[str, Array]:
@@ -110,12 +130,14 @@ class Survival(Target):
         return bool((metrics["c_index"] or 0) - 0.5 > CHANCE / np.sqrt(9 * max(y[:, 1].sum(), 1)))
 
 
-def _breslow(risks: Array, y: Array) -> tuple[Array, Array]:
+def _breslow(risks: Array, y: Array, weights: Array) -> tuple[Array, Array]:
     """At each bag's time, the logs of the summed hazard ratios of those at risk, and of the cumulative hazard."""
     order = np.argsort(y[:, 0], kind="stable")
-    times = y[order, 0]
-    log_at_risk = np.logaddexp.accumulate(risks[order][::-1])[::-1][np.searchsorted(times, y[:, 0], "left")]
-    steps = np.where(y[:, 1] == 1, -log_at_risk, -np.inf)[order]
+    times, log_weights = y[order, 0], np.log(np.maximum(weights, 1e-300))
+    log_at_risk = np.logaddexp.accumulate((risks + log_weights)[order][::-1])[::-1][
+        np.searchsorted(times, y[:, 0], "left")
+    ]
+    steps = np.where(y[:, 1] == 1, log_weights - log_at_risk, -np.inf)[order]
     return log_at_risk, np.logaddexp.accumulate(steps)[np.searchsorted(times, y[:, 0], "right") - 1]
 
 

@@ -1,44 +1,60 @@
 """What every kind of target can do."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from milcli.data.arrays import Array
+from milcli.data.arrays import Array, texts
 from milcli.data.dataset import Grouped
-from milcli.data.labels import LabelKind
+from milcli.data.labels import are_blank, spelled, usual_spellings
+from milcli.errors import InputError
 from milcli.targets.calibration import Calibration
 from milcli.targets.metrics import Metrics
+
+Columns = dict[str, Array]
+
+
+class Loss(NamedTuple):
+    each: Array  # (bags,): the bags' weighted parts of the negative log-likelihood
+    gradient: Array  # (bags, outputs): of their sum
+
+
+class Parsed(NamedTuple):
+    """Python's `y`."""
+
+    columns: Columns  # for the table of bags
+    dtype: str = "str"  # what predictions are turned back into
+    target: "Target | None" = None  # where `y` names the labels, whether or not any bag has them
 
 
 @dataclass(frozen=True)
 class Target(ABC):
-    """All that depends on the task.
+    """All that depends on the task. This base class predicts a number, and `Categorical` extends it to names.
 
-    `y` is what `encode` gives, with one row a bag. `scores` are (bags, outputs), and `logits` are calibrated scores.
+    `y` is what `encode` gives, with one row per bag. `scores` are (bags, outputs), and `logits` are calibrated scores.
     """
 
-    label_kind: ClassVar[LabelKind] = "class"  # how reading takes its labels
     task: ClassVar[str]
     headline: ClassVar[str]  # the metric by which models are judged and compared
-    numeric: ClassVar[bool] = False  # whether `truth` holds numbers, and not True and False
-    exclusive: ClassVar[bool] = False  # whether each bag has just one of `names`
-    takes_threshold: ClassVar[bool] = False  # whether each output is a decision of its own
+    outcomes: ClassVar[Mapping[str, str]]  # the columns that it reads: the kind of each, by its role
+    offers: ClassVar[frozenset[str]] = frozenset()  # the options and outputs that only some tasks have
+    neutral: ClassVar[float] = 0.0  # the value of `truth` that a score of 0 stands for
 
     names: tuple[str, ...]  # of the classes or the labels
     horizons: tuple[float, ...] = ()  # the times at which survival is predicted
 
     @classmethod
-    def restored(cls, names: tuple[str, ...], horizons: tuple[float, ...]) -> "Target":
-        """The target of a saved model, or a ValueError if there can be no such target."""
-        return cls(names, horizons)
-
-    @classmethod
     @abstractmethod
     def of(cls, bags: Grouped, positive_label: str | None) -> "Target":
         """The target that these bags' labels make, or an InputError."""
+
+    @classmethod
+    def restored(cls, names: tuple[str, ...], horizons: tuple[float, ...]) -> "Target":
+        """The target of a saved model, or a ValueError if there can be no such target."""
+        return cls(names, horizons)
 
     @property
     def output_names(self) -> tuple[str, ...]:
@@ -55,9 +71,24 @@ class Target(ABC):
 
     # Labels
 
+    @classmethod
+    def parse(cls, y: Any, count: int, names: tuple[str, ...] = ()) -> Parsed:
+        """`y` as Python's users give it, for `count` bags. `names` are those of a model that is to be tested."""
+        words = texts_of(y, count, "y")
+        if any(item is None or item != item for item in np.asarray(y).tolist()):
+            raise InputError("y has missing values. Leave those bags out.")
+        dtype = {"b": "bool", "i": "int", "u": "int", "f": "float"}.get(
+            np.array(np.asarray(y).tolist()).dtype.kind, "str"
+        )
+        return Parsed({"label": texts(map(usual_spellings(dict.fromkeys(words)).__getitem__, words))}, dtype)
+
     @abstractmethod
     def encode(self, bags: Grouped) -> Array:
         """The bags' labels as `y`."""
+
+    def describe(self, bags: Grouped) -> Array:
+        """The bags' labels as text."""
+        return texts(map(spelled, bags.bag_table["label"]))
 
     @abstractmethod
     def truth(self, y: Array) -> Array:
@@ -71,9 +102,12 @@ class Target(ABC):
     def strata(self, y: Array) -> Array:
         """True where a bag is in a stratum, (bags, strata). Folds get equal shares of each."""
 
+    def members(self, y: Array) -> dict[str, Array]:
+        """For each of `names`, True for the bags that have it. `y` may also be what `decide` gives."""
+        return dict(zip(self.names, self.strata(y).T, strict=False)) if self.names else {}
+
     def counts(self, y: Array) -> dict[str, int]:
-        """How many bags have each of `names`."""
-        return dict(zip(self.names, self.strata(y).sum(axis=0).tolist(), strict=False))
+        return {name: int(members.sum()) for name, members in self.members(y).items()}
 
     def unlearnable(self, y: Array) -> str | None:
         """What a model needs, and bags with these labels lack."""
@@ -82,31 +116,16 @@ class Target(ABC):
     # Learning
 
     @abstractmethod
-    def losses(self, logits: Array, y: Array) -> Array:
-        """Each bag's part of the negative log-likelihood of this batch of bags, (bags,)."""
-
-    def gradient(self, logits: Array, y: Array) -> Array:
-        """The gradient of the sum of `losses`, (bags, outputs)."""
-        return (self.expected(logits) - self.truth(y)) * self.known(y)
+    def loss(self, logits: Array, y: Array, weights: Array) -> Loss:
+        """A bag with a weight of 2 counts as two such bags."""
 
     def errors(self, scores: Array, y: Array) -> Array:
-        """Each bag's loss where the scores are not calibrated, (bags,)."""
-        if self.numeric:
-            return self.losses(scores, y)
-        wrong: Array = (self.truth(self.decide(scores)) != self.truth(y)) & self.known(y)
-        return wrong.mean(axis=1)
+        """Each bag's loss where the scores are not calibrated, (bags,). It is 0 for a bag that is right."""
+        return self.loss(scores, y, np.ones(len(y))).each
 
     def class_weights(self, y: Array, weights: Array) -> Array:
         """These weights, (bags,), changed so that rare classes count as much as common ones."""
         return weights
-
-    def prior_shift(self, y: Array, before: Array, after: Array) -> Array:
-        """What to add to each output's logits when the bags' weights change so: (outputs,)."""
-        if self.numeric:
-            return np.zeros(self.outputs)
-        positive, negative = self.truth(y), ~self.truth(y) & self.known(y)
-        then, now = (np.log((each @ positive + 0.5) / (each @ negative + 0.5)) for each in (before, after))
-        return now - then
 
     @abstractmethod
     def calibrate(self, scores: Array, y: Array, weights: Array, balance: bool) -> Calibration:
@@ -124,10 +143,10 @@ class Target(ABC):
 
     def probabilities(self, logits: Array) -> Array | None:
         """One column for each of `names`, if there are any."""
-        return None if self.numeric else self.expected(logits)
+        return None
 
-    def forecasts(self, logits: Array, fitted: Array) -> dict[str, Array]:
-        """The further columns of a prediction, each (bags,)."""
+    def forecasts(self, logits: Array, fitted: Array) -> Columns:
+        """What a calibrated model adds to a prediction, each (bags,)."""
         return {}
 
     def decide(self, scores: Array) -> Array:
@@ -136,19 +155,23 @@ class Target(ABC):
 
     def decode(self, predictions: Array) -> list[Any]:
         """The predictions as users read them: text, or numbers."""
-        return list(predictions.tolist())
+        return predictions.tolist()
 
-    # Judging
+    def columns(self, scores: Array, logits: Array | None, keys: Callable[[int], Array], every_name: bool) -> Columns:
+        """The `probability` of `mil predict`, and any columns at its end. `keys` gives an output's key instances."""
+        return {"probability": np.full(len(scores), None)}
+
+    # Judging and explaining
 
     @abstractmethod
     def metrics(self, scores: Array, logits: Array | None, y: Array) -> Metrics:
         """The main metrics. `scores` decide, and `logits` rank if there are any."""
 
+    @abstractmethod
     def score(self, scores: Array, bags: Grouped, weights: Array) -> float:
         """The one number that scikit-learn expects of an estimator."""
-        return float(np.average(self.errors(scores, self.encode(bags)) == 0, weights=weights))
 
-    def details(self, scores: Array, logits: Array | None, forecasts: dict[str, Array], y: Array) -> dict[str, Any]:
+    def details(self, scores: Array, logits: Array | None, forecasts: Columns, y: Array) -> dict[str, Any]:
         """What an evaluation gives besides the main metrics."""
         return {}
 
@@ -156,9 +179,24 @@ class Target(ABC):
     def beats_chance(self, metrics: Metrics, y: Array) -> bool:
         """Whether scores that know nothing would reach these metrics less than once in twenty times."""
 
+    def ends(self, output: int = 0) -> tuple[str, str]:
+        """What a high score of this output means, and a low one."""
+        return f"a higher {self.output_names[output]}", f"a lower {self.output_names[output]}"
 
-def balanced(classes: Array, weights: Array) -> Array:
-    """The weights, scaled so that each class has the same total, and all together the same as before."""
-    totals = np.bincount(classes, weights)
-    each = weights.sum() / max(np.count_nonzero(totals), 1)
-    return weights * each / np.where(totals > 0, totals, 1)[classes]
+    def extremes(self, scores: Array) -> tuple[Array, str, str]:
+        """What makes a bag worth a look, (bags,), and the headings for those with most and with least of it."""
+        return scores[:, 0], f"Highest {self.output_names[0]}s", f"Lowest {self.output_names[0]}s"
+
+
+def texts_of(values: Any, count: int, name: str) -> Array:
+    """One text for each bag."""
+    items = np.asarray(values)
+    if items.shape != (count,):
+        raise InputError(f"{name} has the shape {items.shape}, and needs one value for each of the {count} bags.")
+    return texts(map(str, items.tolist()))
+
+
+def has_outcome(bags: Grouped, target: type[Target] | Target) -> Array:
+    """True for each bag whose label, or time and event, are known."""
+    columns = (bags.bag_table.get(role, np.full(len(bags), np.nan)) for role in target.outcomes)
+    return ~np.any([are_blank(column) for column in columns], axis=0)

@@ -95,8 +95,9 @@ def blend_shares(target: Target, logits: Array, y: Array, weights: Array) -> Arr
         logs, shift = parameters[:count], parameters[count:]
         shares = np.exp(logs)
         blended = np.tensordot(shares, centred, 1) + centre + unit * shift
-        errors = weights[:, None] * target.gradient(blended, y) / best
-        value = weights @ target.losses(blended, y) / best + CAUTION * shares @ (logs - log_prior - 1)
+        loss = target.loss(blended, y, weights)
+        errors = loss.gradient / best
+        value = loss.each.sum() / best + CAUTION * shares @ (logs - log_prior - 1)
         by_logs = shares * (np.tensordot(centred, errors, 2) + CAUTION * (logs - log_prior))
         return value, np.concatenate([by_logs, unit * errors.sum(axis=0)])
 
@@ -111,9 +112,9 @@ def blend_shares(target: Target, logits: Array, y: Array, weights: Array) -> Arr
 def _prior(target: Target, logits: Array, y: Array, weights: Array) -> tuple[Array, float]:
     """Its logarithm, and the best mean loss."""
     bags, constant = len(y), constant_loss(target, y, weights)
-    losses = np.array([weights @ target.losses(each, y) for each in logits]) / bags
+    losses = np.array([target.loss(each, y, weights).each.sum() for each in logits]) / bags
     # A numeric loss means something only beside that of a constant, whose squared error would count a half.
-    best = max(0.5 + losses.min() - constant, 1e-3) if target.numeric else max(losses.min(), 1e-12)
+    best = max(losses.min(), 1e-12) if target.truth(y).dtype == bool else max(0.5 + losses.min() - constant, 1e-3)
     gains = np.maximum(constant - losses, 0) + best / (2 * bags)  # which luck alone would give
     logs = np.log(np.minimum(gains / (WEAK * gains.max()), 1))
     logs -= PRIOR_SHARPNESS * np.sqrt(bags) * np.minimum((losses - losses.min()) / best, 10)
@@ -123,4 +124,4 @@ def _prior(target: Target, logits: Array, y: Array, weights: Array) -> tuple[Arr
 def constant_loss(target: Target, y: Array, weights: Array) -> float:
     """The mean loss of a model that gives every bag the same score."""
     nothing = np.zeros((len(y), target.outputs))
-    return float(weights @ target.losses(target.calibrate(nothing, y, weights, False)(nothing), y) / len(y))
+    return float(target.loss(target.calibrate(nothing, y, weights, False)(nothing), y, weights).each.mean())

@@ -40,7 +40,7 @@ class Decision:
         weights = problem.weights[held_out]
         calibration = target.calibrate(scores, y, weights, method.balances_classes)
         logits = calibration(scores)
-        if target.takes_threshold:
+        if "threshold" in target.offers:
             threshold = np.array([_cut(method, target, output, logits, y, weights) for output in range(target.outputs)])
         usual = UsualScores(logits.mean(axis=0), logits.std(axis=0), target.expected(logits).mean(axis=0))
         fair = calibration(unbiased)

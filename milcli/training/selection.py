@@ -119,7 +119,7 @@ class _Judge:
         for trial in trials:
             scores = trial.scores[self.held_out]
             logits = target.calibrate(scores, y, weights, False)(scores)
-            losses[trial.candidate.learner.name, trial.candidate.view] = weights @ target.losses(logits, y)
+            losses[trial.candidate.learner.name, trial.candidate.view] = target.loss(logits, y, weights).each.sum()
         constant = constant_loss(target, y, weights) * len(y)
         gains = [
             (constant if view == "covariates" else losses.get((name, "instances"), -np.inf)) - loss
@@ -155,9 +155,11 @@ class _Judge:
         key = trial, int(trial.scored.sum())
         if key not in self._losses:
             bags, logits, y = trial.scored, self._logits(trial), self._problem.y[trial.scored]
-            losses = self._target.errors(trial.scores[bags], y) if logits is None else self._target.losses(logits, y)
-            self._losses[key] = np.full(len(bags), np.nan)
-            self._losses[key][bags] = losses * self._importance(bags)
+            self._losses[key], weights = np.full(len(bags), np.nan), self._importance(bags)
+            if logits is None:
+                self._losses[key][bags] = self._target.errors(trial.scores[bags], y) * weights
+            else:
+                self._losses[key][bags] = self._target.loss(logits, y, weights).each
         return self._losses[key]
 
     def _importance(self, bags: Array) -> Array:

@@ -1,6 +1,6 @@
 """From the user's bags to the data that methods get: surveyed, sampled, cleaned and put in a standard order."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -75,19 +75,20 @@ def _take_in(preprocessor: Preprocessor, encoded: Bags, method: Method) -> Train
     anchors, anchored = anchors_of(sample)
     missing = missing_shares(sample.instances.matrix(), sample.shares)
     cleaning = Cleaning.learn(sample, (survey.low, survey.high), method.impute, robust=method.scale == "auto")
-    sample = sample.holding(cleaning.clean(given.source, sample.instances.matrix()))
+    sample = cleaning.view(sample)
+    sample = sample.holding(sample.instances.matrix())
     statistics = Statistics.of(sample.instances.matrix())
     if not statistics.deviation.any() and given.covariates is None:
         raise InputError(f"{given.source}: every feature is constant, so there is nothing to learn. Check the columns.")
 
     bag_order, row_order = _standard_order(sample, statistics)
     order = by_digest[bag_order]
-    sample = replace(sample.take(bag_order).holding(sample.instances.take(row_order)), labels=None)
+    sample = sample.take(bag_order).holding(sample.instances.take(row_order)).with_columns(label=None)
     if len(rows) == count:
         bags, shuffled_offsets = sample, sample.offsets
         shuffled = np.argsort(row_order)[segment_rows(offsets, bag_order)]
     else:
-        bags = replace(cleaning.view(given.take(order)), labels=None)
+        bags = cleaning.view(given.take(order)).with_columns(label=None)
         shuffled_offsets = offsets_of(survey.drawn_sizes[order])
         shuffled = survey.drawn[segment_rows(drawn_offsets, order)]
         shuffled += np.repeat(bags.offsets[:-1], survey.drawn_sizes[order])

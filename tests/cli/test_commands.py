@@ -3,7 +3,6 @@
 import gzip
 import json
 import random
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -47,7 +46,7 @@ def test_data_and_models_go_through_pipes(tmp_path, mil, sample_model):
 
 
 def test_output_formats(mil):
-    saved(replace(toy(), labels=np.array(["No", "Yes"] * 20, object)), "data.csv")
+    saved(toy().with_columns(label=np.array(["No", "Yes"] * 20, object)), "data.csv")
     mil("train", "data.csv", "-o", "model", "--no-calibrate")
     mil("predict", "data.csv", "-m", "model", "-o", "out.jsonl.gz")
     first = json.loads(gzip.decompress(Path("out.jsonl.gz").read_bytes()).splitlines()[0])

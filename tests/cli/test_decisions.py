@@ -137,7 +137,7 @@ def test_given_folds_are_kept_and_a_group_on_both_sides_is_not_counted(mil):
 
 def test_parquet_holds_what_csv_holds(mil):
     bags = toy(12)
-    saved(replace(bags, coordinates=bags.instances.matrix()[:, :2].round(1)), "data.csv")
+    saved(replace(bags, instance_table={"coordinates": bags.instances.matrix()[:, :2].round(1)}), "data.csv")
     mil("train", "data.csv", "-o", "model", QUICK)
     predict = ["predict", "data.csv", "-m", "model"]
     for line in (

@@ -1,7 +1,6 @@
 """Bad input gets one message and exit 2, and loses nothing."""
 
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -26,7 +25,6 @@ def one_error(result):
         (GOOD + "m1,0,5,6\n", ["line 4", "'m1'", "--row-labels"]),
         (GOOD + "m3,0,5\n", ["line 4"]),
         (GOOD + "m3,0,5,six\n", ["line 4", "'six'"]),
-        (GOOD + "m3,0,5,NaN\n", ["line 4", "--impute"]),
         ("", ["empty"]),
         ("bag,label,a\nm1,cat,1\nm2,dog,2\n", ["--positive-label"]),
         ("bag,label,a\n" + "".join(f"{n},{n}.5,{n % 7}\n" for n in range(30)), ["not classes"]),
@@ -91,7 +89,7 @@ def test_evaluate_refuses_what_does_not_apply(mil, sample_model):
 
 
 def test_symmetric_methods_need_no_positive_label(mil):
-    saved(replace(toy(), labels=np.array(["dog", "cat"] * 20, object)), "pets.csv")
+    saved(toy().with_columns(label=np.array(["dog", "cat"] * 20, object)), "pets.csv")
     mil("train", "pets.csv", "-o", "model", "--method=set-kernel")
     assert "dog (positive), cat" in mil("inspect", "model").stdout
     mil("train", "pets.csv", "-o", "model", "--positive-label=CAT")

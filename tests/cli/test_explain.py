@@ -73,7 +73,7 @@ def test_a_feature_has_a_direction_only_if_it_has_one(mil):
 
 
 def test_a_covariate_counts_as_a_feature(mil):
-    saved(replace(toy(60, gap=0), labels=None), "data.csv")
+    saved(toy(60, gap=0).with_columns(label=None), "data.csv")
     ages = np.random.default_rng(0).integers(20, 80, 60)
     Path("people.csv").write_text(
         "bag,label,age\n" + "".join(f"{n},{int(age < 50)},{age}\n" for n, age in enumerate(ages))
@@ -162,7 +162,9 @@ def slides(count):
     labels = np.arange(count) // 4 % 2
     values[labels == 1, 7, 0] += 8
     grid = 256.0 * np.column_stack([np.arange(20) % 5, np.arange(20) // 5])
-    return in_groups(replace(labelled(bags_of(list(values)), labels), coordinates=np.tile(grid, (count, 1))))
+    return in_groups(
+        replace(labelled(bags_of(list(values)), labels), instance_table={"coordinates": np.tile(grid, (count, 1))})
+    )
 
 
 def test_each_slide_gets_a_heatmap(mil):

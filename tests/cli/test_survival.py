@@ -47,7 +47,8 @@ def test_the_loss_and_its_gradient_lead_to_coxs_fit(cohort):
 
     def loss(weights):
         risks = x @ weights[:, None]
-        return target.losses(risks, y).sum(), x.T @ target.gradient(risks, y)[:, 0]
+        losses, gradient = target.loss(risks, y, np.ones(len(y)))
+        return losses.sum(), x.T @ gradient[:, 0]
 
     found = optimize.minimize(loss, np.zeros(3), jac=True, tol=1e-10).x
     assert found == pytest.approx(CoxPHSurvivalAnalysis(ties="breslow").fit(x, records).coef_, abs=1e-5)
@@ -138,10 +139,10 @@ def test_events_are_read_as_people_write_them(mil, name, no, yes):
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        ({"time": lambda people: people.time.mask(people.index == 3, -2)}, "'p3' has -2"),
+        ({"time": lambda people: people.time.mask(people.index == 3, -2)}, "the time is '-2'"),
         ({"event": 0}, "no bag has had the event"),
-        ({"event": lambda people: people.event + 1}, "does '2' in 'event'"),
-        ({"event": lambda people: people.event.map({0: "A", 1: "B"})}, "mean that the event happened?"),
+        ({"event": lambda people: people.event + 1}, "which of '1', '2' in 'event'"),
+        ({"event": lambda people: people.event.map({0: "A", 1: "B"})}, "means that the event happened?"),
     ],
 )
 def test_bad_follow_up_gets_one_clear_error(mil, change, words):

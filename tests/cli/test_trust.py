@@ -137,9 +137,10 @@ def test_predict_can_fill_a_blank(mil):
     mil("train", written(NOISE), "-o", "model", QUICK)
     new = NOISE.assign(a=NOISE.a[::-1].to_numpy())
     written(new.assign(b=new.b.mask(ROW == 3)), "blank.csv")
-    assert "--impute" in mil("predict", "blank.csv", "-m", "model", code=2).stderr
+    assert "--impute" in mil("predict", "blank.csv", "-m", "model", "--no-impute", code=2).stderr
     filled = mil("predict", written(new.assign(b=new.b.mask(ROW == 3, NOISE.b.mean()))), "-m", "model").stdout
-    assert mil("predict", "blank.csv", "-m", "model", "--impute").stdout == filled
+    result = mil("predict", "blank.csv", "-m", "model")
+    assert result.stdout == filled and "'b' had no gaps in training" in result.stderr
 
 
 @pytest.mark.parametrize(("label", "defined"), [(1, "sensitivity"), (0, "specificity")])

@@ -8,7 +8,6 @@ import signal
 import subprocess
 import sys
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -155,7 +154,7 @@ def test_a_closed_pipe_is_silent(command, sample_model):
 
 def test_a_bare_environment_with_an_ascii_locale(mil):
     env = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0", "FORCE_COLOR": "1"}
-    saved(replace(toy(20), labels=np.array(["süß", "苦", "é", "e"] * 5, object)), "data.csv")
+    saved(toy(20).with_columns(label=np.array(["süß", "苦", "é", "e"] * 5, object)), "data.csv")
     lines = "train data.csv -o model", "predict data.csv -m model", "inspect model", "evaluate data.csv -m model"
     results = [process(*line.split(), env=env) for line in lines]
     assert [each.returncode for each in results] == [0] * 4
@@ -207,4 +206,8 @@ def test_a_link_keeps_its_own_name_in_any_number_of_jobs(mil):
     np.save("empty", np.zeros((0, 4)))
     for more in ([], ["empty.npy", "--skip-empty"]):
         one, two = (mil("predict", "slide1.npy", "slide2.npy", *more, "-m", "model", "--jobs", jobs) for jobs in (1, 2))
-        assert one.output == two.output and [row["bag"] for row in rows_of(two.stdout)] == ["slide1", "slide2"]
+        assert one.output == two.output and [row["bag"] for row in rows_of(two.stdout)] == [
+            "slide1",
+            "slide2",
+            *["empty"][: len(more)],
+        ]

@@ -6,9 +6,9 @@ import numpy as np
 from PIL import Image
 
 from milcli.data.arrays import offsets_of
-from milcli.data.dataset import Column, Dataset
-from milcli.data.instances import InMemory
+from milcli.data.dataset import Column
 from milcli.preprocessing.preprocessor import Preprocessor
+from tests.helpers import dataset_from
 
 
 def column(cells, kind="text", name="x"):
@@ -20,8 +20,7 @@ def dataset(kind, *bags, **numbers):
     bags = [[bag] if isinstance(bag, str) else bag for bag in bags]
     cells = column([cell for bag in bags for cell in bag], kind)
     values = np.array(list(numbers.values()), float).reshape(len(numbers), len(cells)).T
-    ids = np.array([f"b{number}" for number in range(len(bags))], object)
-    return Dataset(InMemory(values), offsets_of(list(map(len, bags))), ids, ("x", *numbers), columns={"x": cells})
+    return dataset_from(values, offsets_of(list(map(len, bags))), {"x": cells}, ("x", *numbers))
 
 
 def fitted(data, **options):

@@ -104,10 +104,13 @@ def test_a_folder_of_documents_trains_and_an_empty_one_is_named(mil):
 
 def test_an_empty_document_in_a_table_is_named(mil, review_model):
     data = written("new.csv", "bag,text\na,The lift was broken.\nb,\nc,  \n")
-    error = mil("predict", data, "-m", review_model[0], code=2).stderr
-    assert "new.csv, line 3 (bag 'b'): the document is empty. Nor can 'c'" in error
-    result = mil("predict", data, "-m", review_model[0], "--skip-broken")
-    assert list(scores_of(result.stdout)) == ["a"] and "'b', 'c'" in result.stderr
+    result = mil("predict", data, "-m", review_model[0])
+    assert [bool(row["score"]) for row in rows_of(result.stdout)] == [
+        True,
+        False,
+        False,
+    ] and "'b', 'c'" in result.stderr
+    assert "new.csv, line 3 (bag 'b'): the document is empty. Nor can 'c'" in mil("inspect", data, code=2).stderr
 
 
 def test_a_very_long_document_with_line_breaks_is_one_cell(mil):
@@ -123,14 +126,14 @@ def test_rows_that_may_belong_together_are_not_taken_for_bags(mil, columns):
 
 def test_a_folder_of_numbers_is_not_taken_for_documents(mil):
     written("bags/a.txt", "0.25 1.5 3.75\n" * 5)
-    assert "table of numbers" in mil("inspect", "bags", code=2).stderr
+    assert json.loads(mil("inspect", "bags", "--json").stdout)["features"] == 3
 
 
 def test_a_flag_makes_short_strings_text_and_ids_stay_out(mil):
     hosts = [f"{'shop' if row % 6 < 3 else 'news'}{row}.example" for row in range(60)]
     table = {"bag": np.arange(60) // 3, "label": np.arange(60) // 3 % 2, "host": hosts, "size": np.arange(60) % 3}
     pd.DataFrame(table).to_csv("visits.csv", index=False)
-    assert "left out 'host'" in mil("inspect", "visits.csv").stderr
+    assert "features: 'host'" in mil("inspect", "visits.csv").stderr
     result = mil("evaluate", "visits.csv", "--text-column", "host", "--folds", 2, "--json", *QUICK)
     assert json.loads(result.stdout)["results"][0]["auc"] == 1
 
@@ -209,7 +212,7 @@ def test_a_folder_of_folders_has_pictures_for_instances(mil, picture_network):
     for number, name in enumerate(["ann/a.png", "ann/left/b.png", "bob/a.png"]):
         saved_picture(Path("people", name), texture(seed=number))
     bags = milcli.read_bags("people", encoder=picture_network)
-    assert (list(bags.ids), list(bags.instance_ids)) == (["ann", "bob"], ["a.png", "left/b.png", "a.png"])
+    assert (list(bags.ids), list(bags.instance_table["instance"])) == (["ann", "bob"], ["a.png", "left/b.png", "a.png"])
 
 
 def test_damaged_pictures_and_whole_slides_are_refused_before_any_network_is_needed(mil, pictures):
@@ -241,8 +244,8 @@ def test_convert_writes_the_features(mil, ending):
         expected, found = milcli.read_bags(data), milcli.read_bags(f"features.{ending}")
         columns = [found.features.index(name) for name in expected.features]
         np.testing.assert_allclose(dense(found.instances.matrix())[:, columns], dense(expected.instances.matrix()))
-        assert list(found.instance_ids) == list(expected.instance_ids)
-        assert np.array_equal(found.groups, expected.scaffolds)
+        assert list(found.instance_table["instance"]) == list(expected.instance_table["instance"])
+        assert np.array_equal(found.groups, expected.fold_groups)
 
 
 def test_a_document_with_no_known_word_gets_no_prediction(mil, review_model):

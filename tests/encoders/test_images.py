@@ -24,7 +24,7 @@ def test_only_blank_tiles_are_left_out(tmp_path, picture_network):
     pixels[40:42, 40:42] = 0  # a speck
     bags = encoded(dataset("image", saved_picture(tmp_path / "a.png", pixels)), tile=32, encoder=picture_network)
     assert bags.coordinates.tolist() == [[0, 0], [64, 0], [32, 32]]
-    assert list(bags.instance_ids) == ["x0 y0", "x64 y0", "x32 y32"]
+    assert list(bags.instance_table["instance"]) == ["x0 y0", "x64 y0", "x32 y32"]
 
 
 def test_a_blank_picture_is_kept_and_named(tmp_path, picture_network):

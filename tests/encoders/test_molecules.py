@@ -63,7 +63,7 @@ def test_fragments_are_named_and_share_out_the_atoms():
 def test_any_spelling_gives_the_same_bag_and_the_fingerprint_is_rdkits():
     bags = encoded(dataset("smiles", PARACETAMOL, "Cl.C1=CC(O)=CC=C1NC(C)=O", ASPIRIN))
     assert np.array_equal(dense(bags[0]), dense(bags[1]))
-    assert list(bags.instance_ids[:6]) == ["*C(C)=O", "*N*", "*c1ccc(O)cc1"] * 2
+    assert list(bags.instance_table["instance"][:6]) == ["*C(C)=O", "*N*", "*c1ccc(O)cc1"] * 2
     counts = AllChem.GetMorganGenerator(radius=2).GetSparseCountFingerprint(Chem.MolFromSmiles(PARACETAMOL))
     row = dict(zip(bags.encoding.covariates.columns, dense(bags.covariates)[0], strict=True))
     expected = {f"x=ECFP {code}": np.log1p(times) for code, times in counts.GetNonzeroElements().items()}
@@ -80,7 +80,7 @@ def test_conformers_have_their_shape_and_are_found_once(monkeypatch):
     data = dataset("smiles", "c1ccccc1", "CCCCCCO", "C1C2CC3CC1CC(C2)C3")
     bags = encoded(data, molecule_bags="conformers")
     assert bags.sizes[0] == 1 < bags.sizes[1] <= chemistry.MOST_CONFORMERS
-    assert list(bags.instance_ids[:3]) == ["conformer 1", "conformer 1", "conformer 2"]
+    assert list(bags.instance_table["instance"][:3]) == ["conformer 1", "conformer 1", "conformer 2"]
     np.testing.assert_allclose([bags[0][0, :2], bags[2][0, :2]], [[0.5, 0.5], [1, 1]], atol=0.01)  # a disc, a ball
     monkeypatch.setattr(chemistry, "shapes", None)
     assert np.array_equal(encoded(data, molecule_bags="conformers")[1], bags[1])
@@ -91,7 +91,7 @@ def test_a_molecule_with_no_conformer_is_kept_and_named():
     data = dataset("smiles", "O", "C[C@]12CC[C@@](O)(C1)C(N)C2", "C[C@]12CC[C@](O)(C1)C(N)C2", "C" * 150)
     with pytest.warns(MilWarning, match=r"no conformer .*: 'b[12]', 'b3'\.$"):
         bags = encoded(data, molecule_bags="conformers")
-    assert bags.instance_ids[-1] == "flat"
+    assert bags.instance_table["instance"][-1] == "flat"
 
 
 @pytest.mark.parametrize(

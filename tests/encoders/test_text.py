@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -10,6 +8,7 @@ from sklearn.preprocessing import normalize
 from milcli.data.arrays import dense
 from milcli.preprocessing.encoders.text import PAIR_WEIGHT, TextEncoder, sentence_spans
 from tests.encoders.helpers import column, dataset, encoded, fitted
+from tests.helpers import dataset_from
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -38,7 +37,11 @@ def test_the_weights_are_those_of_scikit_learn():
 
 def test_a_document_becomes_its_sentences_and_each_keeps_the_other_columns():
     bags = encoded(dataset("text", *REVIEWS, stars=[1, 5, 2]))
-    assert list(bags.instance_ids[:3]) == ["The lamp was broken.", "We liked the view.", "We liked the lamp."]
+    assert list(bags.instance_table["instance"][:3]) == [
+        "The lamp was broken.",
+        "We liked the view.",
+        "We liked the lamp.",
+    ]
     assert dense(bags.instances.matrix())[:, -1].tolist() == [1, 1, 5, 5, 2, 2]
 
 
@@ -62,8 +65,10 @@ def test_a_memo_is_never_cut_and_may_be_blank():
 def test_only_the_longest_of_two_texts_is_cut():
     data = dataset("text", *REVIEWS)
     titles = column(["Bad. Dark.", "Good. Light.", "Bad. Sad."], name="title")
-    bags = encoded(replace(data, features=("title", "x"), columns={"title": titles, **data.columns}))
-    assert bags.instance_ids[0] == "The lamp was broken."
+    bags = encoded(
+        dataset_from(data.instances.matrix(), data.offsets, {"title": titles, **data.columns}, ("title", "x"))
+    )
+    assert bags.instance_table["instance"][0] == "The lamp was broken."
 
 
 def test_a_fold_learns_no_word_from_other_bags_nor_from_one_bag_alone():

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -53,7 +51,7 @@ def test_folds_follow_the_bags_and_the_seed_but_not_their_order():
 
 
 def test_no_group_straddles_an_outer_or_an_inner_split(monkeypatch):
-    bags = replace(toy(60), groups=np.array([f"patient{bag // 4}" for bag in range(60)], object))
+    bags = toy(60).with_columns(group=np.array([f"patient{bag // 4}" for bag in range(60)], object))
     run, inner = selection.run_trials, []
 
     def spy(problem, work):
@@ -87,7 +85,7 @@ def test_a_test_bag_has_no_say_in_the_model_or_the_threshold_that_scores_it(monk
     for fold, part in enumerate(seen):
         tested = np.flatnonzero(result.repeats[0].folds == fold)
         assert set(part.ids) == set(bags.ids) - set(bags.ids[tested])
-        assert (part.labels != bags.labels[part.ids.astype(int)]).sum() == 6
+        assert (part.bag_table["label"] != bags.labels[part.ids.astype(int)]).sum() == 6
         alone = milcli.SetKernel(threshold="f1").fit(part).decision_function(bags.take(tested))
         assert result.repeats[0].scores.bags[tested, 0] == pytest.approx(alone)
 

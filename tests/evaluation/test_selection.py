@@ -1,7 +1,6 @@
 import itertools
 import json
 import time
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -68,7 +67,7 @@ def test_a_bag_teaches_nothing_of_a_label_that_it_was_not_tested_for(kind):
     bags, new = toy(60, gap=5), toy(30, seed=1, gap=5)
     labels = np.where(bags.labels == "1", "a", "b").astype(object)
     hidden = (labels == "a") & (np.arange(60) > 16)  # as negatives, these would outvote the known ones
-    bags = replace(labelled(bags, np.where(hidden, "b", labels)), untested=np.where(hidden, "a", "").astype(object))
+    bags = labelled(bags, np.where(hidden, "b;?a", labels))
     scores = kind(task="multi-label", calibrate=False).fit(bags).decision_function(new)[:, 0]
     assert np.median(scores[new.labels == "1"]) > 0 > np.median(scores[new.labels == "0"])
 

@@ -103,7 +103,7 @@ def test_no_mistakes_in_a_hundred_bags_leave_about_three_in_doubt():
 @pytest.mark.parametrize(("no", "yes"), [("0", "1"), ("no", "Yes"), ("healthy", "tumour")])
 def test_instance_metrics_skip_unknown_labels(no, yes):
     labels = np.array([no, yes, "", yes, no, no, no], object)
-    bags = replace(toy(3), offsets=np.array([0, 3, 5, 7]), instance_labels=labels)
+    bags = replace(toy(3), offsets=np.array([0, 3, 5, 7]), instance_table={"instance_label": labels})
     instances = np.array([[0.1], [0.9], [0.5], [0.2], [0.3], [0.0], [0.0]])
     scores = Scores(TWO, np.zeros((3, 1)), None, {}, instances, bags.offsets)
     found = instance_metrics(scores, bags, np.array([1, 1, 0]))

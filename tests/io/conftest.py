@@ -1,7 +1,7 @@
 import pytest
 
 from milcli.data.arrays import dense
-from milcli.data.encoding import Encoding
+from milcli.data.schema import Schema
 from milcli.errors import InputError
 from milcli.io import Layout, Reading
 from milcli.options import declared
@@ -27,15 +27,20 @@ def write(tmp_path):
 
 @pytest.fixture
 def reading():
-    """Keywords go to `Layout` or to `Reading`, whichever has them. `features` stands for a schema."""
+    """Keywords go to `Layout` or to `Reading`, whichever has them.
 
-    def reading(**options):
-        if "features" in options:
-            options["schema"] = Encoding.of_numbers(options.pop("features"))
+    `like` are bags that stand for a model, and `features` the names of a model's plain numbers.
+    """
+
+    def reading(like=None, saved=None, **options):
+        schema = Schema.of_numbers(options.pop("features")) if "features" in options else like and like.schema
         if "task" in options:
-            options["label_kind"] = TASKS[options.pop("task")].label_kind
+            options["outcomes"] = TASKS[options.pop("task")].outcomes
+        if isinstance(options.get("labels"), str):
+            options["labels"] = [options["labels"]]
         layout = Layout(**{key: options.pop(key) for key in declared(Layout) if key in options})
-        return Reading(layout=layout, **options)
+        made = Reading(layout=layout, **options)
+        return made.like(schema, Layout(**saved or {})) if schema else made
 
     return reading
 
@@ -43,7 +48,7 @@ def reading():
 @pytest.fixture
 def load(reading):
     """Read a file or folder that exists."""
-    return lambda path, **options: read_bags([str(path)], reading(**options))
+    return lambda path, **options: read_bags([str(path)], reading(**options), options.get("like"))
 
 
 @pytest.fixture
@@ -56,7 +61,7 @@ def read(write, load):
 def refusal(read):
     def refusal(*arguments, **options):
         with pytest.raises(InputError) as error:
-            read(*arguments, **options)
+            read(*arguments, **{"impute": False} | options)
         return str(error.value)
 
     return refusal

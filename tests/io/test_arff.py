@@ -38,7 +38,7 @@ def test_an_unknown_class_is_no_label(read, plain):
         (HEADER.replace("@end bag\n", ""), "line 8: '@data' does not belong here"),
         (HEADER + "a,'1,2\\n3',yes", "line 10: 1 value where the header declares 2"),
         (HEADER + "a,'1,2,yes,no", "line 10: 5 values where the header declares 3"),
-        (HEADER + "a,'1,?',yes", "line 10: the value of 'y' is missing"),
+        (HEADER + "a,'1,?',yes", "the value of 'y' is missing"),
         (HEADER + "a,?,yes", "line 10: the bag has no instances"),
         (HEADER + "{0 a, 3 yes}", "line 10: the sparse row '{0 a, 3 yes}' must be"),
     ],

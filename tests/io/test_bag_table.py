@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from milcli.errors import InputError, MilWarning
+from milcli.errors import InputError
 from milcli.io import dataset_of, read_dataset
 from milcli.preprocessing.preprocessor import Preprocessor
 
@@ -26,11 +26,9 @@ def cohort(write, reading):
     return cohort
 
 
-def test_other_columns_are_typed_and_never_learned_from(cohort):
+def test_other_columns_are_kept_and_never_learned_from(cohort):
     dataset = cohort(PEOPLE + EARLY)
-    assert (dataset.covariates, dataset.roles) == (None, {"label": "label", "cutoff": "cutoff"})
-    kinds = {name: column.dtype.kind for name, column in dataset.table.items()}
-    assert kinds == {"age": "f", "sex": "O", "seen": "M", "cutoff": "M"}
+    assert (dataset.covariates, list(dataset.others), dataset.cutoffs.dtype.kind) == (None, ["age", "sex", "seen"], "M")
 
 
 def test_later_rows_are_left_out_and_dates_count_from_the_cutoff(cohort):
@@ -38,18 +36,19 @@ def test_later_rows_are_left_out_and_dates_count_from_the_cutoff(cohort):
     bags = Preprocessor.fit(dataset).transform(dataset)
     assert (dataset.late_rows, bags.instances.matrix().tolist()) == (1, [[9, 1], [0, 3], [1, 2], [1, 5]])
     assert bags.encoding.covariates.columns == ("age", "sex=F", "sex=M", "seen")
-    assert (bags.covariates[:2].tolist(), bags.lines.tolist()) == ([[50, 1, 0, 1], [60, 0, 1, 5]], [2, 4, 3, 6])
+    assert (bags.covariates[:2].tolist(), bags.instance_table["line"].tolist()) == (
+        [[50, 1, 0, 1], [60, 0, 1, 5]],
+        [2, 4, 3, 6],
+    )
 
 
 def test_a_bag_with_no_row_left_needs_covariates(cohort):
-    with pytest.warns(MilWarning, match="left out 1 bag with no row up to the cutoff: 'c'"):
-        assert list(cohort(PEOPLE + LATE).ids) == ["a", "b"]
+    assert cohort(PEOPLE + LATE).marked("empty").tolist() == [False, False, True]
     dataset = cohort(PEOPLE + LATE, covariates="age")
     fitted = Preprocessor.fit(dataset)
     assert np.isnan(dataset.cells(np.array([3]))["x"]).all()
     np.testing.assert_allclose(fitted.transform(dataset)[2], [[10 / 3, 2]])
-    with pytest.warns(MilWarning, match="no row in the data: 'a', 'b'"):
-        alone = cohort(PEOPLE + LATE, "bag,date,x\nc,2024-03-01,5\n", schema=fitted.schema, use_labels="ignored")
+    alone = cohort(PEOPLE + LATE, "bag,date,x\nc,2024-03-01,5\n", like=dataset, use_labels="ignored")
     np.testing.assert_allclose(fitted.transform(alone)[0], [[10 / 3, 2]])
 
 
@@ -57,14 +56,14 @@ def test_a_model_takes_the_same_table_without_labels(cohort):
     dataset = cohort(PEOPLE + EARLY, covariates="age,sex")
     fitted = Preprocessor.fit(dataset)
     table = "Sex,bag,cutoff,AGE\nM,b,2024-01-06,60\nF,a,2024-01-10,50\nF,c,2024-03-02,70\n"
-    later = {"schema": fitted.schema, "use_labels": "ignored"}
+    later = {"like": dataset, "use_labels": "ignored", "impute": False}
     bags, again = fitted.transform(dataset), fitted.transform(cohort(table, **later))
     assert (again.covariates.tolist(), again[0].tolist()) == (bags.covariates.tolist(), bags[0].tolist())
     for lacking, message in (
         (table.replace("F,c", "F,d"), "bag 'c' is not in table"),
         (table.replace("AGE", "years"), "needs the covariates 'age'"),
         (table.replace("cutoff", "end"), "needs each bag's cutoff"),
-        (table.replace(",60", ","), "line 2: the value of 'AGE' is missing.*predict --impute"),
+        (table.replace(",60", ","), "the value of 'age' is missing.*--impute"),
     ):
         with pytest.raises(InputError, match=message):
             fitted.transform(cohort(lacking, **later))
@@ -75,13 +74,13 @@ def test_the_data_may_hold_its_own_cutoffs_and_follow_up(read):
     content += "b,7,Alive,01/02/2024,31/01/2024\n"
     bags = read(content, task="survival")
     assert (bags.features, bags.instances.matrix().tolist(), bags.labels) == (("date",), [[9], [1]], None)
-    assert (bags.table["time"].tolist(), list(bags.table["event"])) == ([5.5, 7], ["Dead", "Alive"])
+    assert (bags.bag_table["time"].tolist(), list(bags.bag_table["event"])) == ([5.5, 7], [1, 0])
 
 
 def test_time_and_cutoff_are_features_where_they_have_no_role(read, cohort):
     assert read("bag,label,time,event,cutoff\na,1,1,0,0.5\na,1,2,1,0.7\n").features == ("time", "event", "cutoff")
     dataset = cohort("bag,months,status\na,3,1\n", "bag,time\na,1\na,2\n", **FOLLOW_UP)
-    assert (dataset.features, dataset.roles) == (("time",), {"time": "months", "event": "status"})
+    assert (dataset.features, dataset.schema.name_of("time")) == (("time",), "months")
 
 
 @pytest.mark.parametrize(
@@ -90,32 +89,32 @@ def test_time_and_cutoff_are_features_where_they_have_no_role(read, cohort):
         (PEOPLE + EARLY, {"covariates": "label"}, "names 'label', which is the outcome"),
         (PEOPLE + EARLY, {"covariates": "weight"}, "--covariates 'weight' matches no column"),
         (PEOPLE + EARLY.replace("70", "old"), {"covariates": "age"}, "line 4: column 'age' holds 'old'"),
-        (PEOPLE + EARLY.replace("70", ""), {"covariates": "age"}, "line 4: the value of 'age' is missing"),
-        (PEOPLE + EARLY + EARLY.replace("70", "71"), {"covariates": "age"}, "line 5: bag 'c' has another age"),
-        (PEOPLE + EARLY.replace("2024-03-02", ""), {}, "line 4: the cutoff is missing"),
-        (PEOPLE + EARLY.replace("2024-03-02", "soon"), {}, "line 4: the cutoff 'cutoff' holds 'soon'"),
+        (PEOPLE + EARLY.replace("70", ""), {"covariates": "age"}, "the value of 'age' is missing"),
+        (PEOPLE + EARLY + EARLY.replace("70", "71"), {"covariates": "age"}, "line 5: bag 'c' has two 'age' values"),
+        (PEOPLE + EARLY.replace("2024-03-02", ""), {}, "line 4: bag 'c' has no cutoff"),
+        (PEOPLE + EARLY.replace("2024-03-02", "soon"), {}, "line 4: column 'cutoff' holds 'soon'"),
         ((PEOPLE + EARLY).replace("2024", "2023"), {}, "every row has a date after"),
         ("bag,months,status\na,1,1\nb,,0\nc,1,1", FOLLOW_UP, "line 3: bag 'b' has no time"),
-        ("bag,months,status\na,1,1\nb,>9,0\nc,1,1", FOLLOW_UP, "line 3: the time is '>9'"),
+        ("bag,months,status\na,1,1\nb,>9,0\nc,1,1", FOLLOW_UP, "line 3: column 'months' holds '>9'"),
         ("bag,months,status\na,1,1\nb,2,0\nc,1,1", {"task": "survival"}, "Name it with --time-column"),
     ],
 )
 def test_bad_tables(cohort, table, options, message):
     with pytest.raises(InputError, match=message):
-        cohort(table, **options)
+        cohort(table, impute=False, **options)
 
 
 def test_merged_bags_share_their_covariates(cohort):
     table = "bag,patient,label,age\na,p,1,50\nb,q,0,60\nc,p,1,50\n"
     assert cohort(table, covariates="age", merge_groups=True).covariates.instances.matrix().tolist() == [[50], [60]]
-    with pytest.raises(InputError, match="needs one age a group"):
+    with pytest.raises(InputError, match=r"two 'age' values.*needs one for each group"):
         cohort(table.replace("c,p,1,50", "c,p,1,51"), covariates="age", merge_groups=True)
 
 
 def test_an_untested_label_is_unknown_for_its_bag(cohort, read):
     dataset = cohort("bag,g1,g2\na,1,0\nb,0,\nc,NA,1\n", task="multi-label")
     for bags in (dataset, read("bag,label,x\na,g1,1\nb,?g2,1\nc,g2;?g1,1\n", task="multi-label")):
-        assert (list(bags.labels), list(bags.untested)) == (["g1", "", "g2"], ["", "g2", "g1"])
+        assert list(map(str, bags.bag_table["label"])) == ["g1", "?g2", "g2;?g1"]
 
 
 def test_covariates_from_python():
@@ -136,7 +135,7 @@ def test_entries_that_a_sparse_matrix_has_twice_are_summed():
 
 def test_nafld(shared_data, load):
     labs, people = (shared_data / "raw" / f"nafld_{name}" for name in ("labs.csv.gz", "people.csv"))
-    bags = load(labs, labels=str(people), task="survival", covariates="age,sex,bmi", allow_missing=True)
+    bags = load(labs, labels=str(people), task="survival", covariates="age,sex,bmi")
     rows = pd.read_csv(labs).merge(pd.read_csv(people))
-    assert (len(bags.instances), bags.covariates.shape) == ((rows.date <= rows.cutoff).sum(), (2000, 4))
-    assert (bags.table["event"].sum(), bags.instances.matrix()[:, 0].min()) == (500, 0)
+    assert (len(bags.instances), bags.covariates.shape) == ((rows.date <= rows.cutoff).sum(), (2000, 5))
+    assert (bags.bag_table["event"].sum(), bags.instances.matrix()[:, 0].min()) == (500, 0)

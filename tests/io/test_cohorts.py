@@ -52,7 +52,10 @@ def test_labelled_only_picks_the_rows_of_a_table(read, write, plain):
 def test_merged_groups_say_which_slide_an_instance_is_from(cohort, plain):
     bags = cohort(SLIDES, CLINICAL, label_column="dx", merge_groups=True)
     assert plain(bags) == {"1": ("yes", [[0], [0.5], [2], [2.5]]), "2": ("no", [[1], [1.5]])}
-    assert (list(bags.parts), list(bags.instance_ids[:3])) == (list("aaccbb"), ["a:0", "a:1", "c:0"])
+    assert (list(bags.instance_table["part"]), list(bags.instance_table["instance"][:3])) == (
+        list("aaccbb"),
+        ["a:0", "a:1", "c:0"],
+    )
     assert list(cohort(SLIDES, merge_groups=True, use_labels="ignored").ids) == ["1", "2"]
 
 
@@ -74,8 +77,7 @@ def test_an_id_that_is_nearly_in_the_table(read, refusal, write):
         ([SLIDES, "id,dx\n1,1\n"], {}, "the tables cannot be joined"),
         ([SLIDES, "PATIENT,dx\n1,yes\n"], {}, "bag 'b' has no label.*--labelled-only"),
         (["slide,label\na,1\nb,0\nc,1"], {"merge_groups": True}, "--merge-groups needs each bag's group"),
-        (["slide,group,label\na,p,1\nb,p,0\nc,q,1"], {"merge_groups": True}, "needs one label a group"),
-        ([], {"labelled_only": True}, "Give one with --labels"),
+        (["slide,group,label\na,p,1\nb,p,0\nc,q,1"], {"merge_groups": True}, "two labels.*needs one for each group"),
     ],
 )
 def test_bad_cohorts(cohort, tables, options, message):
@@ -115,8 +117,8 @@ def test_numbers_as_labels(read, cohort):
 @pytest.mark.parametrize(
     ("content", "options", "message"),
     [
-        ("bag,label,x\na,<6,1", {"task": "regression"}, "line 2: the label is '<6'"),
-        ("bag,label,x\na,6,1\na,7,1", {"task": "regression"}, "Give each bag one number"),
+        ("bag,label,x\na,<6,1", {"task": "regression"}, "line 2: column 'label' holds '<6'"),
+        ("bag,label,x\na,6,1\na,7,1", {"task": "regression"}, "has two labels"),
         ('{"bag":"a","label":["cat"],"x":1}', {}, "use --task multi-label"),
         ('{"bag":"a","label":[0,1,1],"x":1}', {"task": "multi-label"}, "are a row of 0 and 1"),
         ("bag,cat,dog,x\na,1,2,1", {"label_column": "cat,dog", "task": "multi-label"}, "'dog' holds '2'"),

@@ -15,14 +15,14 @@ UNNAMED = ("f1", "f2")
 def test_optional_columns(read):
     bags = read("a,Group,instance_label,instance,label,bag\n1,p,1.0,i,1,m\n2,q,,k,0,n\n3,p,NA,j,1,m\n")
     assert (bags.features, list(bags.groups)) == (("a",), ["p", "q"])
-    assert (list(bags.instance_ids), list(bags.instance_labels)) == (["i", "j", "k"], ["1", "", ""])
+    assert (list(bags.instance_table["instance"]), list(bags.instance_labels)) == (["i", "j", "k"], ["1", "", ""])
 
 
 @pytest.mark.parametrize("flags", [OWN_NAMES, {"bag_column": "2", "label_column": "4", "ignore_column": ("1",)}])
 def test_flags_name_columns_and_the_model_remembers_them_leniently(read, plain, flags):
     original = "note,Mol,a,active\nx,m,5,yes\n"
     assert plain(read(original, **flags)) == {"m": ("yes", [[5]])}
-    later = {"remembered": Layout(**flags), "features": ("a",), "use_labels": "optional"}
+    later = {"like": read(original, **flags), "use_labels": "optional"}
     assert plain(read(original, **later)) == {"m": ("yes", [[5]])}
     assert plain(read("note,mol,a\nx,m,5\n", **later)) == {"m": (None, [[5]])}
     assert plain(read("bag,label,a\nm,no,5\n", **later)) == {"m": ("no", [[5]])}
@@ -37,7 +37,6 @@ def test_flags_name_columns_and_the_model_remembers_them_leniently(read, plain, 
         ("bag,label,a", {"group_column": "site"}, "--group-column 'site' matches no column."),
         ("bag,label,a", {"ignore_column": ("4",)}, "--ignore-column '4' matches no column."),
         ("bag,label,a", {"bag_column": "1", "label_column": "bag"}, "name the same column"),
-        ("x,bag,label", {"remembered": Layout(bag_column="1")}, "could each be the bag column"),
         ("bag,label,a", {"features": ("a", "b", "c")}, "missing 2 features that the model has: 'b', 'c'."),
         ("bag,a,a", {"features": ("a",), "use_labels": "ignored"}, "2 columns are named 'a'"),
         ("bag,f1,x", {"features": UNNAMED, "use_labels": "ignored"}, "missing 1 feature"),
@@ -48,8 +47,8 @@ def test_unclear_columns_are_refused(refusal, header, options, message):
 
 
 def test_a_rival_label_column_never_becomes_a_feature(read):
-    with pytest.warns(MilWarning, match="'class' is named like a label column"):
-        assert read("bag,label,class,a\nm,1,1,2\n", label_column="label").features == ("a",)
+    bags = read("bag,label,class,a\nm,1,1,2\n", label_column="label")
+    assert (bags.features, bags.schema.data[2].is_guess) == (("a",), True)
 
 
 def test_several_label_columns_need_a_task_that_takes_them(refusal):
@@ -75,7 +74,7 @@ def test_a_model_without_names_matches_by_position_and_says_so(read):
 def test_without_a_header_the_bag_is_first_and_the_label_last(read, plain):
     bags = read("m,188_1,5,6,1.\nn,189_1,7,8,0.\n", header=False)
     assert plain(bags) == {"m": ("1.", [[5, 6]]), "n": ("0.", [[7, 8]])}
-    assert (bags.features, list(bags.instance_ids)) == (UNNAMED, ["188_1", "189_1"])
+    assert (bags.features, list(bags.instance_table["instance"])) == (UNNAMED, ["188_1", "189_1"])
 
 
 @pytest.mark.parametrize(
@@ -93,7 +92,8 @@ def test_without_a_header_the_bag_is_first_and_the_label_last(read, plain):
     ],
 )
 def test_files_for_a_model_trained_without_a_header(read, plain, flags, content, label):
-    bags = read(content, remembered=Layout(header=False, **flags), features=UNNAMED, use_labels="optional")
+    training = "1,m,5,99,6" if "ignore_column" in flags else "1,m,5,6" if "bag_column" in flags else "m,5,6,1"
+    bags = read(content, like=read(training, header=False, **flags), use_labels="optional")
     assert plain(bags) == {"m": (label, [[5, 6]])}
 
 
@@ -103,9 +103,9 @@ def test_a_stray_word_makes_neither_a_header_nor_an_instance_column(refusal):
 
 
 def test_a_remembered_dialect_yields_to_a_clean_file(read):
-    remembered = Layout(delimiter=";", decimal=",")
-    assert read("bag,label,a\nm,1,1.234\n", remembered=remembered).instances.matrix().tolist() == [[1.234]]
-    assert read("bag;label;a\nm;1;1.234\n", remembered=remembered).instances.matrix().tolist() == [[1234]]
+    model = {"saved": {"delimiter": ";", "decimal": ","}, "features": ("a",)}
+    assert read("bag,label,a\nm,1,1.234\n", **model).instances.matrix().tolist() == [[1.234]]
+    assert read("bag;label;a\nm;1;1.234\n", **model).instances.matrix().tolist() == [[1234]]
 
 
 def test_layout_flags_are_checked():
@@ -118,7 +118,7 @@ def test_layout_flags_are_checked():
 def test_uci_musk_is_the_same_as_our_copy(shared_data):
     uci = read_bags([str(shared_data / "native/musk1.data")], Reading(layout=Layout(header=False)))
     ours = read_bags([str(shared_data / "musk1.csv.gz")])
-    assert (len(uci), list(uci.labels).count("1."), uci.instance_ids[0]) == (92, 47, "188_1+1")
+    assert (len(uci), list(uci.labels).count("1."), uci.instance_table["instance"][0]) == (92, 47, "188_1+1")
     np.testing.assert_array_equal(np.sort(uci.instances.matrix(), axis=0), np.sort(ours.instances.matrix(), axis=0))
 
 
@@ -136,7 +136,7 @@ def test_coordinates_are_no_features(read):
     content = "bag,label,x,y,a\nm,1,1,2,3\nn,0,4,5.5,6\nm,1,7,8,9\n"
     bags = read(content, coordinates="x,y")
     assert (bags.features, bags.coordinates.tolist()) == (("a",), [[1, 2], [7, 8], [4, 5.5]])
-    later = read(content, remembered=Layout(coordinates="x,y"), features=("a",))
+    later = read(content, like=bags)
     assert later.coordinates.tolist() == bags.coordinates.tolist()
 
 

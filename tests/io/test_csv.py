@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 
 from milcli.errors import MilWarning
-from milcli.io import files
-from milcli.io.formats import delimited
+from milcli.io.formats import delimited, files
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -83,7 +82,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(read, plain, content):
         ("bag,label,a\nm1,1,0,5\nm2,0,1,5\n", "data, line 2: 4 cells, but the header has 3."),
         (CLEAN + "m3,0,1,big\n", "line 5: column 'b' holds 'big', which is not a number."),
         (CLEAN + "m3,0,1,1_0\n", "drop the column with --ignore-column 'b'."),
-        (CLEAN + "m3,0,NaN,1\n", "line 5: the value of 'a' is missing"),
+        (CLEAN + "m3,0,NaN,1\n", "the value of 'a' is missing"),
         (CLEAN + "m3,0,,1\n", "--impute"),
         (CLEAN + "m3,0,1,-inf\n", "line 5: 'b' is -inf, and a value must be finite"),
         (CLEAN + "m3,0,1,1e101\n", "line 5: 'b' is 1e+101"),
@@ -96,7 +95,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(read, plain, content):
         (CLEAN + "bag,label,b,a\nm3,0,1,2\n", "line 5: a second header, with other columns"),
         (CLEAN + "m3,0,1,\0\n", "line 5: a NUL byte"),
         (CLEAN.replace("a,b", "a,a"), "line 1: 2 columns are named 'a'."),
-        (CLEAN.replace("a,b", "a,"), "line 2: column 4 holds '-2' but has no name."),
+        (CLEAN.replace("a,b", "a,"), "line 2: column '4' holds '-2', but has no name."),
         ("bag,label\nm1,1\n", "line 1: there are no features."),
         ("\n".join(ROWS), "--no-header"),
         ("bag;label;a\nm1;1;1.234\n", "line 2: column 'a' holds '1.234', which may mean 1.234 or 1234."),
@@ -129,8 +128,8 @@ def test_named_encoding_and_delimiter(read):
 
 def test_missing_values_can_be_allowed_but_infinity_cannot(read, refusal):
     content = "bag,label,a\n" + "".join(f"m,1,{cell}\n" for cell in ["", "NA", "?", "null", "nan", "TRUE"])
-    np.testing.assert_array_equal(read(content, allow_missing=True).instances.matrix()[:, 0], [np.nan] * 5 + [1])
-    assert "must be finite" in refusal(content + "m,1,inf\n", allow_missing=True)
+    np.testing.assert_array_equal(read(content).instances.matrix()[:, 0], [np.nan] * 5 + [1])
+    assert "must be finite" in refusal(content + "m,1,inf\n")
 
 
 def test_a_repeated_header_of_numbers_is_not_data(read, plain):

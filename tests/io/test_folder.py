@@ -28,7 +28,7 @@ def read_folder(write):
     write("bags/.hidden", "")
 
     def read_folder(table=TABLE, **flags):
-        return read_bags(["bags"], Reading(labels=write("bags/table.csv", table), layout=Layout(**flags)))
+        return read_bags(["bags"], Reading(labels=[write("bags/table.csv", table)], layout=Layout(**flags)))
 
     return read_folder
 
@@ -68,7 +68,7 @@ def test_groups_in_the_table(read_folder, plain, table, flags):
     ("table", "message"),
     [
         ("bag,label\na,1\n", "b.1.npy: bag 'b.1' is not in bags/table.csv"),
-        (TABLE + "a,normal\n", "line 4: bag 'a' has another label on line 2"),
+        (TABLE + "a,normal\n", "line 4: bag 'a' has two labels: 'normal' here and 'tumour' on line 2"),
         ("bag,label\na,\nb.1,1\n", "line 2: bag 'a' has no label"),
         ("bag,label\nx/a,1\ny/a,0\n", "could be 'x/a' or 'y/a'"),
         ("wsi,site,dx\na,p,tumour\nb.1,q,normal\n", "--label-column"),
@@ -83,7 +83,7 @@ def test_bad_tables(read_folder, table, message):
 def test_csv_files_with_or_without_a_header(write, plain, header):
     write("bags/a.csv", header + "1,2\n3,4\n")
     write("bags/b.1.CSV", header + "5,6\n")
-    assert plain(read_bags(["bags"], Reading(labels=write("table", TABLE)))) == BAGS
+    assert plain(read_bags(["bags"], Reading(labels=[write("table", TABLE)]))) == BAGS
 
 
 def test_the_table_labels_any_format(read, write, plain):
@@ -106,7 +106,7 @@ def test_a_folder_without_a_table(write):
 
 
 def test_an_ignored_column_of_an_array_is_remembered(read):
-    later = {"remembered": Layout(ignore_column=("1",)), "features": ("f1",), "use_labels": "ignored"}
+    later = {"like": read(npy([[1, 2]]), "a.npy", ignore_column="1", use_labels="ignored"), "use_labels": "ignored"}
     for array in ([[1, 2]], [[2]]):
         assert read(npy(array), "a.npy", **later).instances.matrix().tolist() == [[2]]
 
@@ -121,7 +121,7 @@ def test_an_ignored_column_of_an_array_is_remembered(read):
         (npy(np.ones((2, 2, 2))), "shape (2, 2, 2)"),
         (npy(np.ones((0, 2))), "at least one row"),
         (npy(["text"]), "Save real numbers"),
-        (npy([[1, 2], [np.nan, 3]]), "a.npy, row 2: the value of 'f1' is missing"),
+        (npy([[1, 2], [np.nan, 3]]), "bag 'a', row 2: the value of 'f1' is missing"),
     ],
     ids=range(8),
 )

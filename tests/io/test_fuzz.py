@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 
 from milcli.data.arrays import dense
 from milcli.errors import InputError
-from milcli.io import Layout
 from milcli.io.formats import delimited
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore::milcli.errors.MilWarning")
@@ -41,9 +40,9 @@ TABLE = b"slide,label,patient\nm,1,p\nn,0,q\n"
 PIECES = [bytes([byte]) for byte in b",;\t \n\r\"'{}[]:\\%@?.-_019e\0\xff"] + [b"", b"null", b"bag", b"nan"]
 OPTIONS = [
     {},
-    {"use_labels": "optional", "allow_missing": True},
+    {"use_labels": "optional", "impute": False},
     {"use_labels": "ignored", "features": ("b", "a")},
-    {"use_labels": "optional", "features": ("f1", "f2"), "remembered": Layout(header=False)},
+    {"use_labels": "optional", "features": ("f1", "f2"), "header": False},
     {"header": False, "row_labels": True},
     {"bag_column": "1", "ignore_column": ("2",), "decimal": ","},
 ]
@@ -67,7 +66,7 @@ def outcome(read, *arguments, **options):
     values = dense(bags.instances.matrix())
     assert values.shape == (bags.offsets[-1], len(bags.features))
     assert values.dtype == float and bags.sizes.min() > 0 and len(set(bags.ids)) == len(bags)
-    assert np.isfinite(values).all() or options.get("allow_missing")
+    assert np.isfinite(values).all() or options.get("impute", True)
     return values.tobytes(), list(bags.ids), bags.labels is None or list(bags.labels)
 
 

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from milcli.data.encoding import Encoding
+from milcli.data.schema import Schema
 from milcli.errors import InputError, MilWarning
 from milcli.io import Reading, read_dataset
 from tests.io.encoded import read_bags
@@ -31,7 +31,7 @@ def test_row_labels(read, refusal):
     assert list(read(words, row_labels=True, positive_label="dog").labels) == ["dog", "cat"]
     assert "--positive-label" in refusal(words, row_labels=True)
     assert "line 5: --row-labels needs two classes" in refusal(words + "c,eel,1", row_labels=True)
-    assert "its class is unknown" in refusal(labelled("a,1", "b,0", "b,"), row_labels=True)
+    assert "bag 'b' has no label" in refusal(labelled("a,1", "b,0", "b,"), row_labels=True)
 
 
 def test_a_bag_has_one_group(refusal):
@@ -43,7 +43,7 @@ def test_features_are_matched_between_files(write, plain):
     second = write("b.jsonl", '{"Y": 4, "x": 3, "bag": "n", "label": 0, "instance": "i"}')
     bags = read_bags([first, second])
     assert plain(bags) == {"m": ("1", [[1, 2]]), "n": ("0", [[3, 4]])}
-    assert (bags.source, list(bags.instance_ids)) == ("a.csv, b.jsonl", ["0", "i"])
+    assert (bags.source, list(bags.instance_table["instance"])) == ("a.csv, b.jsonl", ["0", "i"])
 
 
 def test_a_bag_that_goes_on_in_another_file_draws_a_warning(write):
@@ -58,8 +58,8 @@ def test_a_bag_that_goes_on_in_another_file_draws_a_warning(write):
         (*["bag,label,instance,a\nm,1,i,1"] * 2, "already has an instance 'i' in a, line 2"),
         (*['{"bag": 1, "label": 1, "instances": [[1]]}'] * 2, "was already given whole in a, line 1"),
         (labelled("m,1"), '{"bag": "n", "label": 0, "instances": [{"z": 3}]}', "dense and sparse instances are mixed"),
-        (labelled("m,1"), "bag,label,z\nn,1,1", "missing 1 feature that a, line 2 has: 'a'"),
-        (labelled("m,1"), "bag,label,a,z\nn,1,1,1", "a, line 2 lacks 'z'"),
+        (labelled("m,1"), "bag,label,z\nn,1,1", "missing 1 feature that a, line 1 has: 'a'"),
+        (labelled("m,1"), "bag,label,a,z\nn,1,1,1", "a, line 1 lacks 'z'"),
     ],
 )
 def test_files_that_do_not_belong_together(write, first, second, message):
@@ -94,8 +94,8 @@ def test_labels_that_are_only_shown_may_have_gaps(tmp_path, kind):
     data, table = tmp_path / "data.csv", tmp_path / "labels.csv"
     data.write_text("bag,label,x\na,1,1\nb,,2\nc,NA,3\n")
     table.write_text("bag,label\nb,\na,1\n")
-    reading = Reading(schema=Encoding.of_numbers(["x"]), use_labels="optional", label_kind=kind)
+    reading = Reading(schema=Schema.of_numbers(["x"]), use_labels="optional", outcomes={"label": kind})
     for each in (reading, replace(reading, labels=(str(table),))):
-        assert list(read_dataset([str(data)], each).labels) == ["1", "", ""]
+        assert list(read_bags([str(data)], each).labels) == ["1", "", ""]
         with pytest.raises(InputError, match=r"bag '[bc]'"):
             read_dataset([str(data)], replace(each, use_labels="required"))

@@ -29,7 +29,7 @@ def test_optional_keys(read):
     more = ', "features": ["x", "y"], "group": 7, "instance_ids": ["i", "j"], "instance_labels": [1, null]'
     bags = read(bag("[[1, 2], [3, 4]]", more), features=("y", "x"))
     assert (bags.instances.matrix().tolist(), list(bags.groups)) == ([[2, 1], [4, 3]], ["7"])
-    assert (list(bags.instance_ids), list(bags.instance_labels)) == (["i", "j"], ["1", ""])
+    assert (list(bags.instance_table["instance"]), list(bags.instance_labels)) == (["i", "j"], ["1", ""])
 
 
 def test_flags_name_keys_and_features(read, plain):
@@ -58,8 +58,8 @@ def test_sparse_instances_take_the_models_features(read, refusal):
 
 
 def test_missing_values(read):
-    assert np.isnan(read(bag("[[null, NaN]]"), allow_missing=True).instances.matrix()).all()
-    assert np.isnan(read(bag('[{"a": null}]'), allow_missing=True).instances.matrix()[0, 0])
+    assert np.isnan(read(bag("[[null, NaN]]")).instances.matrix()).all()
+    assert np.isnan(read(bag('[{"a": null}]')).instances.matrix()[0, 0])
 
 
 @pytest.mark.parametrize(
@@ -72,18 +72,18 @@ def test_missing_values(read):
         (bag("[]"), "at least one instance"),
         (bag("[1, 2]"), "at least one instance"),
         (bag("[[]]"), "there are no features"),
-        (bag("[{}]"), "no instance has any feature"),
+        (bag("[{}]"), "there are no features"),
         (bag("[[1, 2], [3]]"), "instance 2 has 1 value, but the first has 2"),
         (bag("[[1]]") + bag("[[1, 2]]"), "line 2: 2 features, but data, line 1 has 1"),
         (bag("[[1]]") * 2, "line 2: bag 'm' was already given whole"),
-        (bag("[[[1]]]"), "'f1' holds '[...]', which is not a number"),
+        (bag("[[[1]]]"), "'f1' holds '[...]', which is a list"),
         (bag("[[1e999]]"), "must be finite"),
-        (bag('[{}, {"a": 1, "b": null}]'), "line 1: the value of 'b' is missing"),
+        (bag('[{}, {"a": 1, "b": null}]'), "the value of 'b' is missing"),
         (bag("[[1]]", ', "instance_ids": [1, 2]'), "'instance_ids' does not fit the bag's 1 instance"),
-        ('{"bag": ["m"], "label": 1, "a": 1}', "'bag' holds a list or an object"),
+        ('{"bag": ["m"], "label": 1, "a": 1}', "'bag' holds '[...]', which is a list"),
         ('{"bag": "\\ud800", "label": 1, "a": 1}', "surrogate"),
         ('{"label": 1, "instances": [[1]]}', "no bag column"),
-        ('{"bag": 1, "label": 1, "a": 1}\n{"bag": 1, "label": 1}', "line 2: the value of 'a' is missing"),
+        ('{"bag": 1, "label": 1, "a": 1}\n{"bag": 1, "label": 1}', "the value of 'a' is missing"),
         ("".join(f'{{"bag": 1, "label": 1, "w{n}": 1}}\n' for n in range(200)), "Write sparse features as"),
     ],
     ids=lambda text: text[:40],

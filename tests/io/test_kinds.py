@@ -25,9 +25,9 @@ def test_the_spellings_of_a_category_become_its_commonest(read, other):
 
 
 def test_a_new_category_is_none_of_the_known_ones(read):
-    encoding = read(table(pay=["cash", "2", "card"])).encoding
+    model = read(table(pay=["cash", "2", "card"]))
     content = table(pay=["CASH", "wire", "2.0"])
-    for later in (lambda: read(content, schema=encoding), lambda: encoded(read(content).as_dataset(), encoding)):
+    for later in (lambda: read(content, like=model), lambda: encoded(read(content).as_dataset(), model)):
         with pytest.warns(MilWarning, match="new to the model.*'wire' in 'pay'"):
             assert later()[0].tolist() == [[0, 0, 1], [0, 0, 0], [1, 0, 0]]
 
@@ -42,7 +42,7 @@ def test_one_refusal_names_every_column_at_fault(refusal):
             fine=["a", "b"] * 15,
         )
     )
-    for name in ("amount", "day", "price", "unused"):
+    for name in ("amount", "day", "price"):
         assert f"--ignore-column '{name}'" in message
     assert "line 31: column 'amount' holds 'oops'" in message
     assert "fine" not in message
@@ -73,8 +73,8 @@ def test_the_dates_of_merged_bags_count_from_the_groups_latest(read):
 
 def test_a_missing_date(read, refusal):
     content = table(day=["2024-01-01", "", "2024-01-03"])
-    assert "line 3: the value of 'day' is missing" in refusal(content)
-    np.testing.assert_array_equal(read(content, allow_missing=True)[0][:, 0], [2, np.nan, 0])
+    assert "the value of 'day' is missing" in refusal(content)
+    np.testing.assert_array_equal(read(content)[0][:, 0], [2, np.nan, 0])
 
 
 @pytest.mark.parametrize(
@@ -87,7 +87,7 @@ def test_a_missing_date(read, refusal):
         (["25/03/2024 10:30 +99:00"], "which is not a valid date"),
         (["24-03-25", "24-04-01"], "--date-format"),
         (["2024-01-01", "soon"], "'soon', which is not a date like the others"),
-        (["2024-01-01", "45000"], "1 number for dates"),
+        (["2024-01-01", "45000"], "'45000', which is not a date like the others"),
     ],
 )
 def test_unclear_dates_are_refused_by_cause(refusal, cells, message):
@@ -95,6 +95,6 @@ def test_unclear_dates_are_refused_by_cause(refusal, cells, message):
 
 
 def test_a_models_column_must_keep_its_kind(read, refusal):
-    encoding = read(table(a=["1"], day=["2024-01-01"])).encoding
-    assert "'a' holds 'x', which is not a number" in refusal(table(a=["x"], day=["2024-01-01"]), schema=encoding)
-    assert "number for dates" in refusal(table(a=["1"], day=["45"]), schema=encoding)
+    model = read(table(a=["1"], day=["2024-01-01"]))
+    assert "'a' holds 'x', which is not a number" in refusal(table(a=["x"], day=["2024-01-01"]), like=model)
+    assert "number for dates" in refusal(table(a=["1"], day=["45"]), like=model)

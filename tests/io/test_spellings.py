@@ -55,7 +55,7 @@ def test_codes_stay_categories_of_their_own(read, cells):
 
 
 def test_a_model_keeps_to_its_currency(read, refusal):
-    assert "the model's are in '$'" in refusal(column(["€2"]), schema=read(column(["$1"])).encoding)
+    assert "the model's are in '$'" in refusal(column(["€2"]), like=read(column(["$1"])))
 
 
 @pytest.mark.parametrize(
@@ -69,8 +69,8 @@ def test_a_model_keeps_to_its_currency(read, refusal):
         (["Monday, March 25, 2024", "1st April 2024"], {}),
         (["25MAR2024:00:00:00", "01APR2024:00:00:00"], {}),
         (["20240325", "20240401"], {}),
-        (["45376", "45383"], {}),
-        (["1711324800", "1711929600"], {}),
+        (["45376", "45383"], {"date_column": "order_date"}),
+        (["1711324800", "1711929600"], {"date_column": "order_date"}),
         (["24-03-25", "24-04-01"], {"date_format": "%y-%m-%d"}),
         (["2024 day 85", "2024 day 92"], {"date_format": "%Y day %j"}),
         (["25032024", "01042024"], {"date_format": "%d%m%Y"}),
@@ -90,7 +90,7 @@ def test_a_model_remembers_whether_the_day_comes_first(read, refusal):
     unsettled = column(["01/02/2024", "01/03/2024"])
     assert "--date-format" in refusal(unsettled)
     for cell, days in (("25/03/2024", 29), ("03/25/2024", 1)):
-        assert read(unsettled, schema=read(column([cell])).encoding)[0][0, 0] == days
+        assert read(unsettled, like=read(column([cell])))[0][0, 0] == days
 
 
 @pytest.mark.parametrize(
@@ -144,7 +144,7 @@ def test_an_index_is_a_feature_only_if_it_was_measured(read, cells, is_a_feature
 
 def test_ids_are_left_out_and_named(read):
     content = "bag,label,a,ticket\n" + "".join(f"b{row // 3},1,0,T{row}\n" for row in range(30))
-    with pytest.warns(MilWarning, match="left out 'ticket'.*--keep-column"):
+    with pytest.warns(MilWarning, match="left out.*'ticket'.*--keep-column"):
         assert read(content).features == ("a",)
     assert len(read(content, keep_column="ticket").features) == 31
 
@@ -164,7 +164,7 @@ def test_such_a_name_may_still_be_a_feature(read, cells, options):
 
 
 def test_cases_and_controls_are_no_patients(read, refusal, write):
-    assert "says only yes or no" in refusal("bag,label,case,x\na,1,1,5\nb,0,0,6\n")
+    assert "has only 2 values" in refusal("bag,label,case,x\na,1,1,5\nb,0,0,6\n")
     assert list(read("bag,x\na,5\nb,6\n", labels=write("table", "bag,case\na,1\nb,0\n")).labels) == ["1", "0"]
     long_bags = "bag,label,subject,x\n" + "".join(f"b{row // 200},1,{row // 200},5\n" for row in range(600))
     assert list(read(long_bags).groups) == ["0", "1", "2"]

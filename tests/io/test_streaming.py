@@ -14,10 +14,10 @@ import numpy as np
 import pytest
 
 from milcli import progress
-from milcli.data.encoding import Encoding
+from milcli.data.schema import Schema
 from milcli.errors import MilError
-from milcli.io import Reading, files
-from milcli.io.formats import delimited
+from milcli.io import Reading
+from milcli.io.formats import delimited, files
 from tests.helpers import PRELUDE
 from tests.io.encoded import read_bags
 
@@ -26,7 +26,7 @@ ORDERS = {"adjacent": ROWS, "one stray row": ROWS[1:] + ROWS[:1], "interleaved":
 
 
 def wanting(names):
-    return names and Encoding.of_numbers(names)
+    return names and Schema.of_numbers(names)
 
 
 def as_csv(rows):

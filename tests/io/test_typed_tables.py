@@ -110,7 +110,7 @@ def test_a_list_column_is_an_embedding(load, kind):
     ("cells", "options", "message"),
     [
         ([[1, 2], [3]], {}, "row 2: 'e' is not a list of 2 numbers"),
-        ([[1, 2], None], {}, "row 2: the value of 'e' is missing"),
+        ([[1, 2], None], {}, "row 2.*the value of 'e_1' is missing"),
         ([[1, 2], [3, 4]], {"features": ("e_1",)}, "the lists in 'e' have 2 numbers, but the model has 1"),
         ([{"a": 1}] * 2, {}, "row 1: column 'e' holds '{...}'.*--ignore-column 'e'"),
         ([1.0, np.inf], {}, "row 2: 'e' is inf"),
@@ -118,7 +118,7 @@ def test_a_list_column_is_an_embedding(load, kind):
 )
 def test_bad_parquet_columns(load, cells, options, message):
     with pytest.raises(InputError, match=message):
-        load(parquet({"bag": [1, 1], "label": [1, 1], "e": cells}), **options)
+        load(parquet({"bag": [1, 1], "label": [1, 1], "e": cells}), impute=False, **options)
 
 
 def test_long_ids_keep_their_digits(load):
@@ -185,7 +185,7 @@ def test_a_frames_categories_may_be_numbers_but_not_ids(reading):
     frame = pd.DataFrame({"bag": range(60), "label": 1, "code": pd.Categorical([1, 2] * 30)})
     assert read_bags(frame).features == ("code=1", "code=2")
     frame["ticket"] = pd.Categorical(f"T{row}" for row in range(60))
-    with pytest.warns(MilWarning, match="left out 'ticket', whose values are ids"):
+    with pytest.warns(MilWarning, match="left out.*'ticket' \\(an id"):
         assert read_bags(frame).features == ("code=1", "code=2")
     assert len(read_bags(frame, reading(keep_column="ticket")).features) == 62
     assert read_bags(frame, reading(ignore_column="ticket")).features == ("code=1", "code=2")
@@ -259,10 +259,10 @@ def test_sheets_with_the_same_columns_are_one_table_and_a_codebook_is_none(load)
     [
         ([2, 1, "=C2*2"], "the formulas in 'C3' were never computed"),
         ([2, 1, "#VALUE!"], "row 3: column 'a' holds '#VALUE!'"),
-        ([2, 1, "#N/A"], "row 3: the value of 'a' is missing"),
+        ([2, 1, "#N/A"], "row 3.*the value of 'a' is missing"),
         ([2, "#VALUE!", 6], "the label '#VALUE!' is a spreadsheet's error"),
     ],
 )
 def test_cells_of_a_workbook_that_hold_no_value(load, row, message):
     with pytest.raises(InputError, match=message):
-        load(workbook([["bag", "label", "a"], [1, 1, 5], row]))
+        load(workbook([["bag", "label", "a"], [1, 1, 5], row]), impute=False)

@@ -171,7 +171,7 @@ def test_sparse_bags_give_the_model_of_their_dense_copies(kind):
 @each_method
 def test_a_fit_never_sees_the_bags_that_it_holds_out(kind):
     bags, labels = planted(0)
-    bags = replace(bags_of(bags), labels=labels.astype(str).astype(object))
+    bags = bags_of(bags).with_columns(label=labels.astype(str).astype(object))
     (method,) = make_methods([kind.name], quick(kind, scale="standard").get_params())
     training_set, target = TrainingSet.of(bags, method), method.target_of(bags)
     y, weights = target.encode(bags)[training_set.order], np.arange(len(bags)) % 4 * 1.0

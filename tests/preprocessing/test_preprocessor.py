@@ -6,11 +6,12 @@ import pytest
 from scipy import sparse
 
 from milcli.data.arrays import dense
-from milcli.data.dataset import Column, Dataset
-from milcli.data.instances import InFiles, InMemory
+from milcli.data.dataset import Column
+from milcli.data.instances import InFiles
 from milcli.errors import InputError, MilWarning
 from milcli.preprocessing.encoders import ENCODERS, Encoded, Encoder
-from milcli.preprocessing.preprocessor import Preprocessor, state_of_format_2
+from milcli.preprocessing.preprocessor import Preprocessor
+from tests.helpers import dataset_from
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -31,8 +32,7 @@ def dataset(offsets=(0, 2, 3), kind="category", **features):
         else:
             numbers.append(cells)
     matrix = np.array(numbers, float).reshape(-1, offsets[-1]).T
-    ids = np.array([f"b{bag}" for bag in range(len(offsets) - 1)], object)
-    return Dataset(InMemory(matrix), np.array(offsets), ids, tuple(features), columns=columns)
+    return dataset_from(matrix, offsets, columns, features)
 
 
 MIXED = dataset(pay=["cash", "card", "Cash"], amount=[1, 2, 3], day=DAYS)
@@ -46,14 +46,13 @@ def rows(bags):
 def test_columns_keep_their_order_through_a_saved_state():
     data = dataset(pay=["cash", "card", "cash"], amount=[1, 2, 3], day=DAYS)
     fitted = Preprocessor.fit(data)
-    old = state_of_format_2(data.features, {"pay": "category", "day": "date"}, {"pay": ["card", "cash"]})
-    for each in (fitted, Preprocessor.from_state(fitted.state()), Preprocessor.from_state(old)):
+    for each in (fitted, Preprocessor.from_state(fitted.state())):
         bags = each.transform(dataset(Day=DAYS, extra=[0, 0, 0], amount=[1, 2, 3], pay=["cash", "card", "CASH"]))
         assert (bags.features, rows(bags)) == (("pay=card", "pay=cash", "amount", "day"), ENCODED)
 
 
 def test_a_fold_learns_only_its_own_categories():
-    fitted = Preprocessor.fit(MIXED.take(np.array([1])).without(["day"]))
+    fitted = Preprocessor.fit(MIXED.take(np.array([1])).without({"day": ""}))
     with pytest.warns(MilWarning, match="new to the model.*'card' in 'pay'"):
         assert rows(fitted.transform(MIXED)) == [[1, 1], [0, 2], [1, 3]]
 
@@ -126,7 +125,7 @@ def words(monkeypatch):
 def test_one_row_can_give_many_instances(words):
     bags = Preprocessor.fit(words).transform(words)
     assert rows(bags) == [[5, 1, 0], [5, 0, 1], [6, 0, 1], [7, 0, 1], [7, 1, 0]]
-    assert (bags.sizes.tolist(), "".join(bags.instance_ids)) == ([3, 2], "abbba")
+    assert (bags.sizes.tolist(), "".join(bags.instance_table["instance"])) == ([3, 2], "abbba")
     assert (bags.encoding.covariates.columns, bags.covariates.tolist()) == (("word=length",), [[3], [2]])
     assert bags.dataset_rows(np.arange(5), words).tolist() == [0, 0, 1, 2, 2]
 
@@ -140,7 +139,7 @@ def test_covariates_are_encoded_and_their_gaps_filled():
 
 
 def test_a_bag_with_no_row_gets_the_mean_instance(words):
-    data = replace(words, vacant=np.array([False, True]))
+    data = words.with_columns(empty=np.array([False, True]))
     bags = Preprocessor.fit(data).transform(data)
     np.testing.assert_allclose(dense(bags[1]), [[16 / 3, 1 / 3, 2 / 3]])
     assert (dense(bags[0]).tolist(), bags.covariates.tolist()) == ([[5, 1, 0], [5, 0, 1], [6, 0, 1]], [[3], [0]])

@@ -1,7 +1,9 @@
-"""Names that programs rely on. One may go only if CHANGELOG.md says what to do without it."""
+"""Names that programs rely on. One may go only if `removed` in contract.json gives the changelog's step for it."""
 
 import json
 from pathlib import Path
+
+import pytest
 
 import milcli
 from milcli import errors
@@ -16,19 +18,33 @@ ESTIMATORS = [name for name in PROMISED["python"] if name[0].isupper()]
 def keeps(found, section):
     for name, promised in PROMISED[section].items():
         gone = set(promised.split()) - set(found.get(name, ()))
-        assert {each for each in gone if f"`{each}`" not in CHANGELOG} == set(), name
+        assert gone <= PROMISED["removed"].keys(), name
+
+
+def test_what_was_removed_has_its_upgrade_step():
+    assert [name for name, step in PROMISED["removed"].items() if step not in CHANGELOG] == []
+
+
+def test_a_renamed_flag_is_noticed_though_the_changelog_mentions_it():
+    assert "`--impute`" in CHANGELOG
+    found = {name: [flag.replace("--impute", "--fill") for flag in flags] for name, flags in current_flags().items()}
+    with pytest.raises(AssertionError):
+        keeps(found, "flags")
 
 
 def columns(text):
     return text.splitlines()[0].split(",")
 
 
-def test_flags():
-    found = {
+def current_flags():
+    return {
         name: [flag for each in command.params for flag in each.opts + each.secondary_opts]
         for name, command in commands().items()
     }
-    keeps(found, "flags")
+
+
+def test_flags():
+    keeps(current_flags(), "flags")
 
 
 def test_output_fields(mil):

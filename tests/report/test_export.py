@@ -9,27 +9,26 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from milcli.data.arrays import dense
-from milcli.data.bags import Bags
-from milcli.data.encoding import Encoding
-from milcli.data.instances import InMemory
+from milcli.data.encoding import Encoding, Feature
 from milcli.errors import InputError
 from milcli.io import Layout, Reading
-from milcli.io.cells import texts
+from milcli.io.cells.arrow import texts
 from milcli.report import parquet
 from milcli.report.export import write_bags
+from tests.helpers import bags_of
 from tests.io.encoded import read_bags
 
-BAGS = Bags(
-    instances=InMemory(np.array([[0.1, 0, 3], [np.nan, 0, 1e-300], [0, 0, 1e22]])),
-    offsets=np.array([0, 2, 3]),
-    ids=texts(["=A1", "007"]),
-    encoding=Encoding.of_numbers(("-x", "a,b", "z")),
-    labels=texts(["1.0", "-1"]),
-    groups=texts(["p", "q"]),
-    instance_ids=texts(["i", "j", "k"]),
-    instance_labels=texts(["1.0", "", "-1"]),
+
+def with_features(bags, *names):
+    return replace(bags, encoding=Encoding(tuple(map(Feature, names))), origin=None)
+
+
+VALUES = np.array([[0.1, 0, 3], [np.nan, 0, 1e-300], [0, 0, 1e22]])
+BARE = bags_of([VALUES[:2], VALUES[2:]]).with_columns(bag=texts(["=A1", "007"]))
+BAGS = replace(
+    with_features(BARE, "-x", "a,b", "z").with_columns(label=texts(["1.0", "-1"]), group=texts(["p", "q"])),
+    instance_table={"instance": texts(["i", "j", "k"]), "instance_label": texts(["1.0", "", "-1"])},
 )
-BARE = Bags(BAGS.instances, BAGS.offsets, BAGS.ids, Encoding.numbered(3))
 SPARSE = BAGS.holding(sparse.csr_array(BAGS.instances.matrix()))
 
 
@@ -48,7 +47,7 @@ def round_trip(tmp_path_factory):
                 parquet.write_bags(bags, stream)
         else:
             path.write_bytes(written(bags, format).encode())
-        return read_bags([str(path)], Reading(use_labels="optional", allow_missing=True))
+        return read_bags([str(path)], Reading(use_labels="optional"))
 
     return round_trip
 
@@ -68,8 +67,9 @@ def test_reading_the_output_gives_the_same_bags(round_trip, bags, format):
     again = round_trip(bags, format)
     assert again.instances.sparse == (bags is SPARSE and format == "jsonl")
     np.testing.assert_array_equal(dense(again.instances.matrix()), dense(bags.instances.matrix()))
-    for field in ("offsets", "ids", "features", "labels", "groups", "instance_ids", "instance_labels"):
+    for field in ("offsets", "ids", "features", "labels", "groups", "instance_labels"):
         np.testing.assert_array_equal(getattr(again, field), getattr(bags, field))
+    np.testing.assert_array_equal(again.instance_table.get("instance"), bags.instance_table.get("instance"))
 
 
 @pytest.mark.parametrize("format", ["csv", "jsonl"])
@@ -80,12 +80,12 @@ def test_reading_the_output_gives_the_same_bags(round_trip, bags, format):
     value=st.floats(-1e100, 1e100),
 )
 def test_odd_ids_and_any_number_survive(round_trip, format, ids, value):
-    again = round_trip(replace(BARE, ids=texts(ids)).holding(np.full((3, 3), value)), format)
+    again = round_trip(BARE.with_columns(bag=texts(ids)).holding(np.full((3, 3), value)), format)
     assert (list(again.ids), again[0][0, 0]) == (ids, value)
 
 
 def test_a_feature_named_like_a_role_needs_json(round_trip):
-    bags = replace(BAGS, encoding=Encoding.of_numbers(("class", "index", "z")))
+    bags = with_features(BAGS, "class", "index", "z")
     assert round_trip(bags, "jsonl").features == bags.features
     with pytest.raises(InputError, match="'class' would not be read back"):
         written(bags, "csv")
@@ -95,11 +95,11 @@ def test_a_feature_named_like_a_role_needs_json(round_trip):
 def test_categories_dates_and_coordinates_survive(round_trip, tmp_path, format):
     path = tmp_path / "data"
     path.write_text("bag,pay,day,x,y\nm,cash,2024-01-01,1,2\nm,,2024-01-03 12:00:01,3,4.5\nn,=card,,5,6\n")
-    bags = read_bags([str(path)], Reading(layout=Layout(coordinates="x,y"), use_labels="optional", allow_missing=True))
+    bags = read_bags([str(path)], Reading(layout=Layout(coordinates="x,y"), use_labels="optional"))
     again = round_trip(bags, format)
     assert (again.encoding, again.coordinates.tolist()) == (bags.encoding, [[1, 2], [3, 4.5], [5, 6]])
     np.testing.assert_array_equal(again.instances.matrix(), bags.instances.matrix())
-    assert "m,,2024-01-03T12:00:01" in written(replace(again, coordinates=None), "csv")
+    assert "m,,2024-01-03T12:00:01" in written(replace(again, instance_table={}), "csv")
 
 
 def test_parquet_keeps_the_precision(round_trip):

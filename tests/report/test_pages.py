@@ -2,7 +2,6 @@
 
 import json
 import re
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +19,7 @@ NASTY = ["[red]$\\x$", "<script>\x1b[2J"]
 def data(mil):
     bags = toy(24)
     ids = np.array(["=SUM(A1)", "-1", "007", *bags.ids[3:]], object)
-    saved(replace(bags, ids=ids, labels=np.array(NASTY * 12, object)), "data.jsonl")
+    saved(bags.with_columns(bag=ids, label=np.array(NASTY * 12, object)), "data.jsonl")
 
 
 def test_terminals_and_spreadsheets_get_plain_text(mil):

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from milcli.io.formulas import unguarded
+from milcli.io.cells.formulas import unguarded
 from milcli.report.text import csv_cell, printable
 
 

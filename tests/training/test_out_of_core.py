@@ -28,7 +28,7 @@ def cohort(tmp_path_factory):
     for name, bag in zip(bags.ids, bags, strict=True):
         np.save(folder / "bags" / f"{name}.npy", bag.astype(np.float16))
     (folder / "labels.csv").write_text("bag,label\n" + "".join(map("{},{}\n".format, bags.ids, bags.labels)))
-    return read_bags([str(folder / "bags")], Reading(labels=str(folder / "labels.csv"), memory=2**20, details=False))
+    return read_bags([str(folder / "bags")], Reading(labels=[str(folder / "labels.csv")], memory=2**20, details=False))
 
 
 @pytest.fixture(autouse=True)

@@ -3,16 +3,16 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, islice
 from pathlib import PurePath
 
-from milcli.io.arrays import ArrayFile
-from milcli.io.file_kinds import kind_of_text
-from milcli.io.files import COMPRESSED, EmptyFileError, InputFile
-from milcli.io.formats import arff, delimited, hdf5, jsonl, parquet, raw, tensors, xlsx
+from milcli.io.cells.numbers import is_number
+from milcli.io.formats import arff, delimited, frames, hdf5, jsonl, parquet, raw, tensors, xlsx
+from milcli.io.formats.arrays import ArrayFile
+from milcli.io.formats.file_kinds import kind_of_text
+from milcli.io.formats.files import COMPRESSED, Block, EmptyFileError, InputFile
+from milcli.io.formats.sheet import Sheet
 from milcli.io.layout import Reading
-from milcli.io.tables import Sheet
-from milcli.preprocessing.matching import name_key
 
 # A format yields an `EmptyFileError` for a bag with no instances that stands among others, so that it can be skipped.
 Content = Sheet | ArrayFile | EmptyFileError
@@ -42,6 +42,7 @@ PICTURE = Format(raw.read_picture, "png|jpe?g|tiff?", is_one_bag=True, rank=3)
 DOCUMENT = Format(raw.read_document, "txt", is_binary=False, is_one_bag=True, rank=4)
 SLIDE = Format(raw.refuse_slide, "svs|ndpi|mrxs|scn|bif|vsi|vm[su]|czi|qptiff|isyntax", is_one_bag=True, rank=5)
 FORMATS = (
+    Format(hdf5.refuse_anndata, "h5ad"),
     HDF5,
     PYTORCH,
     Format(tensors.read_npy, "npy", is_one_bag=True, rank=0),
@@ -67,22 +68,21 @@ def binary_format(file: InputFile) -> Format | None:
     binary = [each for each in FORMATS if each.is_binary]
     by_start = [each for each in binary if each.opens(head.decode("latin-1"))]
     by_name = [each for each in binary if each.names(file.path) and (each.is_one_bag or b"\0" in head)]
-    return next(iter(by_start + by_name), None)
+    return next(iter([each for each in by_name if each.ending == "h5ad"] + by_start + by_name), None)
 
 
 def opened(file: InputFile, reading: Reading) -> tuple[InputFile, Iterator[Content]]:
     """The file, with its bag's id if it is one bag, and what it holds."""
+    if file.frame is not None:
+        return file, iter([frames.sheet_of(file.frame, file.name)])
     format = binary_format(file)
     if format is None:
         blocks = file.blocks(reading)
         first = next(blocks)
         opening = next((text for _, text in first.numbered() if not text.startswith("%")), "")
-        textual = [
-            each
-            for each in FORMATS
-            if not each.is_binary and (each is not DOCUMENT or _is_prose(file, opening, reading))
-        ]
+        textual = [each for each in FORMATS if not each.is_binary]
         format = next((each for each in textual if each.names(file.path) or each.opens(opening)), CSV)
+        format = CSV if format is DOCUMENT and not _is_prose(file, first, reading) else format
         file = replace(file, text=chain([first], blocks))
     elif not file.size:
         raise EmptyFileError(f"{file.name}: the file is empty. Check the step that wrote it.")
@@ -90,12 +90,21 @@ def opened(file: InputFile, reading: Reading) -> tuple[InputFile, Iterator[Conte
     return file, format.read(file, reading)
 
 
-def _is_prose(file: InputFile, opening: str, reading: Reading) -> bool:
-    """A .txt file that is named by itself is a table, unless the model reads only text and no header names it."""
-    features = reading.schema.features if reading.schema else ()
-    if file.folder or [feature.kind for feature in features] != ["text"]:
-        return file.folder is not None
-    return name_key(features[0].name) not in map(name_key, re.split(r'[,;|\t"]', opening))
+def _is_prose(file: InputFile, first: Block, reading: Reading) -> bool:
+    """A .txt file in a folder is a document unless it is laid out as a table.
+
+    One that is named by itself is a table, unless the model reads only text and no header names it.
+    """
+    lines = [line for _, line in islice(first.numbered(), 20)]
+    if [each.kind for each in reading.schema.features] == ["text"] if reading.schema else False:
+        return file.folder is not None or not any(map(reading.is_known, re.split(r'[,;|\t"]', lines[0])))
+    for mark in "\t,;| ":
+        rows = [line.split(mark) for line in lines]
+        has_numbers = any(all(map(is_number, column[1:])) for column in zip(*rows, strict=False))
+        is_even = len(rows) > 1 and len(rows[0]) > 1 and len(set(map(len, rows))) == 1
+        if is_even and (mark == "\t" or (has_numbers and (mark != " " or all(map(is_number, rows[-1]))))):
+            return False
+    return file.folder is not None
 
 
 def id_of(path: str) -> str:

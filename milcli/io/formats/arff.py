@@ -10,18 +10,17 @@ from itertools import islice, takewhile
 
 import numpy as np
 
-from milcli.errors import InputError, counted, listed, quoted, warn
-from milcli.io.cells import Texts, place
-from milcli.io.dates import dates_of
-from milcli.io.files import EmptyFileError, InputFile
-from milcli.io.labels import tick_of
+from milcli.data.labels import tick_of
+from milcli.errors import InputError, Place, counted, listed, quoted, warn
+from milcli.io.cells.arrow import Texts
+from milcli.io.cells.dates import dates_of
+from milcli.io.cells.numbers import LITERAL, is_unknown
+from milcli.io.formats.files import EmptyFileError, InputFile
+from milcli.io.formats.records import Record, batch_of
+from milcli.io.formats.sheet import Batch, Header, Sheet
 from milcli.io.layout import Reading
 from milcli.io.limits import MAX_FEATURES, check_count
 from milcli.io.names import role_of
-from milcli.io.numbers import LITERAL, is_unknown
-from milcli.io.records import Record, batch_of
-from milcli.io.roles import Header, Selection
-from milcli.io.tables import Batch, Sheet
 
 BATCH_CELLS = 1 << 18
 
@@ -56,22 +55,23 @@ def read(file: InputFile, reading: Reading) -> Iterator[Sheet | EmptyFileError]:
     lines = (line for block in file.blocks(reading) for line in block.numbered())
     attributes, inner, data_line = _declarations(source, lines)
     kinds = {column: each.kind for column, each in enumerate(attributes) if each.type != "string"}
-    header = Header(tuple(each.name for each in attributes), source, kinds=kinds)
+    header = Header(tuple(each.name for each in attributes), Place(source), kinds=kinds)
     header = _flat(header, attributes, reading) if inner is None else _relational(header, attributes, inner)
     empty: list[EmptyFileError] = []
 
-    def batches(selection: Selection) -> Iterator[Batch]:
-        _warn_of_other_labels(header, selection, reading)
+    def batches(needed: list[int], numeric: list[int]) -> Iterator[Batch]:
+        _warn_of_other_labels(header, reading)
         records, numbers, batch = _records(source, lines, attributes, inner, empty), dict[int, int](), None
         while found := list(islice(records, 1 + BATCH_CELLS // len(attributes))):
-            for column in selection.needed:
-                _respell(source, found, column, attributes[column], column in selection.columns)
-            batch = batch_of(source, found, selection.needed)
-            yield batch._replace(bags=Texts.of(str(numbers.setdefault(line, len(numbers) + 1)) for line, _ in found))
+            for column in needed:
+                _respell(source, found, column, attributes[column])
+            batch = batch_of(source, found, needed)
+            ids = Texts.of(str(numbers.setdefault(line, len(numbers) + 1)) for line, _ in found)
+            yield batch if header.needs_bag else batch._replace(bags=ids)
         if batch is None and not empty:
-            raise InputError(f"{place(source, data_line)}: no rows after @data. Check the step that wrote the file.")
+            raise InputError(f"{Place(source, data_line)}: no rows after @data. Check the step that wrote the file.")
 
-    yield Sheet(header, batches, is_whole=inner is not None, needs_bag=inner is None or inner.start > 0)
+    yield Sheet(header, batches, is_whole=inner is not None)
     yield from empty
 
 
@@ -92,7 +92,7 @@ def _declarations(source: str, lines: Iterator[tuple[int, str]]) -> tuple[list[_
     inner = opened = None
     for number, text in lines:
         keyword, name, kind, detail = [*_tokens(text, 4), "", "", "", ""][:4]
-        keyword, name, where = keyword.lower(), _unquoted(name).strip(), place(source, number)
+        keyword, name, where = keyword.lower(), _unquoted(name).strip(), Place(source, number)
         if keyword == "@attribute" and kind.lower() == "relational":
             if inner is not None or opened is not None:
                 raise InputError(f"{where}: a second relational attribute. Keep only the one with the instances.")
@@ -119,7 +119,7 @@ def _declarations(source: str, lines: Iterator[tuple[int, str]]) -> tuple[list[_
 def _flat(header: Header, attributes: list[_Attribute], reading: Reading) -> Header:
     """Like a CSV file, with the id first and the class last."""
     last = len(attributes) - 1
-    has_label = attributes[last].type == ("number" if reading.label_kind == "number" else "category")
+    has_label = attributes[last].type == ("number" if reading.outcomes.get("label") == "number" else "category")
     ticks = takewhile(lambda column: attributes[column].is_binary, range(last, 0, -1))
     return replace(
         header,
@@ -144,19 +144,20 @@ def _relational(header: Header, attributes: list[_Attribute], inner: range) -> H
         header,
         defaults={"label": after[-1]} if after else {},
         usual=usual,
+        needs_bag=inner.start > 0,
         indicators=[column for column in after if attributes[column].is_binary],
         no_features=[at for at in after if attributes[at].type != "number" or attributes[after[-1]].type == "number"],
     )
 
 
-def _warn_of_other_labels(header: Header, selection: Selection, reading: Reading) -> None:
+def _warn_of_other_labels(header: Header, reading: Reading) -> None:
     """A file may end in an attribute for each label, and nothing tells those from features."""
-    labels = selection.roles.get("label", ())
-    others = [header.names[column] for column in {*header.indicators, *header.no_features}.difference(labels)]
-    if labels and others and not reading.schema and not reading.layout.label_column and not reading.multi_label:
+    label = next((at for at, name in enumerate(header.names) if role_of(name) == "label"), header.defaults.get("label"))
+    others = [header.names[column] for column in {*header.indicators, *header.no_features} - {label}]
+    if label and others and not reading.schema and not reading.layout.label_column and not reading.multi_label:
         fate = "are not used" if header.no_features else "are features"
         warn(
-            f"{header.where}: {quoted(header.names[labels[0]])} is the label, and {listed(sorted(others))} beside it "
+            f"{header.where}: {quoted(header.names[label])} is the label, and {listed(sorted(others))} beside it "
             f"{fate}. Name the label with --label-column, or learn them all with --task multi-label."
         )
 
@@ -175,7 +176,7 @@ def _records(
         else [*attributes[: inner.start], _Attribute("", "string"), *attributes[inner.stop :]]
     )
     for number, text in lines:
-        where = place(source, number)
+        where = Place(source, number)
         cells = _cells(where, text, outer)
         if cells and inner is None:
             yield number, cells
@@ -183,11 +184,11 @@ def _records(
             rows = (_cells(where, row, attributes[inner.start : inner.stop]) for row in cells[inner.start].split("\n"))
             instances = list(filter(None, rows)) if cells[inner.start] != "?" else []
             if not instances:
-                empty.append(EmptyFileError(f"{where}: the bag has no instances. Remove the line."))
+                empty.append(EmptyFileError(f"{where}: the bag has no instances. Remove the line.", number, cells[0]))
             yield from ((number, [*cells[: inner.start], *row, *cells[inner.start + 1 :]]) for row in instances)
 
 
-def _cells(where: str, text: str, attributes: Sequence[_Attribute]) -> list[str]:
+def _cells(where: Place, text: str, attributes: Sequence[_Attribute]) -> list[str]:
     """A row's values, without the {weight} that may follow them. A comment has none."""
     found = _tokens(text, MAX_FEATURES + 2)
     if found and found[0].startswith("{"):
@@ -202,7 +203,7 @@ def _cells(where: str, text: str, attributes: Sequence[_Attribute]) -> list[str]
     return list(map(_unquoted, found))
 
 
-def _sparse_cells(where: str, row: str, attributes: Sequence[_Attribute]) -> list[str]:
+def _sparse_cells(where: Place, row: str, attributes: Sequence[_Attribute]) -> list[str]:
     items = _tokens(row[1:-1], 2 * len(attributes) + 1)
     positions = [int(item) if re.fullmatch(r"[0-9]{1,9}", item) else len(attributes) for item in items[::2]]
     repeats = len(set(positions)) < len(positions)
@@ -217,17 +218,17 @@ def _sparse_cells(where: str, row: str, attributes: Sequence[_Attribute]) -> lis
     return cells
 
 
-def _respell(source: str, records: list[Record], column: int, attribute: _Attribute, is_feature: bool) -> None:
+def _respell(source: str, records: list[Record], column: int, attribute: _Attribute) -> None:
     """Only `?` is missing, so a declared value such as `NA` gets a mark that says so. Dates become ISO."""
     spellings = {"?": ""} | {value: LITERAL + value for value in attribute.values if is_unknown(value) and value != "?"}
-    if attribute.date_format and is_feature:
+    if attribute.date_format:
         words = list({cells[column] for _, cells in records} - {"?"})
         dates = dates_of(words, format=_strptime_format(attribute.date_format))
         spellings |= dict(zip(words, np.datetime_as_string(dates).tolist(), strict=True))
     for line, cells in records:
         if spellings.get(cells[column]) == "NaT":
             raise InputError(
-                f"{place(source, line)}: {quoted(attribute.name)} holds {quoted(cells[column])}, which is not a date "
+                f"{Place(source, line)}: {quoted(attribute.name)} holds {quoted(cells[column])}, which is not a date "
                 f"in the declared format {quoted(attribute.date_format or '')}. Correct one of them."
             )
         cells[column] = spellings.get(cells[column], cells[column])

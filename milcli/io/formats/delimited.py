@@ -10,16 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from milcli.errors import InputError
-from milcli.io.cells import place, texts_in
-from milcli.io.files import Block, InputFile
-from milcli.io.formulas import unguarded
+from milcli.errors import InputError, Place
+from milcli.io.cells.arrow import texts_in
+from milcli.io.cells.formulas import unguarded
+from milcli.io.cells.numbers import Notation, is_number
+from milcli.io.formats.files import Block, InputFile
+from milcli.io.formats.records import Record, Records, announced
+from milcli.io.formats.sheet import HEAD_ROWS, Batch, Sheet
 from milcli.io.layout import Reading
 from milcli.io.limits import MAX_CELL, MAX_FEATURES, check_count
-from milcli.io.numbers import Notation, is_number
-from milcli.io.records import Record, Records, announced
-from milcli.io.roles import Selection, role_names
-from milcli.io.tables import HEAD_ROWS, Batch, Sheet
 from milcli.preprocessing.matching import name_key
 
 WIDE_ROWS = 400  # a wide table's blocks are joined until they have this many, since each column of a block has a cost
@@ -28,25 +27,25 @@ _BLANKS = ["", "NA", "N/A", "#N/A", "NaN", "nan", "null", "NULL", "?", "\\N"]
 
 
 def read(file: InputFile, reading: Reading) -> Iterator[Sheet]:
-    blocks, is_known = file.blocks(reading), file.is_known or role_names(reading)
+    blocks, is_known = file.blocks(reading), file.is_known or reading.is_known
     block = next(blocks)
     number, first_line = next(block.numbered())
     if stated := announced(block.from_line(number).text.partition("\n")[0]):
         block = block.from_line(number + 1)
-    stated = reading.layout.delimiter or stated
-    block = _without_comments(block, stated, reading.layout.header, is_known)
-    delimiter = stated or _find_delimiter(block, reading.hints.delimiter, is_known)
+    block = _without_comments(block, stated or reading.layout.delimiter, reading.layout.header, is_known)
+    delimiter = stated or _find_delimiter(block, reading.layout.delimiter, is_known)
     sample = [(line, cells) for line, cells in islice(_split(file.name, block, delimiter), HEAD_ROWS) if cells]
     if not sample:
         cause = "a quote is never closed" if '"' in first_line else "there are no rows of data"
-        raise InputError(f"{place(file.name, number)}: {cause}. Check the step that wrote the file.")
+        raise InputError(f"{Place(file.name, number)}: {cause}. Check the step that wrote the file.")
     records = Records(file, sample, reading, lambda line: block.from_line(line).text.startswith('"'))
     notation = Notation.of(reading, delimiter)
     parser = _Parser(records, chain([block.from_line(records.first_line)], blocks), delimiter, notation)
 
-    def batches(selection: Selection) -> Iterator[Batch]:
-        notation.learn(cell for column in selection.numeric(reading) for cell in records.header.head(column))
-        return parser.batches(selection)
+    def batches(needed: list[int], numeric: list[int]) -> Iterator[Batch]:
+        if numeric:
+            notation.learn(cell for column in numeric[:200] for cell in records.header.head(column))
+        return parser.batches(needed, numeric)
 
     yield Sheet(records.header, batches, notation)
 
@@ -55,20 +54,16 @@ class _Parser:
     def __init__(self, records: Records, blocks: Iterator[Block], delimiter: str, notation: Notation) -> None:
         self._records, self._blocks, self._delimiter, self._notation = records, blocks, delimiter, notation
 
-    def batches(self, selection: Selection) -> Iterator[Batch]:
-        first_row, kinds, plain = self._records.first_row, selection.features.kinds, re.compile(self._plain)
-        numeric = {  # the columns that have held nothing but plain numbers so far
-            column
-            for column, features in selection.columns.items()
-            if kinds.get(features[0], "number") == "number" and plain.match(first_row[column])
-        }
+    def batches(self, needed: list[int], may_be_numbers: list[int]) -> Iterator[Batch]:
+        first_row, plain = self._records.first_row, re.compile(self._plain)
+        numeric = {column for column in may_be_numbers if plain.match(first_row[column])}  # so far
         for block in self._blocks:
             while block.stop - block.start < WIDE_ROWS and len(block.text) < _MOST_JOINED:
                 if (following := next(self._blocks, None)) is None:
                     break
                 block = block.followed_by(following)
-            batch = self._parsed(block, selection.needed, numeric)
-            yield from [batch] if batch else self._records.batches(self._tidied(block), selection)
+            batch = self._parsed(block, needed, numeric)
+            yield from [batch] if batch else self._records.batches(self._tidied(block), needed)
 
     @property
     def _plain(self) -> str:
@@ -92,9 +87,8 @@ class _Parser:
             }
         if not columns or len(columns[needed[0]]) != block.stop - block.start - (len(block.text) - len(text) - 1):
             return None
-        for column in sorted(needed, key=lambda column: (column in numeric, not names[column]))[:1]:
-            if column in numeric and not columns[column].null_count:
-                break
+        column = min(needed, key=lambda column: (column in numeric, not names[column]))
+        if column not in numeric or columns[column].null_count:
             cells = texts_in(columns[column]).distinct  # an empty row, or a repeated header, shows in any column
             if "" in cells or (names[column] and name_key(names[column]) in map(name_key, cells)):
                 return None
@@ -141,9 +135,15 @@ class _Parser:
         while found and found[-1][1] is None:
             line, _ = found.pop()
             if (following := next(self._blocks, None)) is None:
-                raise InputError(f"{place(source, line)}: a quote is never closed. Close or remove it.")
+                raise InputError(f"{Place(source, line)}: a quote is never closed. Close or remove it.")
             block = block.from_line(line).followed_by(following)
             found += _split(source, block, self._delimiter)
+        if len(self._records.header.names) == 1:  # here an empty line is a row whose one cell is blank
+            filled = {line for line, _ in found}
+            lines = enumerate(block.text.rstrip("\n").split("\n"), block.start)
+            is_flat = not any("\n" in cells[0] for _, cells in found if cells)
+            found += [(line, [""]) for line, text in lines if line not in filled and (is_flat or text == '""')]
+            found.sort(key=lambda record: record[0])
         has_guards = "'" in block.text
         return [(line, list(map(unguarded, cells)) if has_guards else cells) for line, cells in found if cells]
 
@@ -153,7 +153,7 @@ def _split(source: str, block: Block, delimiter: str) -> Iterator[tuple[int, lis
     lines = [line + "\n" for line in block.text.split("\n")]
     for number, line in enumerate(lines, block.start):
         if len(line) > MAX_FEATURES:
-            check_count(line.count(delimiter), place(source, number))
+            check_count(line.count(delimiter), Place(source, number))
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL))
     reader, first = csv.reader(lines, delimiter=delimiter, skipinitialspace=True), 0
     try:
@@ -176,7 +176,7 @@ def _split(source: str, block: Block, delimiter: str) -> Iterator[tuple[int, lis
             else "a cell runs on into later lines"
         )
         raise InputError(
-            f"{place(source, block.start + first)}: {cause}. "
+            f"{Place(source, block.start + first)}: {cause}. "
             "Look for a quote that is never closed, or name the separator with --delimiter."
         ) from None
 
@@ -204,7 +204,7 @@ def _without_comments(block: Block, delimiter: str | None, header: bool, is_know
     return block
 
 
-def _find_delimiter(block: Block, remembered: str | None, is_known: Callable[[str], bool]) -> str:
+def _find_delimiter(block: Block, given: str | None, is_known: Callable[[str], bool]) -> str:
     """The mark that cuts out the name of a role's column, and that cuts the rows into the most numbers.
 
     A library that finds dialects would add half to the time of a small prediction.
@@ -221,7 +221,9 @@ def _find_delimiter(block: Block, remembered: str | None, is_known: Callable[[st
         numbers = sum(map(is_number, chain(*data))) / sum(map(len, data))
         return any(map(is_known, words)), cuts, numbers if cuts else 0
 
-    merits = {mark: merit(mark) for mark in dict.fromkeys([remembered or ",", *",\t;|"])}
+    merits = {mark: merit(mark) for mark in dict.fromkeys([given or ",", *",\t;|"])}
     best = max(merits, key=merits.__getitem__)
+    if given and merits[given][:2] >= merits[best][:2] and merits[given][1]:
+        return given
     is_one_column = any(is_known(line.strip('"')) for line in lines[:1])
     return " " if not any(merits[best]) and merit(" ")[1] and not is_one_column else best

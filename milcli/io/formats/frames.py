@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from milcli.data.arrays import blocks
-from milcli.errors import InputError
-from milcli.io.cells import Arrow, arrow_of
-from milcli.io.tables import Batch, Sheet
+from milcli.errors import InputError, Place
+from milcli.io.cells.arrow import Arrow, arrow_of
+from milcli.io.formats.sheet import Batch, Sheet
 
 
 def is_frame(data: Any) -> bool:
@@ -36,13 +36,22 @@ def sheet_of(frame: Any, source: str, only_features: bool = False) -> Sheet:
     whole = Batch(source, np.arange(len(frame)) + 1, dict(enumerate(arrays)))
     kinds = {column: "category" for column, array in enumerate(arrays) if hasattr(array, "dictionary")}
     sheet = Sheet.of(
-        list(map(str, frame.columns)), whole, kinds=kinds, only_features=range(len(arrays) * only_features)
+        list(map(str, frame.columns)),
+        whole,
+        kinds=kinds,
+        dtypes={column: _dtype(array) for column, array in enumerate(arrays)},
+        where=Place(source),
     )
     batches = (
         Batch(source, whole.lines[rows], {column: array[rows] for column, array in enumerate(arrays)})
         for rows in blocks(len(frame), len(arrays) // 4 + 4)
     )
-    return replace(sheet, batches=lambda selection: batches)
+    return replace(sheet, batches=lambda *_: batches)
+
+
+def _dtype(array: Arrow) -> str:
+    name = str(getattr(array.type, "value_type", array.type))
+    return "int" if "int" in name else "float" if name in ("float", "double") else "bool" if name == "bool" else "str"
 
 
 def _of_pandas(series: Any) -> Arrow:

@@ -14,8 +14,8 @@ from milcli.data.arrays import Array
 from milcli.data.instances import Part
 from milcli.data.spool import BinaryPart
 from milcli.errors import InputError, quoted
-from milcli.io.arrays import ArrayFile, are_coordinates, coordinate_array, feature_array, matrix_shape
-from milcli.io.files import InputFile, as_damage
+from milcli.io.formats.arrays import ArrayFile, are_coordinates, coordinate_array, feature_array, matrix_shape
+from milcli.io.formats.files import InputFile, as_damage
 from milcli.io.layout import Reading
 from milcli.io.limits import check_claim
 from milcli.libraries import library
@@ -37,6 +37,13 @@ def read(file: InputFile, reading: Reading) -> Iterator[ArrayFile]:
             if are_coordinates(file.name, places.shape or (), places.dtype, count):
                 coordinates = places[()].reshape(-1, 2)
     yield ArrayFile(part, width, dtype, coordinates)
+
+
+def refuse_anndata(file: InputFile, reading: Reading) -> Iterator[ArrayFile]:
+    raise InputError(
+        f"{file.name}: this is an AnnData file, which mil does not read. Write one row per cell, with its sample and "
+        "label, as in adata.to_df().join(adata.obs[['sample', 'label']]).to_parquet('cells.parquet')."
+    )
 
 
 @contextmanager

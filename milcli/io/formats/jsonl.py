@@ -10,15 +10,16 @@ from typing import Any
 import numpy as np
 
 from milcli.data.arrays import Matrix, offsets_of
-from milcli.data.encoding import numbered_features
-from milcli.errors import InputError, counted, listed, quoted
-from milcli.io.cells import Texts, arrow_of, place, spelled
-from milcli.io.files import EmptyFileError, InputFile
+from milcli.data.schema import numbered_features
+from milcli.errors import InputError, Place, counted, listed, quoted
+from milcli.io.cells.arrow import Texts, arrow_of, text_of, texts_in
+from milcli.io.cells.column import Cells
+from milcli.io.cells.numbers import Notation
+from milcli.io.formats.files import EmptyFileError, InputFile
+from milcli.io.formats.sheet import Batch, Sheet
 from milcli.io.layout import Reading
 from milcli.io.limits import MAX_JSON_LISTS, MAX_JSON_VALUES, check_count, is_too_much_json
 from milcli.io.names import items_of, matching, role_of
-from milcli.io.numbers import Notation, check
-from milcli.io.tables import Batch, Sheet
 from milcli.preprocessing.matching import name_key
 
 Line = tuple[int, dict[str, Any]]
@@ -29,12 +30,14 @@ def read(file: InputFile, reading: Reading) -> Iterator[Sheet | EmptyFileError]:
     keys: dict[str, None] = {}  # of all flat lines so far
     unmet = None  # of the names to ignore, those that no sparse line has had yet
     for block in file.blocks(reading):
-        lines = [(number, _decoded(place(source, number), text)) for number, text in block.numbered()]
-        for (shape, names), group in groupby(lines, lambda line: _shape(place(source, line[0]), line[1])):
+        lines = [(number, _decoded(Place(source, number), text)) for number, text in block.numbered()]
+        for (shape, names), group in groupby(lines, lambda line: _shape(Place(source, line[0]), line[1])):
             alike = list(group)
             if shape == "empty":
                 refusal = "the bag has no instances. Give it at least one instance."
-                yield from (EmptyFileError(f"{place(source, number)}: {refusal}") for number, _ in alike)
+                for number, record in alike:
+                    bag = next((value for key, value in record.items() if _names_the_bag(key, reading)), "")
+                    yield EmptyFileError(f"{Place(source, number)}: {refusal}", number, text_of(bag))
             elif shape == "flat":
                 keys |= dict.fromkeys(chain.from_iterable(record for _, record in alike))
                 yield _flat(source, alike, list(keys))
@@ -46,6 +49,10 @@ def read(file: InputFile, reading: Reading) -> Iterator[Sheet | EmptyFileError]:
                 yield sheet
     if unmet:
         raise InputError(f"{source}: --ignore-column {listed(unmet)} matches no feature. Check the name.")
+
+
+def _names_the_bag(key: str, reading: Reading) -> bool:
+    return role_of(key) == "bag" or key in (reading.layout.bag_column, reading.schema and reading.schema.name_of("bag"))
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -60,7 +67,7 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, object_pairs_hook=_object)
 
 
-def _decoded(where: str, text: str) -> dict[str, Any]:
+def _decoded(where: Place, text: str) -> dict[str, Any]:
     advice = "Write one whole {...} object a line; `jq -c '.[]'` makes that of an array."
     if is_too_much_json(text):
         raise InputError(
@@ -90,7 +97,7 @@ def _list_under(record: dict[str, Any], key: str) -> Any:
     return next((value for name, value in record.items() if type(value) is list and name_key(name) == key), None)
 
 
-def _shape(where: str, record: dict[str, Any]) -> tuple[str, Any]:
+def _shape(where: Place, record: dict[str, Any]) -> tuple[str, Any]:
     """Lines of one shape are read together. That of dense instances has their features' names, or else a count."""
     instances = _list_under(record, "instances")
     if not instances:
@@ -112,13 +119,13 @@ def _shape(where: str, record: dict[str, Any]) -> tuple[str, Any]:
                 f"{where}: instance {position + 1} has {counted(len(instance), 'value')}, but {model} "
                 f"{width}. Give each the same features."
             )
-    return "dense", width if names is None else tuple(map(spelled, names))
+    return "dense", width if names is None else tuple(map(text_of, names))
 
 
 def _flat(source: str, lines: list[Line], keys: list[str]) -> Sheet:
     if len(keys) * len(lines) > 1000 + 20 * sum(len(record) for _, record in lines):
         raise InputError(
-            f"{place(source, lines[0][0])}: the lines have mostly different keys. "
+            f"{Place(source, lines[0][0])}: the lines have mostly different keys. "
             'Write sparse features as {"bag": ..., "instances": [{"name": value}, ...]}.'
         )
     columns = zip(*(map(record.get, keys) for _, record in lines), strict=True)
@@ -147,12 +154,11 @@ def _sparse(source: str, lines: list[Line], reading: Reading) -> tuple[Sheet, li
         instances = [{key: value for key, value in each.items() if key not in ignored} for each in instances]
     keys, offsets = Texts.of(chain.from_iterable(instances)), offsets_of(list(map(len, instances)))
 
-    def locate(position: int, _: int = 0) -> tuple[str, str]:
-        return place(source, numbers[offsets.searchsorted(position, "right") - 1]), keys.cell(position)
+    def place(position: int) -> Place:
+        return Place(source, numbers[offsets.searchsorted(position, "right") - 1])
 
-    cells = arrow_of(list(chain.from_iterable(map(dict.values, instances))), nested=False)
-    values = Notation(is_settled=False).read_numbers(cells, locate).copy()
-    check(values[:, None], locate, reading.gap_advice)
+    cells = texts_in(arrow_of(list(chain.from_iterable(map(dict.values, instances))), nested=False))
+    values = Cells("instances", cells, place, notation=Notation(is_settled=False)).numbers()[0]
     matrix = sparse.csr_array((values, keys.codes, offsets), shape=(len(instances), len(keys.distinct)))
     matrix.eliminate_zeros()
     sheet = _of_bags(source, lines, (), [], (matrix, tuple(keys.distinct)), is_sparse=True)
@@ -177,12 +183,12 @@ def _of_bags(
             value = record.get(key)
             if value is None or role_of(key) not in ("instance", "instance_label", "x", "y"):
                 is_large = isinstance(value, dict) or (isinstance(value, list) and len(value) > 1000)
-                yield from [spelled(value) if is_large else value] * size
+                yield from [text_of(value) if is_large else value] * size
             elif isinstance(value, list) and len(value) == size:
                 yield from value
             else:
                 raise InputError(
-                    f"{place(source, number)}: {quoted(key)} does not fit the bag's {counted(size, 'instance')}. "
+                    f"{Place(source, number)}: {quoted(key)} does not fit the bag's {counted(size, 'instance')}. "
                     "Give a list with one item for each."
                 )
 

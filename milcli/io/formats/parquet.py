@@ -1,7 +1,6 @@
 """Parquet: one instance a row, in one file or in a folder of partitions."""
 
 import math
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
@@ -14,13 +13,13 @@ from urllib.parse import unquote
 import numpy as np
 
 from milcli.data.spool import temporary_file
-from milcli.io.cells import Arrow, arrow_of, sort_of, texts_in
-from milcli.io.files import EmptyFileError, InputFile, as_damage
+from milcli.errors import Place
+from milcli.io.cells.arrow import Arrow, arrow_of, sort_of, texts_in
+from milcli.io.cells.numbers import Notation
+from milcli.io.formats.files import EmptyFileError, InputFile, as_damage
+from milcli.io.formats.sheet import HEAD_ROWS, Batch, Header, Sheet, width_of
 from milcli.io.layout import Reading
 from milcli.io.limits import check_claim, check_count, check_rows
-from milcli.io.numbers import Notation
-from milcli.io.roles import Header, Selection
-from milcli.io.tables import HEAD_ROWS, Batch, Sheet, width_of
 from milcli.progress import track
 
 BATCH_VALUES = 1 << 20
@@ -42,7 +41,7 @@ def read(file: InputFile, reading: Reading) -> Iterator[Sheet]:
             metadata = pq.read_metadata(stream)
             groups = list(map(metadata.row_group, range(metadata.num_row_groups)))
             _check_size(metadata, groups, file)
-            if not metadata.num_rows and is_partition(file):
+            if not metadata.num_rows and file.is_part:
                 return
             parquet = pq.ParquetFile(
                 stream,
@@ -54,7 +53,7 @@ def read(file: InputFile, reading: Reading) -> Iterator[Sheet]:
                 page_checksum_verification=True,
             )
             table = _Table(file, parquet, groups)
-        yield Sheet(table.header, table.batches, Notation.of(reading), needs_bag=file.bag is None or is_partition(file))
+        yield Sheet(table.header, table.batches, Notation.of(reading))
 
 
 class _Table:
@@ -80,14 +79,13 @@ class _Table:
         widths = {column: next(filter(None, map(width_of, self._arrays(column))), 0) for column in lists}
         self.header = Header(
             tuple(name.strip() for name in self._names),
-            file.name,
+            Place(file.name),
             cache(self._head),
             kinds={column: "category" for column, name in enumerate(self._stored) if name in categorical},
             widths={column: width for column, width in widths.items() if width},
         )
 
-    def batches(self, selection: Selection) -> Iterator[Batch]:
-        needed = selection.needed
+    def batches(self, needed: list[int], numeric: list[int]) -> Iterator[Batch]:
         stored = [column for column in needed if column < len(self._stored)] or [0]
         size = min(BATCH_ROWS, 1 + BATCH_VALUES // sum(self.header.widths.get(column, 1) for column in stored))
         found, start = self._within_memory([self._stored[column] for column in stored], size), 0
@@ -161,7 +159,7 @@ def _check_size(metadata: Any, groups: list[Any], file: InputFile) -> None:
     check_rows(max(sum(group.num_rows for group in groups), metadata.num_rows), file.size, file.name)
     check_claim(values, "values", file.size, file.name)
     check_claim(sum(group.total_byte_size for group in groups), "bytes", file.size, file.name)
-    if not metadata.num_rows and not is_partition(file):
+    if not metadata.num_rows and not file.is_part:
         raise EmptyFileError(f"{file.name}: the table has no rows. Check the step that wrote the file.")
 
 
@@ -173,12 +171,6 @@ def _repeated_texts(metadata: Any, groups: list[Any]) -> list[str]:
         chunks = map(group.column, range(group.num_columns))
         names -= {chunk.path_in_schema for chunk in chunks if chunk.total_uncompressed_size > most}
     return sorted(names)
-
-
-def is_partition(file: InputFile) -> bool:
-    """Whether it is evidently a piece of a larger table, so that its name is no bag's id."""
-    is_numbered = re.fullmatch(r"part[-_.]\d.*\.parquet", Path(file.path).name) is not None
-    return file.folder is not None and (is_numbered or bool(_partition_keys(file)))
 
 
 def _partition_keys(file: InputFile) -> dict[str, str]:

@@ -8,14 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from milcli.errors import InputError
-from milcli.io.cells import arrow_of
-from milcli.io.files import EmptyFileError, InputFile
+from milcli.io.cells.arrow import arrow_of
+from milcli.io.formats.files import EmptyFileError, InputFile
+from milcli.io.formats.sheet import Batch, Sheet
 from milcli.io.layout import Reading
-from milcli.io.tables import Batch, Sheet
 from milcli.preprocessing.encoders.chemistry import smiles_of_record
 from milcli.preprocessing.encoders.pictures import FOR_SLIDES, opened
 from milcli.preprocessing.matching import name_key
 
+_SMILES_LINE = re.compile(r"(\S+(?: \|[^|]*\|)?)\s*(.*)")  # CXSMILES ends in a block between bars
 _PROPERTY = re.compile(r"^>[^<\n]*<([^\n]+?)>.*\n((?:.*\S.*\n)*)", re.MULTILINE)
 
 
@@ -27,15 +28,13 @@ class _Molecule(NamedTuple):
 
 def read_document(file: InputFile, reading: Reading) -> Iterator[Sheet]:
     text = "".join(block.text for block in file.blocks(reading))
-    if re.fullmatch(r"(.*\n)?[-+\d.,;eE\s]{20,}", text[:10_000]) and text.count("\n") > 1:
-        raise InputError(f"{file.name}: it holds a table of numbers, but a .txt file is read as text. Name it .csv.")
-    yield _sheet(file, {_name(file, "text", reading): [text]}, [0], kinds={0: "text"})
+    yield _sheet(file, {"text": [text]}, [0], kinds={0: "text"})
 
 
 def read_picture(file: InputFile, reading: Reading) -> Iterator[Sheet]:
     """It is decoded now, so that one refusal names all damaged pictures before any is embedded."""
     path = Path(file.path)
-    columns = {_name(file, "image", reading): [str(path.absolute())]}
+    columns = {"image": [str(path.absolute())]}
     if re.search("[\udc80-\udcff]", str(path.absolute())):
         raise InputError(f"{file.name}: its path is not UTF-8. Rename it.")
     opened(file.path)
@@ -56,18 +55,22 @@ def read_sdf(file: InputFile, reading: Reading) -> Iterator[Sheet]:
         properties = {name: value.strip() for name, value in _PROPERTY.findall(rest)}
         lines.append(line)
         records.append(_Molecule(block.partition("\n")[0].strip(), smiles_of_record(f"{block}\nM  END\n"), properties))
-    yield _molecules(file, reading, lines, records)
+    yield _molecules(file, lines, records)
 
 
 def read_smiles(file: InputFile, reading: Reading) -> Iterator[Sheet]:
-    """Each line is a SMILES and perhaps a name."""
-    lines, records = [], []
+    """Each line is a SMILES and perhaps a name. A header can name further columns."""
+    lines, records, further = [], [], []
     for line, text in (each for block in file.blocks(reading) for each in block.numbered()):
-        smiles, *name = text.split(None, 1)
-        if smiles.lower() != "smiles" and not smiles.startswith("#"):
+        smiles, rest = _SMILES_LINE.findall(text)[0]
+        mark = "\t" if "\t" in rest else None
+        if smiles.lower() == "smiles":
+            further = rest.split(mark)
+        elif not smiles.startswith("#"):
+            cells = [cell.strip() for cell in rest.rsplit(mark, len(further) - 1)] if further[1:] else [rest]
             lines.append(line)
-            records.append(_Molecule("".join(name), smiles, {}))
-    yield _molecules(file, reading, lines, records)
+            records.append(_Molecule(cells[0] if cells else "", smiles, dict(zip(further, cells, strict=False))))
+    yield _molecules(file, lines, records)
 
 
 def _records(file: InputFile, reading: Reading) -> Iterator[tuple[int, str]]:
@@ -82,31 +85,17 @@ def _records(file: InputFile, reading: Reading) -> Iterator[tuple[int, str]]:
         yield line, rest
 
 
-def _molecules(file: InputFile, reading: Reading, lines: list[int], records: list[_Molecule]) -> Sheet:
-    """The titles are the ids, unless some are blank or stand for several structures: then molecules are numbered."""
+def _molecules(file: InputFile, lines: list[int], records: list[_Molecule]) -> Sheet:
+    """The titles are the ids."""
     if not records:
         raise EmptyFileError(f"{file.name}: the file has no molecules. Check the step that wrote it.")
     titles, structures, properties = zip(*records, strict=True)
-    if not all(titles) or len(set(titles)) < len({each[:2] for each in records}):
-        titles = tuple(str(number + 1) for number in range(len(records)))
-    own = _name(file, "smiles", reading)
-    names = [
-        name for name in dict.fromkeys(name for each in properties for name in each) if name_key(name) != name_key(own)
-    ]
+    names = [name for name in dict.fromkeys(name for each in properties for name in each) if name_key(name) != "smiles"]
     title = "_Name" if "name" in map(name_key, names) else "name"
-    columns = {own: structures, title: titles} | {name: [each.get(name, "") for each in properties] for name in names}
-    unused = [column for column, name in enumerate(columns) if column and not reading.keeps(name)]
-    return _sheet(file, columns, lines, kinds={0: "smiles"}, defaults={"bag": 1}, no_features=unused)
-
-
-def _name(file: InputFile, kind: str, reading: Reading) -> str:
-    """What the model calls its column of this kind."""
-    if reading.schema is None:
-        return kind
-    for feature in reading.schema.features:
-        if feature.kind == kind:
-            return feature.name
-    raise InputError(f"{file.name}: the model was not trained on files of this kind. Give data like its own.")
+    columns = {"smiles": structures, title: titles} | {
+        name: [each.get(name, "") for each in properties] for name in names
+    }
+    return _sheet(file, columns, lines, kinds={0: "smiles"}, defaults={"bag": 1}, no_features=range(1, len(columns)))
 
 
 def _sheet(file: InputFile, columns: dict[str, Any], lines: Sequence[int], **declared: Any) -> Sheet:

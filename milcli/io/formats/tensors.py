@@ -11,8 +11,8 @@ import numpy as np
 from milcli.data.arrays import Array
 from milcli.data.spool import BinaryPart
 from milcli.errors import InputError
-from milcli.io.arrays import ArrayFile, coordinate_array, feature_array, matrix_shape, whole_file
-from milcli.io.files import InputFile, as_damage
+from milcli.io.formats.arrays import ArrayFile, coordinate_array, feature_array, matrix_shape, whole_file
+from milcli.io.formats.files import InputFile, as_damage
 from milcli.io.layout import Reading
 from milcli.io.limits import check_claim
 from milcli.libraries import library

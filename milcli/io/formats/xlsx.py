@@ -10,14 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from milcli.errors import InputError, listed, quoted, warn
-from milcli.io.cells import spelled
-from milcli.io.files import EmptyFileError, InputFile, as_damage
+from milcli.io.cells.arrow import text_of
+from milcli.io.cells.numbers import Notation, usual_mark
+from milcli.io.formats.files import EmptyFileError, InputFile, as_damage
+from milcli.io.formats.records import Record, Records
+from milcli.io.formats.sheet import HEAD_ROWS, Batch, Sheet
 from milcli.io.layout import Reading
 from milcli.io.limits import FREE_CLAIM
-from milcli.io.numbers import Notation, usual_mark
-from milcli.io.records import Record, Records
-from milcli.io.roles import Selection, role_names
-from milcli.io.tables import HEAD_ROWS, Batch, Sheet
 from milcli.libraries import library
 
 _BATCH_CELLS = 1 << 18
@@ -39,7 +38,7 @@ def read(file: InputFile, reading: Reading) -> Iterator[Sheet]:
         sheets = [sheet for sheet in loaded if sheet.start is not None]
         if not sheets:
             raise EmptyFileError(f"{file.name}: the workbook is empty. Check the step that wrote it.")
-        is_known = file.is_known or role_names(reading)
+        is_known = file.is_known or reading.is_known
         headings = {sheet.name: _heading(sheet, is_known) for sheet in sheets}
         best = max(headings.values(), key=lambda heading: sum(map(is_known, heading)))
         chosen = [sheet for sheet in sheets if headings[sheet.name] == best]
@@ -49,7 +48,7 @@ def read(file: InputFile, reading: Reading) -> Iterator[Sheet]:
     for name, start, cells in tables:
         texts = (cell for cell in chain.from_iterable(cells[:HEAD_ROWS]) if isinstance(cell, str))
         mark = reading.layout.decimal or usual_mark(texts)
-        text = _with_point if mark == "," else spelled
+        text = _with_point if mark == "," else text_of
         rows = ((line, [text(cell).strip() for cell in row]) for line, row in enumerate(cells, start))
         filled = [(line, row) for line, row in rows if any(row)]
         if filled:
@@ -59,24 +58,24 @@ def read(file: InputFile, reading: Reading) -> Iterator[Sheet]:
             yield Sheet(records.header, partial(_batches, records, filled), Notation(is_settled=bool(mark)))
 
 
-def _batches(records: Records, rows: list[Record], selection: Selection) -> Iterator[Batch]:
+def _batches(records: Records, rows: list[Record], needed: list[int], numeric: list[int]) -> Iterator[Batch]:
     rows = [row for row in rows if row[0] >= records.first_line]
     step = 1 + _BATCH_CELLS // len(records.header.names)
     for start in range(0, len(rows), step):
-        yield from records.batches(rows[start : start + step], selection)
+        yield from records.batches(rows[start : start + step], needed)
 
 
 def _with_point(cell: Any) -> str:
     """A number that is stored as text with a decimal comma, as a true number would be written."""
     with suppress(ValueError):
         if isinstance(cell, str) and re.search(r"\d[.,]\d", cell):
-            return spelled(Notation(",").value_of(cell.strip())) or cell
-    return spelled(cell)
+            return text_of(Notation(",").value_of(cell.strip())) or cell
+    return text_of(cell)
 
 
 def _heading(sheet: Any, is_known: Callable[[str], bool]) -> frozenset[str]:
     """The cells of the row that names the most columns we look for. A codebook names one in each of its rows."""
-    rows = [frozenset(filter(None, map(spelled, row))) for row in sheet.to_python(nrows=HEAD_ROWS // 5)]
+    rows = [frozenset(filter(None, map(text_of, row))) for row in sheet.to_python(nrows=HEAD_ROWS // 5)]
     return max(rows, key=lambda row: (sum(map(is_known, row)), len(row)))
 
 

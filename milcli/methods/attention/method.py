@@ -62,14 +62,16 @@ class _Trainer:
 
     def fit(self, y: Array, weights: Array) -> Fit:
         truth = self.target.truth(y)[weights > 0]
-        centre, unit = (truth.mean(axis=0), truth.std() or 1.0) if self.target.numeric else (0.0, 1.0)
+        centre, unit = (0.0, 1.0) if truth.dtype == bool else (truth.mean(axis=0), truth.std() or 1.0)
         # Steps draw the classes equally often. Unless they are to count the same, the bias then makes up for that.
         chances = self.target.class_weights(y, weights)
         learned, epochs = self._train(_Loss(self.target, y, centre, unit), chances / chances.sum())
         if not all(np.isfinite(each).all() for each in learned):
             raise SolverError("The network's weights grew without bound. Lower --learning-rate.")
-        if not self.options.balances_classes:
-            centre = centre + self.target.prior_shift(y, chances, weights)
+        if truth.dtype == bool and not self.options.balances_classes:
+            positive, negative = self.target.truth(y), ~self.target.truth(y) & self.target.known(y)
+            drawn, true = (np.log((each @ positive + 0.5) / (each @ negative + 0.5)) for each in (chances, weights))
+            centre = true - drawn
         learned = learned._replace(head=learned.head * np.float64(unit), bias=learned.bias * np.float64(unit) + centre)
         network = AttentionNetwork(self.scaling, learned)
         return Fit(network, self.data.score(network, np.flatnonzero(weights == 0)), {"epochs": epochs})
@@ -105,11 +107,13 @@ class _Loss:
 
     def __init__(self, target: Target, y: Array, centre: Array | float, unit: float) -> None:
         self._target, self._y, self._centre, self._unit = target, y, centre, unit
-        self._recent: deque[tuple[Array, Array]] = deque(maxlen=RECENT_STEPS if target.numeric else 1)
+        self._recent: deque[tuple[Array, Array]] = deque(maxlen=1 if target.truth(y).dtype == bool else RECENT_STEPS)
 
     def gradient(self, bags: Array, scores: Array) -> Array:
         """In the networks' scores of these bags. Both are (bags, networks, outputs)."""
         self._recent.appendleft((self._y[bags], self._centre + self._unit * scores.astype(float)))
         y, logits = map(np.concatenate, zip(*self._recent, strict=True))
-        by_network = [self._target.gradient(each, y)[: len(bags)] for each in logits.swapaxes(0, 1)]
+        by_network = [
+            self._target.loss(each, y, np.ones(len(y))).gradient[: len(bags)] for each in logits.swapaxes(0, 1)
+        ]
         return np.stack(by_network, axis=1) * (self._unit / len(bags))

@@ -57,8 +57,7 @@ class BagLevel(Machine):
         geometry = self.geometry(data)
         key = self.name, self.scale, self.base_kernel(geometry), self.shape()
         kernel = data.kept(key, lambda: self.bag_kernel(data, self._space(data, geometry)))
-        cost = self.C or (REGRESSION_COST if target.numeric else self.default_cost)
-        return _Prepared(self, target, kernel, self.learned(geometry, kernel.rank) | {"C": cost}).fit
+        return _Prepared(self, target, kernel, self.learned(geometry, kernel.rank)).fit
 
     def shape(self) -> tuple[str, ...]:
         """The method's own options that change its kernel."""
@@ -88,20 +87,23 @@ class _Prepared:
     starts: dict[int, Solution] = field(default_factory=dict)  # by output
 
     def fit(self, y: Array, weights: Array) -> Fit:
-        included = weights > 0
+        included, truth = weights > 0, self.target.truth(y)
+        params = self.params | {
+            "C": self.machine.C or (self.machine.default_cost if truth.dtype == bool else REGRESSION_COST)
+        }
         gram, variance = self.kernel.gram(included)
         # The cost is relative to the bags' variance in feature space, which differs widely between data sets.
-        costs = weights * self.params["C"] / max(variance, 1e-9)
-        solutions = [self._solve(gram, output, truth, costs) for output, truth in enumerate(self.target.truth(y).T)]
+        costs = weights * params["C"] / max(variance, 1e-9)
+        solutions = [self._solve(gram, output, column, costs) for output, column in enumerate(truth.T)]
         scores = np.hstack([solution.scores for solution in solutions])
         objective = sum(solution.objective for solution in solutions)
-        return Fit(self.kernel.scorer(included, solutions), scores[~included], self.params, [objective])
+        return Fit(self.kernel.scorer(included, solutions), scores[~included], params, [objective])
 
     def _solve(self, gram: Gram, output: int, truth: Array, costs: Array) -> Solution:
         seen = truth[costs > 0].astype(float)
         if seen.min() == seen.max():
-            return _constant(gram, seen[0] if self.target.numeric else 2 * seen[0] - 1)
-        if self.target.numeric:
+            return _constant(gram, 2 * seen[0] - 1 if truth.dtype == bool else seen[0])
+        if truth.dtype != bool:
             dual: Dual = RegressionDual.of(costs * seen.std(), truth, EPSILON * seen.std())
         else:
             costs = balanced(truth.astype(int), costs) if self.machine.balances_classes else costs

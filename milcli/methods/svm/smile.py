@@ -94,7 +94,7 @@ class Smile(InstanceLevel):
                 "--c3 is not used with --multiclass joint.",
             ),
             Conflict(
-                joint and not TASKS[self.task].exclusive,
+                joint and "multiclass" not in TASKS[self.task].offers,
                 ("multiclass", "task"),
                 f"--multiclass joint is not used with --task {self.task}.",
             ),

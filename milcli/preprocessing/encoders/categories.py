@@ -11,7 +11,7 @@ from milcli.data.dataset import Column, Dataset
 from milcli.data.instances import InMemory
 from milcli.data.labels import finder, usual_spellings
 from milcli.data.state import State, conforms, require
-from milcli.errors import listed, quoted, warn
+from milcli.errors import InputError, listed, quoted, warn
 from milcli.preprocessing.encoders.encoder import Encoded, Encoder
 
 
@@ -35,6 +35,11 @@ class CategoryEncoder(Encoder):
     def transform(self, column: Column, dataset: Dataset) -> Encoded:
         positions = np.fromiter(map(finder(self.categories), column.distinct), np.int32)
         if new := sorted(column.distinct[(positions < 0) & (column.counts() > 0)]):
+            if column.code_page and not all(map(str.isascii, new)):
+                raise InputError(
+                    f"{dataset.source}: read as {column.code_page}, {quoted(column.name)} holds {listed(new)}, "
+                    "which the model does not know. Name the file's encoding with --encoding, or save it as UTF-8."
+                )
             warn(
                 f"{dataset.source}: categories that are new to the model count as none of those it knows: "
                 f"{listed(new)} in {quoted(column.name)}. Check their spelling, or train again."

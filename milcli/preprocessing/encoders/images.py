@@ -63,7 +63,8 @@ class ImageEncoder(Encoder):
         if blank := sorted(set(column.cells()[rows[table[:, 2] > 0]])):
             warn(f"These pictures are blank, so each is one blank tile: {listed([Path(each).name for each in blank])}.")
         corners = table[:, :2].astype(int)
-        names = dataset.instance_ids[rows] + " " if dataset.instance_ids is not None else np.full(len(rows), "", object)
+        given = dataset.instance_table.get("instance")
+        names = np.full(len(rows), "", object) if given is None else given[rows] + " "
         return Encoded(vectors, rows, None, names + [f"x{x} y{y}" for x, y in corners], corners.astype(float))
 
     def given(self, options: Mapping[str, Any]) -> Self:

@@ -74,7 +74,7 @@ def _how_tested(facts: Facts, first: Assessment, protocol: Protocol) -> str:
     if protocol.splits:
         return f"Tested in the {facts['folds']} given folds of {', '.join(protocol.splits)}."
     repeats, units = f", repeated {facts['repeats']} times" * (facts["repeats"] > 1), len(np.unique(first.units))
-    kind = "group" if first.bags.scaffolds is None or first.bags.groups is not None else "scaffold"
+    kind = "scaffold" if first.bags.groups is None and first.bags.fold_groups is not None else "group"
     together = f" Each {kind} stays in one fold, as do copies of a bag, which leaves {units:,} independent sets."
     return (
         f"Cross-validation of {len(first.bags):,} bags in {facts['folds']} stratified folds{repeats}, with seed "
@@ -139,7 +139,7 @@ def _curves(cleanest: list[tuple[Assessment, Facts]]) -> Iterator[Html]:
             yield card(f"Confusion matrix{whose}", _confusion(result))
         if "risk_groups" in result:
             test = "" if result["log_rank_p"] is None else f" Log-rank {p_value(result['log_rank_p'])}."
-            drawn = curves.survival(result["risk_groups"], assessment.bags.roles["time"])
+            drawn = curves.survival(result["risk_groups"], assessment.bags.schema.name_of("time"))
             yield card(
                 f"Kaplan-Meier curves{whose}", note(f"The tested bags, in thirds by predicted risk.{test}"), drawn
             )

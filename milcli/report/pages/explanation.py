@@ -53,7 +53,7 @@ def _lead(explanation: Explanation, shown: int) -> str:
     if model.target.positive_label is not None and model.calibration and abs(model.threshold[0]) > 0.01:
         called = spoken(model.target.positive_label)
         sentences.append(f"A bag is called {called} from a probability of {sigmoid(model.threshold)[0]:.3f}.")
-    if explanation.labelled and not model.target.numeric:
+    if explanation.labelled and model.target.names:
         wrong, known = len(explanation.mistakes), len(explanation.labelled[0])
         sentences.append(f"Mistakes: {wrong:,} of the {known:,} with a label.")
     if seen := int(familiar(model, explanation.bags).copies.sum()):
@@ -103,7 +103,7 @@ def _toolbar(facts: Facts, has_maps: bool) -> Html:
 
 
 def _card(explanation: Explanation, record: Facts, bag: int, view: View, draw: Callable[[View], Content]) -> Html:
-    judged = explanation.labelled and bag in explanation.labelled[0] and not explanation.scores.target.numeric
+    judged = explanation.labelled and bag in explanation.labelled[0] and explanation.scores.target.names
     kind = ("wrong" if bag in explanation.mistakes else "right") if judged else ""
     label = record["label"] or ("none" if judged else None)
     badge = label and tag(f"span.badge.{kind}", {"wrong": "✗ ", "right": "✓ ", "": ""}[kind], f"true: {label}")
@@ -126,7 +126,7 @@ def _verdict(record: Facts) -> Iterator[Content]:
 
 
 def _backing(record: Facts, target: Target) -> str | None:
-    if target.takes_threshold and record["score"] <= 0:
+    if "threshold" in target.offers and record["score"] <= 0:
         return f"Nothing is marked: there is too little evidence for {spoken(target.positive_label or 'any label')}."
     if not record["has_evidence"]:
         return "Nothing is marked: no instance stands out."

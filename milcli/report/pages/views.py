@@ -48,7 +48,7 @@ class View:
         """One for each slide of a merged bag, or for each picture in the column `pictures`."""
         bag, places, found = self.bag, self.bag.coordinates, {}
         assert places is not None
-        owners = self.cells(pictures) if pictures else bag.ids.repeat(bag.sizes) if bag.parts is None else bag.parts
+        owners = self.cells(pictures) if pictures else bag.instance_table.get("part", bag.ids.repeat(bag.sizes))
         placed = np.isfinite(places.astype(float)).all(axis=1)
         for owner in dict.fromkeys(owners[placed]):
             rows = np.flatnonzero(placed & (owners == owner))
@@ -105,13 +105,13 @@ class View:
     def rows(self, ranked: list[str]) -> Content:
         """The top rows. Of many features, those that matter most are shown, which `ranked` has first."""
         bag, top = self.bag, self.top
-        if bag.vacant is not None and bag.vacant[0]:
+        if bag.marked("empty")[0]:
             return note("It has no row before its cutoff.")
         rows, order = np.unique(self.source_rows[top], return_inverse=True)
         values = self.dataset.cells(rows)
         kept = [name for name in ranked if name in values][:MOST_COLUMNS]
         columns = [("instance", bag.instance_names(top))]
-        columns += [] if bag.parts is None else [("part", bag.parts[top])]
+        columns += [("part", bag.instance_table["part"][top])] if "part" in bag.instance_table else []
         columns += [(name, cells[order]) for name, cells in values.items() if name in kept]
         lines = [tag("tr", (tag("th" + ".number" * (cells.dtype.kind == "f"), name) for name, cells in columns))]
         for at, row in enumerate(top):

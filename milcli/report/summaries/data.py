@@ -1,5 +1,8 @@
 """`mil inspect` on data."""
 
+from collections import defaultdict
+from itertools import groupby
+
 from milcli.errors import listed
 from milcli.report.summaries.sheet import Facts, Sheet, bars, pairs, percent
 
@@ -24,18 +27,35 @@ def of_data(facts: Facts) -> list[Sheet]:
         "labelled instances": facts["labelled_instances"] or None,
         "coordinates": "yes" if facts["coordinates"] else None,
     }
-    kinds = dict.fromkeys(["number", "category", "date", *(each["kind"] for each in columns)])
-    by_kind = {kind: [each["name"] for each in columns if each["kind"] == kind] for kind in kinds}
-    features = {f"{kind} ({len(names)})": listed(names, MOST_NAMES) for kind, names in by_kind.items() if names}
     gaps = {each["name"]: each["gaps"] for each in columns if each["gaps"]}
     classes = commonest(facts["classes"])
     title = "Classes" if classes == facts["classes"] else f"Classes: {len(classes)} of {len(facts['classes'])}"
     return [
         pairs("Data", rows),
-        pairs("Features", features),
+        of_schema(facts["schema"]),
         *bars(f"Gaps, in {len(gaps)} of the features", ["feature", "missing"], commonest(gaps), "d"),
         *bars("Events" if labels else title, ["label", "bags"], classes, "d"),
+        *(Sheet("mil train would refuse this", None, [], note=refusal) for refusal in facts["refusals"]),
     ]
+
+
+def of_schema(schema: list[Facts]) -> Sheet:
+    """Neighbours that are alike share a row."""
+    runs = groupby(schema, lambda each: (each["role"], each["kind"], each["why"]))
+    rows = [[listed([each["name"] for each in run], 3), *key] for key, run in runs]
+    return Sheet("Columns", ["column", "role", "kind", "why"], rows)
+
+
+def guesses(facts: Facts) -> list[str]:
+    """A sentence for each decision about columns that was not obvious."""
+    names = defaultdict(list)
+    for each in facts["schema"]:
+        if each["guessed"]:
+            role = {"unused": "not used", "feature": f"a {each['kind']}"}.get(
+                each["role"], f"the {each['role']} column"
+            )
+            names[role, each["why"]].append(each["name"])
+    return [f"{listed(own)}: {role}, since {why}." for (role, why), own in names.items()]
 
 
 def commonest(counts: dict[str, int]) -> dict[str, int]:

@@ -1,5 +1,6 @@
 """`mil evaluate`."""
 
+from milcli.report.summaries.data import guesses
 from milcli.report.summaries.sheet import Facts, Sheet, shown
 from milcli.targets.metrics import TITLES, written
 
@@ -9,7 +10,7 @@ OF_LABELS = ("auc", "average_precision", "f1", "precision", "sensitivity")
 
 def of_evaluation(facts: Facts) -> list[Sheet]:
     results = facts["results"]
-    sheets = []
+    sheets = [Sheet("How the data was read", None, [], note=" ".join(guesses(facts)))] if guesses(facts) else []
     for data in dict.fromkeys(result["data"] for result in results):
         own = [result for result in results if result["data"] == data]
         for start in range(0, len(own), SIDE_BY_SIDE):

@@ -1,6 +1,7 @@
 """`mil inspect` on a model."""
 
 from milcli.errors import counted, listed
+from milcli.report.summaries.data import guesses, of_schema
 from milcli.report.summaries.sheet import Facts, Sheet, bars, pairs, percent, shown
 from milcli.targets import TASKS
 from milcli.targets.metrics import TITLES, written
@@ -24,6 +25,7 @@ def of_training(facts: Facts) -> str:
         sentences.append(f"Its {TITLES[metric]} ({gate['on']}) is {written(metric, gate['score'])}.")
     if facts["late_rows"]:
         sentences.append(f"It left out {facts['late_rows']:,} rows from after their bags' cutoffs.")
+    sentences += guesses(facts)
     if unused := facts["unused_columns"]:
         sentences.append(f"It left {listed(unused)} of the label table unused; --covariates would use them.")
     return " ".join(sentences)
@@ -31,7 +33,7 @@ def of_training(facts: Facts) -> str:
 
 def of_model(facts: Facts) -> list[Sheet]:
     training, classes = facts["training"], facts["classes"]
-    two = len(classes) == 2 and TASKS[facts["task"]].exclusive
+    two = facts["positive_label"] is not None
     thresholds = ", ".join(f"{value:.3g}" for value in (facts["thresholds"] or {}).values())
     rows = {
         "method": facts["method"],
@@ -65,7 +67,7 @@ def of_model(facts: Facts) -> list[Sheet]:
     sheets += bars("Feature groups", ["group", "weight"], facts["group_weights"] or {}, ".3f")
     if facts["tuning"]:
         sheets.append(_tuning(facts["tuning"]["tried"]))
-    return sheets
+    return [*sheets, of_schema(facts["schema"])]
 
 
 def member_name(member: Facts) -> str:

@@ -1,0 +1,197 @@
+"""Tables and their schema -> `Dataset`. Nothing is guessed here."""
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+
+from milcli.data.arrays import Array, first_rows, offsets_of, texts
+from milcli.data.dataset import Dataset, rows_of
+from milcli.data.labels import usual_spellings
+from milcli.data.schema import Field, Schema
+from milcli.errors import InputError, counted, listed, quoted, warn
+from milcli.io.cells.numbers import known
+from milcli.io.cohort.cohort import Cohort, labelled_in
+from milcli.io.cohort.grouping import check_bags_in_two_files, grouped
+from milcli.io.cohort.members import Members
+from milcli.io.features import Features
+from milcli.io.layout import Reading
+from milcli.io.table import Table
+from milcli.preprocessing.encoders import ENCODERS
+from milcli.preprocessing.encoders.chemistry import parent, scaffold
+
+ONE_SERIES = 2 / 3  # of the molecules; a fold that held out a scaffold with more would have little to learn from
+_SERVED = {"encoder": ("text", "image"), "tile": ("image",), "molecule_bags": ("smiles",)}  # kinds, by option
+
+
+def assemble(data: Table, table: Table | None, features: Features, reading: Reading) -> Dataset:
+    own = grouped(data, reading, table is not None)
+    cohort = _cohort(own, table, features, reading)
+    bags, owners, late = cohort.bag_table(), cohort.data.owners, 0
+    check_bags_in_two_files(own)
+    rows = np.arange(len(data))[cohort.data.rows]
+    kept = np.ones(len(rows), bool)
+    if cohort.are_molecules:
+        kept = np.arange(len(rows)) == first_rows(owners, len(cohort.ids))[owners]
+    bags["skipped"] = cohort.data.sizes == 0
+    dates = [column.cells()[rows] for column in features.columns.values() if column.kind == "date"]
+    order = next((each.spelling for each in data.fields if each.kind == "date" and each.spelling), "")
+    if dates and (cutoffs := cohort.cutoffs(order)) is not None:
+        bags["cutoff"], kept = cutoffs, np.fmax.reduce(dates) <= cutoffs[owners]
+        late = int((~kept).sum())
+        if not kept.any() and reading.use_labels == "required":
+            raise InputError(f"{data.source}: every row has a date after its bag's cutoff. Check the cutoffs.")
+    sizes = np.bincount(owners[kept], minlength=len(cohort.ids))
+    bags["empty"] = sizes == 0
+    in_order = np.argsort(np.append(owners[kept], np.flatnonzero(sizes == 0)), kind="stable")
+    chosen = np.append(np.flatnonzero(kept), np.full((sizes == 0).sum(), -1))[in_order]  # among the cohort's rows
+    rows = np.append(rows, -1)[chosen]
+    is_whole = np.array_equal(rows, np.arange(len(data)))
+    arranged = features.rows(slice(len(data)) if is_whole else rows, reading, data.is_spooled)
+    dataset = Dataset(
+        arranged.numbers,
+        offsets_of(np.maximum(sizes, 1)),
+        {name: column for name, column in bags.items() if column.dtype != bool or column.any()},
+        Schema(tuple(data.fields), tuple(table.fields) if table else ()),
+        instance_table=rows_of(_instance_table(cohort, bags.get("label")), chosen),
+        others=cohort.others(),
+        source=data.source,
+        columns=arranged.columns,
+        late_rows=late,
+    )
+    if covariates := cohort.covariates():
+        dataset = with_covariates(dataset, covariates, reading)
+    dataset = _without_broken(dataset, reading)
+    if not reading.impute:
+        refuse_gaps(dataset)
+    return _with_scaffolds(dataset, reading) if reading.needs("group") else dataset
+
+
+def _cohort(own: Members, table: Table | None, features: Features, reading: Reading) -> Cohort:
+    data, columns = own.table, list(features.columns.values())
+    firsts = first_rows(own.owners, len(own.ids))[own.owners]
+    is_only_smiles = [each.kind for each in columns] == ["smiles"] and not features.numbers.shape[1]
+    are_molecules = is_only_smiles and (columns[0].codes == columns[0].codes[firsts]).all()
+    cohort = Cohort(own, Members.listed_in(table, own.ids) if table else None, reading, are_molecules)
+    if reading.layout.labelled_only:
+        is_in_table = table and (cohort.having(next(iter(reading.outcomes))) is not own or not reading.needs("group"))
+        cohort = cohort.only(labelled_in(table, own.ids, reading) if table and is_in_table else cohort.is_labelled())
+    cohort.check_listing()
+    if data.ids is not None and not data.having("bag") and reading.use_labels == "required" and not reading.schema:
+        cohort.warn_of_bags_without_files()
+    return cohort.merged() if reading.layout.merge_groups else cohort
+
+
+def _instance_table(cohort: Cohort, classes: Array | None) -> dict[str, Array]:
+    """For the cohort's rows of the data."""
+    bags, data, reading = cohort.data, cohort.data.table, cohort.reading
+    found = {} if (lines := data.spans.lines(data.source)) is None else {"line": lines[bags.rows]}
+    if not reading.details:
+        return found
+    ids = next((bags.cells(column).plain() for column in data.having("instance")), None)
+    if (ids and any(ids.distinct)) or cohort.parts:
+        named = ids.array() if ids else np.full(len(bags.owners), "", object)
+        unnamed = np.flatnonzero(named == "")
+        named[unnamed] = texts(map(str, _positions((cohort.parts or bags).owners)[unnamed].tolist()))
+        found["instance"] = named
+    if cohort.parts:
+        found["part"] = cohort.parts.ids[cohort.parts.owners]
+        found["instance"] = found["part"] + ":" + found["instance"]
+    labelled_rows = data.having("label") if reading.layout.row_labels and not reading.multi_label else []
+    for column in (data.having("instance_label") or labelled_rows)[:1] if reading.needs("instance_label") else ():
+        if any((labels := bags.cells(column).texts.mapped(known)).distinct):
+            known_classes = classes if classes is not None and isinstance(classes[0], str) else ()
+            spellings = usual_spellings([*dict.fromkeys(known_classes), *labels.distinct])
+            found["instance_label"] = labels.mapped(spellings.__getitem__).array()
+    if data.coordinates is not None:
+        found["coordinates"] = data.coordinates[bags.rows]
+    elif data.having("x") and data.having("y"):
+        found["coordinates"] = np.column_stack([bags.cells(data.having(axis)[0]).numbers()[0] for axis in "xy"])
+    return found
+
+
+def _positions(owners: Array) -> Array:
+    """Of each row within its bag."""
+    positions = np.empty(len(owners), int)
+    sizes = np.bincount(owners)
+    positions[np.argsort(owners, kind="stable")] = np.arange(len(owners)) - offsets_of(sizes)[:-1].repeat(sizes)
+    return positions
+
+
+def with_covariates(dataset: Dataset, table: Table, reading: Reading) -> Dataset:
+    """`table` has one row for each bag. Its dates count from the cutoffs, or else from 1970."""
+    features = Features.of(table, reading).rows(slice(len(table)), replace(reading, once=False, memory=np.inf))
+    cutoffs = np.zeros(len(dataset), "M8[us]") if dataset.cutoffs is None else dataset.cutoffs
+    own = Schema((*table.fields, Field("", "cutoff")))
+    bags, offsets = {"bag": dataset.ids, "cutoff": cutoffs}, np.arange(len(dataset) + 1)
+    covariates = Dataset(features.numbers, offsets, bags, own, columns=features.columns, source=table.source)
+    settled = {each.name: each._replace(role="covariate") for each in table.fields}
+    schema = dataset.schema.with_roles({each: settled.pop(each.name, each) for each in dataset.schema.covariates})
+    return replace(dataset, covariates=covariates, schema=Schema(schema.data, (*schema.table, *settled.values())))
+
+
+def refuse_gaps(dataset: Dataset) -> None:
+    for part in filter(None, (dataset.where(~dataset.marked("empty")), dataset.covariates)):
+        gaps = {
+            name: int(np.argmax(each.cells() != each.cells()))
+            for name, each in part.columns.items()
+            if each.kind == "date" and np.isnat(each.cells()).any()
+        }
+        for rows, values in part.instances.blocks():
+            for row, column in zip(*(values != values).nonzero(), strict=True):
+                gaps.setdefault(part.numbers[column], rows.start + row)
+        if gaps:
+            first, *others = sorted(gaps, key=gaps.__getitem__)
+            more = f", as are values of {listed(others, 20)}" if others else ""
+            raise InputError(
+                f"{part.place(gaps[first])}: the value of {quoted(first)} is missing (empty, NA or NaN){more}. "
+                "Fill it in, or have such gaps filled with --impute.",
+            )
+
+
+def _without_broken(dataset: Dataset, reading: Reading) -> Dataset:
+    """Refuses all the bags that cannot be encoded at one go; or with --skip-broken marks them as skipped."""
+    kinds = {column.kind for column in dataset.columns.values()}
+    for option, served in _SERVED.items():
+        if getattr(reading.layout, option) and kinds.isdisjoint(served):
+            flag, what = (
+                option.replace("_", "-"),
+                " or ".join(served).replace("image", "pictures").replace("smiles", "SMILES"),
+            )
+            raise InputError(f"{dataset.source}: --{flag} is for {what}, and the data has none. Leave it out.")
+    faults: dict[int, str] = {}
+    skipped, empty = dataset.marked("skipped").copy(), dataset.marked("empty")
+    for part in filter(None, (dataset, dataset.covariates)):
+        for column in part.columns.values():
+            for row, cause in ENCODERS[column.kind].faults(column, part).items():
+                bag = int(part.bag_of(np.array([row]))[0])
+                is_only_blank = reading.use_labels == "ignored" and not column.distinct[column.codes[row]]
+                if not (empty[bag] and part is dataset):
+                    skipped[bag] = True
+                    faults |= {} if is_only_blank or bag in faults else {bag: f"{part.place(row)}: {cause}."}
+    names = dataset.ids[list(faults)].tolist()
+    if faults and (len(faults) == len(dataset) or not reading.layout.skip_broken):
+        more = f" Nor can {listed(names[1:], 100)} be used." if names[1:] else ""
+        advice = "Correct such bags, or skip them with --skip-broken."
+        raise InputError(f"{next(iter(faults.values()))}{more} {advice}", ["--skip-broken"])
+    if names := dataset.ids[skipped & ~dataset.marked("skipped")].tolist():
+        warn(f"{dataset.source}: skipped {counted(len(names), 'bag')} that cannot be used: {listed(names, 100)}.")
+    dataset = dataset.with_columns(skipped=skipped if skipped.any() else None)
+    return dataset if reading.once else dataset.where(~skipped)
+
+
+def _with_scaffolds(dataset: Dataset, reading: Reading) -> Dataset:
+    """A bag has that of its first molecule, which the molecule's salts, stereoisomers and repeats share."""
+    column = next((each for each in dataset.columns.values() if each.kind == "smiles"), None)
+    if column is None or dataset.marked("skipped").any():
+        return dataset
+    scaffolds = texts(smiles and scaffold(parent(smiles)) for smiles in column.take(dataset.offsets[:-1]).cells())
+    ((commonest, count),) = Counter(scaffolds).most_common(1)
+    if count <= ONE_SERIES * len(dataset):
+        return dataset.with_columns(scaffold=scaffolds)
+    if reading.use_labels == "required" and reading.schema is None and dataset.groups is None:
+        warn(
+            f"{dataset.source}: {count} of the {len(dataset)} molecules have the scaffold {quoted(commonest)}, so "
+            "folds cannot follow the scaffold. The results hold for this series, and not for new chemistry."
+        )
+    return dataset

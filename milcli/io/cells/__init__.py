@@ -1,0 +1,1 @@
+"""A column of cells and its kind -> typed values."""

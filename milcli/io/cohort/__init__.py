@@ -1,0 +1,1 @@
+"""Rows -> bags: label tables, joins, cutoffs and splits."""

@@ -1,0 +1,218 @@
+"""The table of bags: what the data and the label table say of each, once bags have been left out or merged."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from milcli.data.arrays import Array, first_rows, texts
+from milcli.data.labels import are_blank, label_key, spelled
+from milcli.errors import InputError, counted, listed, quoted, warn
+from milcli.io.cells.arrow import Texts
+from milcli.io.cells.column import Cells
+from milcli.io.cells.numbers import is_unknown
+from milcli.io.cohort.ids import IdIndex, tcga_patient
+from milcli.io.cohort.members import Members
+from milcli.io.layout import Reading
+from milcli.io.names import named
+from milcli.io.table import Table
+
+
+@dataclass(frozen=True, eq=False)
+class Cohort:
+    """Where both have a column for a role, the label table's counts."""
+
+    data: Members
+    listed: Members | None  # the same bags in the label table
+    reading: Reading
+    are_molecules: bool = False  # whether each bag is one structure, whose rows are replicates
+    parts: Members | None = None  # the data before its groups were merged
+
+    @property
+    def ids(self) -> Array:
+        return self.data.ids
+
+    def having(self, role: str) -> Members | None:
+        sides = (each for each in (self.listed, self.data) if each and each.table.having(role))
+        return next(sides, None) if self.reading.needs(role) else None
+
+    def outcomes(self) -> dict[str, Array]:
+        """A column in which no bag has a value counts as absent."""
+        roles = {role: side for role in self.reading.outcomes if (side := self.having(role))}
+        found = {role: side.outcome(role, self.reading, self.are_molecules) for role, side in roles.items()}
+        is_optional = self.reading.use_labels == "optional"
+        return {role: values for role, values in found.items() if not (is_optional and are_blank(values).all())}
+
+    def is_labelled(self) -> Array:
+        return ~np.any([np.zeros(len(self.ids), bool), *map(are_blank, self.outcomes().values())], axis=0)
+
+    def only(self, kept: Array) -> "Cohort":
+        if not kept.any():
+            raise InputError(f"{self.data.table.source}: no bag has both instances and a label. Check the ids.")
+        return self if kept.all() else self._regrouped(np.where(kept, np.cumsum(kept) - 1, -1), self.ids[kept])
+
+    def merged(self) -> "Cohort":
+        """With one bag for each group, whose bags must agree on all that is used."""
+        groups, source = self.groups(), self.data.table.source
+        if groups is None or "" in groups:
+            advice = "Give them in a column (--group-column) or a table (--labels)."
+            if self.reading.schema is None or groups is not None:
+                raise InputError(f"{source}: --merge-groups needs each bag's group. {advice}")
+            warn(f"{source}: the model learned from merged groups, but these bags have none to merge. {advice}")
+            return self
+        names = Texts.of(groups)
+        advice = "--merge-groups needs one for each group."
+        told = replace(
+            self, data=replace(self.data, advice=advice), listed=self.listed and replace(self.listed, advice=advice)
+        )
+        return replace(told._regrouped(names.codes, texts(names.distinct)), parts=self.data)
+
+    def _regrouped(self, numbers: Array, ids: Array) -> "Cohort":
+        listed = self.listed and self.listed.regrouped(numbers, ids)
+        return replace(self, data=self.data.regrouped(numbers, ids), listed=listed)
+
+    def groups(self) -> Array | None:
+        """Bags that share a row of the label table, as a patient's slides do, are a group too."""
+        if self.parts is not None:
+            return self.ids
+        if side := self.having("group"):
+            cells = side.cells(side.table.having("group")[0])
+            groups = side.text(cells, cells.plain(), "group", "Correct one, or use --keep-column for a feature.")
+            return groups if any(groups) else None
+        if self.listed and len(np.unique(np.asarray(self.listed.rows))) < len(self.listed.owners):
+            return self._first_cells(self.listed, self.listed.table.having("bag")[0])
+        patients = [tcga_patient(bag) for bag in self.ids.tolist()] if self.reading.needs("group") else []
+        return texts(each or bag for each, bag in zip(patients, self.ids, strict=True)) if any(patients) else None
+
+    def cutoffs(self, order: str) -> Array | None:
+        """Those that do not settle whether their day comes first are read in the `order` of the data's dates."""
+        if (side := self.having("cutoff")) is None:
+            return None
+        cells = side.cells(side.table.having("cutoff")[0])
+        try:
+            dates = cells.dates("", self.reading.layout.date_format)[0]
+        except InputError:
+            dates = cells.dates(order, self.reading.layout.date_format)[0]
+        cutoffs = side.value(cells, dates, "cutoff")
+        if np.isnat(cutoffs).any():
+            raise side.fault(int(np.isnat(cutoffs).argmax()), "has no cutoff. Fill it in.")
+        return cutoffs
+
+    def covariates(self) -> Table | None:
+        """With one row for each bag."""
+        sides = [each for each in (self.listed, self.data) if each]
+        found = [(side, column) for side in sides for column in side.table.having("covariate")]
+        fields, source = [side.table.fields[column] for side, column in found], sides[0].table.source
+        if self.reading.schema:
+            fields, names = list(self.reading.schema.covariates), [each.name for each in fields]
+            if absent := [each.name for each in fields if not named(each.name, names)]:
+                advice = "Add or rename the columns" if self.listed else "Give a table of them with --labels"
+                raise InputError(f"{source}: the model needs the covariates {listed(absent)}. {advice}.")
+            found = [found[named(each.name, names)[0]] for each in fields]
+        columns = [side.rows_for(column) for side, column in found]
+        features = [each._replace(role="feature") for each in fields]
+        return Table.of(source, sides[0].table.where, features, columns) if found else None
+
+    def bag_table(self) -> dict[str, Array]:
+        table = {"bag": self.ids} | self.outcomes()
+        for role, values in table.items() if self.reading.use_labels == "required" else ():
+            if (blank := are_blank(values) & (self.data.sizes > 0)).any() and (side := self.having(role)):
+                advice = "Fill it in, or leave such bags out with --labelled-only."
+                raise side.fault(int(blank.argmax()), f"has no {role}. {advice}", "--labelled-only")
+        if self.reading.needs("group") and (groups := self.groups()) is not None:
+            table["group"] = groups
+        if self.parts is not None:
+            pairs = np.unique(np.column_stack([self.data.owners, self.parts.owners]), axis=0)
+            table["members"] = texts(
+                map(tuple, np.split(self.parts.ids[pairs[:, 1]], np.flatnonzero(np.diff(pairs[:, 0])) + 1))
+            )
+        if (side := self.having("split")) and len(splits := side.table.having("split")) == 1:
+            table["split"] = self._first_cells(side, splits[0])
+        if self.having("label") is self.listed is not None and self.data.table.having("label") and "label" in table:
+            self._warn_of_own_labels(table["label"])
+        return table
+
+    def others(self) -> dict[str, Array]:
+        """The columns to copy; or else those of the label table that may hold a site or a patient."""
+        found = {}
+        for name in self.reading.copied:
+            columns = [(each, at) for each in (self.data, self.listed) if each for at in named(name, each.table.names)]
+            if not columns:
+                raise InputError(f"{self.data.table.where}: --copy-column {quoted(name)} matches no column.")
+            side, column = columns[0]
+            found[name] = side.rows_for(column).plain().array()
+        if self.listed and self.reading.use_labels != "ignored":
+            columns_left = self.listed.table.having("unused", "covariate")
+            found = {self.listed.table.names[each]: self._first_cells(self.listed, each) for each in columns_left}
+        return found
+
+    def _first_cells(self, side: Members, column: int) -> Array:
+        cells: Cells = side.cells(column)
+        words = cells.texts.mapped(lambda cell: "" if is_unknown(cell) else cell)
+        return np.append(words.array(), "")[first_rows(side.owners, len(self.ids))]
+
+    def _warn_of_own_labels(self, labels: Array) -> None:
+        cells = self.data.cells(self.data.table.having("label")[0])
+        own, given = cells.texts, Texts.of(map(spelled, labels))
+        pairs = np.unique(np.column_stack([own.codes, given.codes[self.data.owners]]), axis=0).tolist()
+        spellings = ((own.distinct[one], given.distinct[other]) for one, other in pairs)
+        if self.listed and any(not is_unknown(one) and label_key(one) != label_key(other) for one, other in spellings):
+            warn(
+                f"{self.data.table.source}: its own labels are not used, since {self.listed.table.source} gives others."
+            )
+
+    def check_listing(self) -> None:
+        """Refuses a bag that the label table must have and lacks."""
+        if self.listed is None:
+            return
+        table, reading = self.listed.table, self.reading
+        is_needed = (
+            reading.use_labels == "required" or reading.layout.merge_groups or table.having("covariate", "cutoff")
+        )
+        if (is_needed or reading.schema is None) and (absent := (self.listed.sizes == 0) & (self.data.sizes > 0)).any():
+            bag = int(absent.argmax())
+            if near := _index(table).near(self.ids[bag]):
+                raise self.data.fault(
+                    bag, f"is not in {table.source}. It has {quoted(near)}; if that is it, spell both alike."
+                )
+            advice = "Give it one row there, or leave such bags out with --labelled-only."
+            raise self.data.fault(bag, f"is not in {table.source}. {advice}", "--labelled-only")
+
+    def warn_of_bags_without_files(self) -> None:
+        """Slides that failed to process are seldom a fair sample."""
+        if self.listed is None or not (columns := self.listed.table.having([*self.reading.outcomes][-1])):
+            return
+        table = self.listed.table
+        ids, labels = (table.cells(column).texts.array() for column in (*table.having("bag"), columns[0]))
+        known = {
+            bag: label for bag, label in zip(ids, labels, strict=True) if not is_unknown(bag) and not is_unknown(label)
+        }
+        used = set(ids[self.listed.rows][self.data.sizes[self.listed.owners] > 0])
+        if absent := Counter(label for bag, label in known.items() if bag not in used):
+            every = sorted(Counter(known.values()).items())
+            shares = ", ".join(f"{absent[label]} of {count} {quoted(label)}" for label, count in every)
+            warn(
+                f"{table.source}: {absent.total():,} of its {len(known):,} labelled bags have no usable file"
+                f"{f': {shares}' if len(every) <= 10 else ''}. Add the files, or remove their rows."
+            )
+
+
+def labelled_in(table: Table, ids: Array, reading: Reading) -> Array:
+    """Which of these bags have a label in the table. One that nearly has a row there may be a slip."""
+    listing = Members.listed_in(table, ids)
+    fields = [each._replace(kind=each.kind or reading.outcomes.get(each.role, "")) for each in table.fields]
+    kept = Cohort(replace(listing, table=replace(table, fields=fields)), None, reading).is_labelled() & (
+        listing.sizes > 0
+    )
+    index, own = _index(table), set(ids)
+    misses = [(bag, near) for bag in ids[listing.sizes == 0] if (near := index.near(bag)) and near not in own]
+    if misses:
+        warn(
+            f"{table.source}: --labelled-only leaves out {counted(len(misses), 'bag')} with nearly the id of a row "
+            f"here, such as {' for '.join(map(quoted, misses[0]))}. If they are the same, spell both alike."
+        )
+    return kept
+
+
+def _index(table: Table) -> IdIndex:
+    return IdIndex(table.cells(table.having("bag")[0]).texts.distinct)

@@ -1,0 +1,165 @@
+"""Rows of the data or of a label table, each with its bag; and the one value that each bag has in a column."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from milcli.data.arrays import Array, first_rows, offsets_of, segment_rows, texts
+from milcli.data.labels import LabelSet, evident_sign, positive_of
+from milcli.errors import InputError, Place, counted, listed, quoted, warn
+from milcli.io.cells.arrow import Texts
+from milcli.io.cells.column import Cells
+from milcli.io.cells.labels import NOT_KNOWN, classes_of, lists_of
+from milcli.io.cells.numbers import comparable
+from milcli.io.cohort.ids import IdIndex
+from milcli.io.layout import Reading
+from milcli.io.table import Table
+from milcli.targets.follow_up import events_of
+
+
+@dataclass(frozen=True, eq=False)
+class Members:
+    table: Table
+    ids: Array  # (bags,)
+    owners: Array  # the bag of each of `rows`
+    rows: Array | slice
+    advice: str = "Correct one."  # for a bag whose rows disagree
+
+    @classmethod
+    def listed_in(cls, table: Table, ids: Array) -> "Members":
+        """The rows of a label table that belong to these bags. Other rows may be as untidy as they like."""
+        (column,) = table.having("bag")
+        keys = table.cells(column).texts
+        index, codes = IdIndex(keys.distinct, table.names[column]), {key: at for at, key in enumerate(keys.distinct)}
+        found = [index.ids_for(bag) for bag in ids.tolist()]
+        if unclear := next(((bag, each) for bag, each in zip(ids, found, strict=True) if each[1:]), None):
+            bag, rivals = quoted(unclear[0]), " or ".join(map(quoted, unclear[1][:2]))
+            raise InputError(f"{table.source}: bag {bag} could be {rivals} there. Give it one row.")
+        key_of = np.array([codes[each[0]] if each else len(codes) for each in found], int)
+        offsets = offsets_of(np.bincount(keys.codes, minlength=len(codes) + 1))
+        rows = np.argsort(keys.codes, kind="stable")[segment_rows(offsets, key_of)]
+        return cls(table, ids, np.arange(len(ids)).repeat(np.diff(offsets)[key_of]), rows, "Keep one row for it.")
+
+    @property
+    def sizes(self) -> Array:
+        return np.bincount(self.owners, minlength=len(self.ids))
+
+    def regrouped(self, numbers: Array, ids: Array) -> "Members":
+        """Each bag becomes the one at its number among these ids, or is left out if that is -1."""
+        owners = numbers[self.owners]
+        if owners.min(initial=0) >= 0:
+            return replace(self, ids=ids, owners=owners)
+        rows = np.arange(len(self.table))[self.rows]
+        return replace(self, ids=ids, owners=owners[owners >= 0], rows=rows[owners >= 0])
+
+    def cells(self, column: int) -> Cells:
+        return self.table.cells(column).take(self.rows)
+
+    def place(self, bag: int) -> Place:
+        rows = np.arange(len(self.table))[self.rows][self.owners == bag]
+        if not len(rows):
+            return Place(self.table.source)
+        return (self.table.spans.place if self.table.spans else self.table.cells(0).place)(rows[0])
+
+    def fault(self, bag: int, cause: str, *flags: str) -> InputError:
+        return InputError(f"{self.place(bag)}: bag {quoted(self.ids[bag])} {cause}", flags)
+
+    def first_filled(self, cells: Cells, values: Array, filled: Array, what: str, advice: str = "") -> Array:
+        """Each bag's first row that has a value, or -1. The others that have one must agree with it."""
+        rows = np.flatnonzero(filled)
+        firsts = np.append(rows, -1)[first_rows(self.owners[rows], len(self.ids))]
+        if (differing := filled & (values != values[firsts[self.owners]])).any():
+            row = int(differing.argmax())
+            first = firsts[self.owners[row]]
+            here, there = cells.place(row), cells.place(first)
+            if here.source != there.source and self.table.spans:
+                advice = "If these are two bags, give them different ids."
+            raise InputError(
+                f"{here}: bag {quoted(self.ids[self.owners[row]])} has two {what}s: {quoted(cells.texts.cell(row))} "
+                f"here and {quoted(cells.texts.cell(first))} {there.seen_from(here)}. {advice or self.advice}"
+            )
+        return firsts
+
+    def text(self, cells: Cells, words: Texts, what: str, advice: str = "") -> Array:
+        """Each bag's, or "". `words` are the cells in one spelling."""
+        firsts = self.first_filled(cells, words.codes, words.where(bool), what, advice)
+        return np.append(texts(words.distinct), "")[np.append(words.codes, -1)[firsts]]
+
+    def value(self, cells: Cells, values: Array, what: str) -> Array:
+        """Each bag's number or date, or NaN."""
+        firsts = self.first_filled(cells, values, values == values, what)
+        return np.append(values, np.array([None], values.dtype))[firsts]
+
+    def rows_for(self, column: int) -> Cells:
+        """One cell of this column for each bag."""
+        cells = self.cells(column)
+        words = cells.texts.mapped(comparable)
+        firsts = self.first_filled(cells, words.codes, words.where(bool), f"{quoted(cells.name)} value")
+        return replace(cells, words=cells.texts, parsed=None).take(firsts)
+
+    def outcome(self, role: str, reading: Reading, are_replicates: bool = False) -> Array:
+        """Each bag's label, time or event, as the table of bags holds it."""
+        columns = self.table.having(role)
+        cells, kind = self.cells(columns[0]), self.table.fields[columns[0]].kind
+        by_row = reading.layout.row_labels and bool(self.table.spans)
+        if kind in ("list", "indicator"):
+            return self._label_sets(cells, lists_of(list(map(self.cells, columns)), kind == "indicator"), by_row)
+        if kind == "number":
+            if by_row and role == "label":
+                raise InputError("--row-labels is for classes, and this task needs one number per bag. Leave it out.")
+            numbers = cells.numbers()[0]
+            return self._means(numbers) if are_replicates else self.value(cells, numbers, role)
+        if kind == "event":
+            words = cells.plain().compacted()
+            try:
+                meanings = events_of(words.distinct, cells.name, self.table.source, reading.layout.event_value)
+            except InputError:
+                if reading.use_labels == "required":
+                    raise
+                return self.text(cells, words, role)
+            return self.value(cells, meanings[words.codes], role)
+        if by_row:
+            return self._any_positive(classes_of(cells), reading.positive_label)
+        advice = f"{self.advice[:-1]}, or use --row-labels if a bag is positive when any of its rows is."
+        return self.text(cells, classes_of(cells), role, advice if self.table.spans else "")
+
+    def _means(self, numbers: Array) -> Array:
+        filled = ~np.isnan(numbers)
+        owners, numbers = self.owners[filled], numbers[filled]
+        counts = np.bincount(owners, minlength=len(self.ids))
+        means = np.where(counts > 0, np.bincount(owners, numbers, len(self.ids)) / np.maximum(counts, 1), np.nan)
+        if differing := self.ids[np.unique(owners[~np.isclose(numbers, means[owners])])].tolist():
+            warn(
+                f"{self.table.source}: the label is the mean of several measurements for "
+                f"{counted(len(differing), 'bag')}: {listed(differing, 3)}."
+            )
+        return means
+
+    def _label_sets(self, cells: Cells, lists: Texts, by_row: bool) -> Array:
+        """None for a bag whose labels are not known."""
+        said = lists.mapped(lambda cell: "" if cell == NOT_KNOWN else cell)
+        if by_row:
+            found = np.full(len(self.ids), "", object)
+            np.add.at(found, self.owners, said.array())
+        else:
+            advice = f"{self.advice[:-1]}, or use --row-labels if a bag has the labels of all its rows."
+            found = self.text(cells, said, "label", advice)
+        sets = {cell: LabelSet.of(cell.split(";")) for cell in set(found)}
+        unknown = (np.bincount(self.owners, lists.where(NOT_KNOWN.__eq__), len(self.ids)) > 0) | (self.sizes == 0)
+        return texts(None if lacks and not cell else sets[cell] for cell, lacks in zip(found, unknown, strict=True))
+
+    def _any_positive(self, labels: Texts, named: str | None) -> Array:
+        classes = list(filter(None, labels.distinct))
+        if len(classes) > 2:
+            where = self.table.spans.place(labels.first_row(classes[2]))
+            raise InputError(
+                f"{where}: --row-labels needs two classes, not {listed(classes)}. Label whole bags instead."
+            )
+        positive = positive_of(classes, named) if len(classes) == 2 else next(filter(evident_sign, classes), None)
+        if positive is None and len(classes) == 2:
+            message = f"{self.table.source}: --row-labels must know which of {listed(classes)} is positive."
+            raise InputError(f"{message} Name it with --positive-label.", ["--positive-label", classes[1]])
+        has_positive = np.bincount(self.owners, labels.where(lambda cell: cell == positive), len(self.ids)) > 0
+        has_blank = np.bincount(self.owners, ~labels.where(bool), len(self.ids)) > 0
+        negative = next((each for each in classes if each != positive), "")
+        return np.where(has_positive, positive or "", np.where(has_blank, "", negative)).astype(object)

@@ -1,0 +1,207 @@
+"""Which column says what bag a row is in, and which columns of a label table hold the ids and the labels."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from milcli.data.labels import tick_of
+from milcli.errors import InputError, listed, quoted
+from milcli.io.cells.arrow import Texts
+from milcli.io.cells.numbers import is_number, is_unknown
+from milcli.io.cohort.ids import IdIndex, file_column
+from milcli.io.layout import Reading
+from milcli.io.names import is_index, likely_role_of, named, role_of
+from milcli.io.schema.draft import BY_FORMAT, NAMED, OUTCOMES
+from milcli.io.schema.evidence import agreement, could_be_ids, is_same_partition
+from milcli.io.schema.kinds import kind_of
+from milcli.io.table import Table
+from milcli.preprocessing.encoders import RAW
+from milcli.preprocessing.encoders.text import is_named_like_ids
+
+FEWEST_REPEATS = 0.2  # of the rows, that must share their value with an earlier one
+SAMPLED_IDS = 200
+MOLECULE = "molecule"  # the kind of a bag column in which one name may stand for two structures, which are two bags
+
+
+def ids_of(data: Table) -> Texts | None:
+    """Each row's bag, if a column or the files say it."""
+    columns = data.having("bag")
+    return data.cells(columns[0]).texts if columns else data.ids
+
+
+def find_bag_column(data: Table, table: Table | None, reading: Reading) -> list[InputError]:
+    """If there is none, and no question, each row is a molecule or a document, and a bag by itself."""
+    found = data.having("bag")
+    if len(found) == 1 and not data.having("feature", "date") and kind_of(data, found[0], reading) == "smiles":
+        data.give(found.pop(), "feature")  # under the name `molecule`
+    raw = {kind: column for column in data.having("feature") if (kind := kind_of(data, column, reading)) in RAW}
+    is_chosen = any(data.fields[column].why not in (NAMED, BY_FORMAT) for column in found)
+    is_plain = any(data.fields[column].name.lower().startswith(("bag", "slide")) for column in found)
+    if data.ids is not None and not found:
+        return []
+    if not (is_chosen or is_plain) and "smiles" in raw and _rows_are_molecules(data, raw["smiles"], reading):
+        return []
+    if found:
+        typed = [column for column in found if data.fields[column].why != NAMED]
+        fitting = [column for column in found if _keeps_labels_apart(data, column)] if found[1:] else found
+        return _choose(data, typed or fitting or found, found)
+    if reading.schema is None and (shared := _shared_with(table, data) or _tying_rows(data, reading)):
+        why = f"{table.source} has it too" if table else "its values repeat, and never span two labels"
+        return _choose(data, shared, [], why)
+    if "text" in raw and _rows_are_documents(data, reading):
+        return []
+    likely = [data.names[column] for column in data.having("feature", "group", "name") if _is_named_ids(data, column)]
+    advice = ", or use --no-header if this line is data" if ", line " in str(data.where) else ""
+    message = f"{data.where}: no bag column among {listed(data.names)}. Name it with --bag-column{advice}."
+    return [InputError(message, ["--bag-column", likely[0] if likely else "NAME"])]
+
+
+def _choose(data: Table, fitting: list[int], suggested: list[int], why: str = "") -> list[InputError]:
+    """Columns that make the same bags are one answer. The other suggested ones may be features."""
+    first, *others = fitting
+    if why:
+        data.give(first, "bag", why, is_guess=True)
+    for column in {*suggested, *others} - {first}:
+        if is_same_partition(data.cells(column).texts, data.cells(first).texts):
+            data.give(column, "unused", f"it names the same bags as {quoted(data.names[first])}")
+        elif column in others:
+            rivals = " and ".join(f"{quoted(data.names[each])} (column {each + 1})" for each in (first, column))
+            message = f"{data.where}: {rivals} could each be the bag column. Choose with --bag-column."
+            finest = max(first, column, key=lambda each: len(set(data.cells(each).texts.distinct)))
+            return [InputError(message, ["--bag-column", data.names[finest]])]
+        else:
+            data.give(column, "feature")
+    return []
+
+
+def _is_named_ids(data: Table, column: int) -> bool:
+    name = data.names[column]
+    return is_named_like_ids(name) or (role_of(name) or likely_role_of(name)) in ("bag", "group")
+
+
+def _keeps_labels_apart(data: Table, column: int) -> bool:
+    ids = data.cells(column).texts
+    return could_be_ids(ids) and all(agreement(ids, data.cells(each).texts) == 1 for each in data.having(*OUTCOMES))
+
+
+def _candidates(data: Table) -> list[int]:
+    """Plain numbers are worth a look only if the first rows hold whole numbers, some of them twice."""
+    head = data.values.read(0, min(len(data), 1000)) if data.slots and not data.values.sparse else np.zeros((0, 0))
+    whole = [column for column, slot in data.slots.items() if head.size and not (head[:, slot] % 1).any()]
+    columns = [column for column in data.having("feature", "group") if column in data.special or column in whole[:100]]
+    return [column for column in columns if not data.fields[column].why.startswith("--")]
+
+
+def _tying_rows(data: Table, reading: Reading) -> list[int]:
+    """The columns whose values repeat and never span two labels. Words and names of ids outrank plain numbers."""
+    labels = [data.cells(column).texts for column in data.having(*OUTCOMES)]
+    found = []
+    for column in _candidates(data) if labels else ():
+        ids, is_named = data.cells(column).texts, _is_named_ids(data, column)
+        count = len(ids.compacted().distinct)
+        is_a_label = not is_named and count <= max(len(set(labels[0].distinct)), 5) and count < len(ids) / 20
+        is_apart = could_be_ids(ids) and is_named if reading.layout.row_labels else _keeps_labels_apart(data, column)
+        repeats = len(ids) - count >= (1 if is_named else max(FEWEST_REPEATS * len(ids), 10))
+        if is_apart and repeats and not is_a_label and kind_of(data, column, reading) not in (*RAW, "date"):
+            found.append((0 if is_named else 1 + all(map(is_number, ids.distinct)), column))
+    return [column for rank, column in found if rank == min(found)[0]]
+
+
+def _shared_with(table: Table | None, data: Table) -> list[int]:
+    """The column whose values are the ids of the label table, under the same name or else under any."""
+    if table is None:
+        return []
+    ids = table.having("bag") or table.having("group", "unused")
+    for by_name in (True, False):
+        pairs = [
+            (len(set(own.distinct)), column)
+            for at in ids
+            for column in _candidates(data)
+            if not by_name or named(table.names[at], [data.names[column]])
+            if could_be_ids(own := data.cells(column).texts)
+            and _coverage(own.distinct, table, at) > 0.9 * (not by_name)
+            if by_name or 2 * len(set(own.distinct)) > len(set(table.cells(at).texts.distinct)) > len(table) / 20
+        ]
+        if pairs:
+            return list(dict.fromkeys(column for count, column in pairs if count == max(pairs)[0]))
+    return []
+
+
+def _rows_are_molecules(data: Table, smiles: int, reading: Reading) -> bool:
+    """They are, unless an id ties different structures together. A column that names them becomes the bag's."""
+    structures = data.cells(smiles).texts
+    columns = [*data.having("bag"), *(each for each in data.having("feature", "name") if _is_named_ids(data, each))]
+    filled = {column: data.cells(column).texts.where(bool).mean() for column in columns if column != smiles}
+    usable = [column for column in filled if filled[column] > 0.5]
+    names = [column for column in usable if agreement(data.cells(column).texts, structures) >= 0.5]
+    if not names and reading.schema is None and _tying_rows(data, reading):
+        return False
+    if not names and reading.schema and (saved := reading.schema.find("bag")) and saved.kind != MOLECULE:
+        names = data.having("bag")
+    for column in data.having("bag"):
+        data.give(column, "unused", "it does not name every molecule")
+    if names:
+        column = max(names, key=lambda each: filled[each] == 1)
+        data.give(column, "bag", "it names each molecule", kind=MOLECULE)
+    return True
+
+
+def _rows_are_documents(data: Table, reading: Reading) -> bool:
+    """Rows of text may also be sentences or transactions, so any sign of a larger unit leaves it to the user."""
+    plain = [column for column in data.having("feature", "name") if kind_of(data, column, reading) not in RAW]
+    ids = [column for column in plain if is_named_like_ids(data.names[column])]
+    if len(ids) == 1 and len(data.cells(ids[0]).texts.compacted().distinct) == len(data):
+        data.give(ids[0], "bag", "it names each document")
+        return True
+    if reading.schema and reading.schema.find("bag") is None:
+        return True
+    return not (plain or data.having("group", "instance", "instance_label"))
+
+
+def find_table_columns(table: Table, ids: Texts | None, data: Table | None, reading: Reading) -> list[InputError]:
+    """The ids are in the column that has the bags' own. The label may be the only column left."""
+    bags = list(filter(None, ids.distinct)) if ids else []
+    spare = [column for column in table.having("unused") if not is_index(table.names[column])]
+    found, files = table.having("bag"), file_column(table.names, spare)
+    typed = [column for column in found if table.fields[column].why != NAMED]
+    candidates = typed or [*found, *([] if files is None else [files]), *table.having("group"), *spare]
+    if not candidates:
+        return [InputError(f"{table.where}: no bag column among {listed(table.names)}. Name it with --bag-column.")]
+    coverage = {column: _coverage(bags, table, column) for column in candidates}
+    best = max(candidates, key=lambda column: (column in found and coverage[column] > 0, coverage[column]))
+    for column in found:
+        table.give(column, "unused")
+    table.give(best, "bag", "it holds the ids of the bags")
+    spare = [column for column in spare if column != best]
+    if table.names[0] == "1":
+        _take_first_row_as_header(table, best, bags)
+    has_other_use = table.having("covariate", "cutoff") and data and data.having("label")
+    if "label" not in reading.outcomes or table.having("label") or has_other_use or not reading.needs("label"):
+        return []
+    cells = {cell for column in spare for cell in table.cells(column).texts.distinct}
+    if reading.multi_label and spare[1:] and all(is_unknown(cell) or tick_of(cell) is not None for cell in cells):
+        for column in spare:
+            table.give(column, "label", "it holds only 0 and 1", kind="indicator")
+    elif len(spare) == 1 or (len(spare) == 2 and table.names[0] == "1" and not table.having("group")):
+        for column, role in zip(spare, ("label", "group"), strict=False):
+            table.give(column, role, "it is the only column left", is_guess=table.names[0] != "1")
+    return []
+
+
+def _coverage(bags: Sequence[str], table: Table, column: int) -> float:
+    """The share of the bags that this column lists. A patient's id that only starts a bag's counts for half."""
+    index = IdIndex(table.cells(column).texts.distinct, table.names[column])
+    sample = bags[:: 1 + len(bags) // SAMPLED_IDS]
+    return sum(1 if index.find(bag) else 0.5 * bool(index.ids_for(bag)) for bag in sample) / max(len(sample), 1)
+
+
+def _take_first_row_as_header(table: Table, ids: int, bags: list[str]) -> None:
+    """Among words, a header of unknown names stands out only in that it is no bag, and that no name comes again."""
+    columns = [table.cells(column).texts for column in range(len(table.fields))]
+    is_a_bag = IdIndex([columns[ids].cell(0)], "patient")
+    if all((each.codes[1:] != each.codes[0]).all() for each in columns) and not any(map(is_a_bag.ids_for, bags)):
+        for column, cells in enumerate(columns):
+            table.fields[column] = table.fields[column]._replace(name=cells.cell(0))
+            blanked = Texts([cell if cell != cells.cell(0) else "" for cell in cells.distinct], cells.codes)
+            table.special[column] = replace(table.special[column], name=cells.cell(0), words=blanked.mapped(str))

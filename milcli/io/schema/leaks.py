@@ -1,0 +1,156 @@
+"""Leaves out the features that would let a model cheat: ids, row numbers and copies of the label."""
+
+import re
+from collections.abc import Iterator
+from itertools import groupby
+
+import numpy as np
+
+from milcli.data.arrays import Array, Matrix, blocks, dense, is_sparse
+from milcli.data.dataset import Dataset
+from milcli.errors import InputError, listed, warn
+from milcli.io.layout import Layout
+from milcli.options import number
+from milcli.targets.metrics import spearman
+
+FEWEST_BAGS = 6  # with fewer, a feature can match the labels or the ids by chance
+FEWEST_ROWS = 20  # for distinct whole numbers to be more than chance
+MOSTLY_DISTINCT = 0.45  # of an id's values, even if every row stands twice
+SAMPLED_VALUES, SAMPLED_BAGS = 1 << 21, 2000
+FEW_DECLARED = 50  # categories that a file declares are taken as they are, however rare each is
+MISSING = -1e300  # a missing value is the lowest
+_ID_NAME = re.compile(r"(^|[\W_])(id|idx|uid|key|no|nr|index|row|serial|mrn)$|(?-i:[a-z]I[dD])$|^(id|row)[\W_]", re.I)
+
+
+def without_text_ids(dataset: Dataset, layout: Layout) -> Dataset:
+    """Without the columns of words in which most cells hold a value that no other bag has."""
+    names = [
+        each.name
+        for each in dataset.schema.features
+        if each.kind == "category" and not layout.keeps(each.name)
+        if not (each.why and np.count_nonzero(dataset.columns[each.name].counts()) <= FEW_DECLARED)
+        if _hardly_recur(dataset, each.name)
+    ]
+    return _without(dataset, dict.fromkeys(names, "an id"))
+
+
+def _hardly_recur(dataset: Dataset, name: str) -> bool:
+    """Among very few bags, values count as ids if no other row has them."""
+    column = dataset.columns[name]
+    rows = np.flatnonzero((column.distinct != "")[column.codes])
+    codes, owners = (
+        column.codes[rows],
+        np.arange(len(dataset)).repeat(dataset.sizes)[rows] if len(dataset) > 2 else rows,
+    )
+    some_owner = np.zeros(len(column.distinct), owners.dtype)
+    some_owner[codes] = owners
+    counts = np.bincount(codes)
+    is_lonely = np.bincount(codes, owners != some_owner[codes]) == 0
+    if np.count_nonzero(counts) > 10:
+        return bool(2 * counts[is_lonely].sum() > counts.sum())
+    return bool(is_lonely.all() and np.count_nonzero(counts) > 5)
+
+
+def without_leaks(dataset: Dataset, y: Array | None, layout: Layout) -> Dataset:
+    parts = filter(None, (dataset, dataset.covariates))
+    return _without(
+        dataset, {name: what for part in parts for name, what in _leaks(part, y).items() if not layout.keeps(name)}
+    )
+
+
+def _without(dataset: Dataset, found: dict[str, str]) -> Dataset:
+    if not found:
+        return dataset
+    kinds = groupby(sorted(found, key=found.__getitem__), found.__getitem__)
+    named = "; ".join(f"{listed(list(names))} ({what})" for what, names in kinds)
+    if found.keys() >= set(dataset.features):
+        raise InputError(f"{dataset.source}: there is no feature but {named}. Add some, or use --keep-column.")
+    warn(f"{dataset.source}: left out of the features: {named}. Use --keep-column to keep one, or --ignore-column.")
+    return dataset.without({name: f"it is {what}" for name, what in found.items()})
+
+
+def _leaks(dataset: Dataset, y: Array | None) -> dict[str, str]:
+    """What each leaking feature is, by its name."""
+    if len(dataset) < FEWEST_BAGS:
+        return {}
+    labels = np.zeros((0, len(dataset))) if y is None else y.reshape(len(y), -1).T.astype(float)
+    found = {}
+    for name, values in _suspects(dataset, labels):
+        of_bags = values[dataset.offsets[:-1]]
+        constant = (np.repeat(of_bags, dataset.sizes) == values).all()
+        if (values == MISSING).all():
+            found[name] = "empty"
+        elif constant and any(_is_a_copy(of_bags, each) for each in labels):
+            found[name] = "a copy of the label"
+        elif name in dataset.columns:
+            if len(np.unique(values)) == (len(dataset) if constant else len(values)) >= FEWEST_ROWS:
+                found[name] = "an id"
+        elif what := _what_it_counts(dataset, name, of_bags if constant else values):
+            found[name] = what
+    return found
+
+
+def _suspects(dataset: Dataset, labels: Array) -> Iterator[tuple[str, Array]]:
+    """The features that deserve a pass over the data, going by the first row of some bags, and their values."""
+    yield from ((name, each.codes) for name, each in dataset.columns.items() if each.kind == "category")
+    chosen = sampled_bags(dataset, labels)
+    suspects = []
+    for columns, block in filled_columns(dataset.instances.take(dataset.offsets[chosen]), least=1):
+        distinct = 1 + np.count_nonzero(np.diff(np.sort(block, axis=0), axis=0), axis=0)
+        suspect = (distinct >= MOSTLY_DISTINCT * len(block)) & (block == block.round()).all(axis=0)
+        suspect |= (block == MISSING).all(axis=0)
+        for each in labels[:, chosen]:
+            order = np.argsort(each)
+            steps, tied = np.sign(np.diff(block[order], axis=0)), np.diff(each[order]) == 0
+            if tied.mean() >= 0.5:  # one value a class
+                suspect |= (distinct > 1) & ~steps[tied].any(axis=0)
+            else:  # rising or falling with the label
+                suspect |= (distinct > 2) & (np.abs(steps.sum(axis=0)) >= 0.9 * (distinct - 1))
+        suspects += columns[suspect].tolist()
+    for part in blocks(len(suspects), len(dataset.instances) // 16):
+        found = np.concatenate([dense(values[:, suspects[part]]) for _, values in dataset.instances.blocks()])
+        names = [dataset.numbers[column] for column in suspects[part]]
+        yield from zip(names, np.nan_to_num(found.T.astype(float), nan=MISSING), strict=True)
+
+
+def sampled_bags(dataset: Dataset, labels: Array) -> Array:
+    """Some at random, and some from either end of each column of labels, so that a rare class is among them."""
+    most = int(np.clip(SAMPLED_VALUES / max(len(dataset.numbers), 1), 200, SAMPLED_BAGS))
+    shuffled = np.random.default_rng(0).permutation(len(dataset))
+    each = 1 + most // (2 + 2 * len(labels))
+    ends = [
+        shuffled[np.argsort(side * column[shuffled], kind="stable")[:each]] for column in labels for side in (1, -1)
+    ]
+    return np.unique(np.concatenate([shuffled[:most], *ends]))
+
+
+def filled_columns(values: Matrix, least: int) -> Iterator[tuple[Array, Array]]:
+    """The columns that have so many values other than 0, and their values."""
+    filled = np.flatnonzero((values != 0).sum(axis=0) >= least)
+    by_column = values.tocsc() if is_sparse(values) else values
+    for part in blocks(len(filled), values.shape[0]):
+        yield filled[part], np.nan_to_num(dense(by_column[:, filled[part]]).astype(float), nan=MISSING)
+
+
+def _is_a_copy(values: Array, labels: Array) -> bool:
+    """Whether each class has a value of its own; or the labels are numbers, and these are they in another unit."""
+    classes = len(np.unique(labels))
+    if classes > len(labels) / 2:
+        return abs(spearman(values, labels) or 0) > 0.9999
+    return 1 < classes == len(np.unique(values)) == len(np.unique(np.column_stack([values, labels]), axis=0))
+
+
+def _what_it_counts(dataset: Dataset, name: str, values: Array) -> str | None:
+    """`values` has one number a row, or one a bag."""
+    distinct, of_rows = np.unique(values), len(values) > len(dataset)
+    if not (distinct == distinct.round()).all():
+        return None
+    if not of_rows and values.tolist() == [number(re.sub(r"^\D+", "", each)) for each in dataset.ids]:
+        return "the bag id"
+    if len(distinct) == len(values):
+        changes_of_bag = np.count_nonzero(np.diff(dataset.bag_of(np.argsort(values)))) if of_rows else None
+        bag_by_bag = changes_of_bag == len(dataset) - 1 and len(values) >= max(FEWEST_ROWS, 2 * len(dataset))
+        if bag_by_bag or np.ptp(np.diff(distinct)) == 0:
+            return "a row number"
+    named = _ID_NAME.search(name) and len(values) >= FEWEST_ROWS
+    return "an id" if named and len(distinct) >= MOSTLY_DISTINCT * len(values) else None

@@ -1,0 +1,91 @@
+"""The questions that the labels leave open, so that they are asked together with those about other columns."""
+
+import re
+from collections import Counter
+from contextlib import suppress
+
+from milcli.data.labels import ask_for_positive, positive_of
+from milcli.errors import InputError, listed, quoted
+from milcli.io.cells.labels import classes_of
+from milcli.io.layout import Reading
+from milcli.io.names import flag_for, items_of, named
+from milcli.io.schema.evidence import could_be_ids
+from milcli.io.table import Table
+from milcli.targets.follow_up import events_of
+
+_LIKE_EVENTS = re.compile(
+    r"(.*[\W_])?(censor\w*|cnsr|event|vital.?status|dead|death|deceased|(os|dss|dfs|pfs).?status)", re.I
+)
+_LIKE_TIMES = re.compile(r"(.*[\W_])?(time|survival|months|days|years|duration|tenure|follow.?up)([\W_].*)?", re.I)
+
+
+def check(data: Table, table: Table | None, reading: Reading) -> list[InputError]:
+    parts = [table, data] if table else [data]
+    questions = []
+    for role, references in reading.layout.references.items():
+        if table and reading.needs(role) and role not in ("bag", "x", "y", "date"):
+            found = [part.names[column] for part in parts for column in part.having(role)]
+            if len(found) < len(lacking := items_of(references, table.names)):
+                name = next((name for name in lacking if not named(name, found)), lacking[0])
+                message = f"{flag_for(role)} {quoted(name)} matches no column. The columns are {listed(table.names)}."
+                questions.append(InputError(f"{table.where}: {message}"))
+    for role, kind in reading.outcomes.items() if reading.use_labels != "ignored" else ():
+        part = next((part for part in parts if part.having(role)), None)
+        if part is None and named(role, [each.names[at] for each in parts for at in each.having("covariate")]):
+            return [InputError(f"--covariates names {role!r}, which is the outcome. Leave it out.")]
+        if part is None:
+            questions += _ask_for(role, parts[0]) if reading.use_labels == "required" and not questions else []
+            continue
+        columns = part.having(role)
+        if columns[1:] and kind != "list":
+            names = listed([part.names[column] for column in columns])
+            questions.append(InputError(f"{flag_for(role)} is given for {names}. Name one, or use --task multi-label."))
+        for column in columns:
+            is_indicator = kind == "list" and (columns[1:] or part.fields[column].kind == "indicator")
+            part.fields[column] = part.fields[column]._replace(kind="indicator" if is_indicator else kind)
+        if reading.schema is None and reading.use_labels == "required":
+            questions += _ask_about(part, columns[0], reading)
+    return questions
+
+
+def _ask_for(role: str, table: Table) -> list[InputError]:
+    """The likeliest answer is the last column that has two values."""
+    if not table.special:
+        return [InputError(f"{table.source}: there is no {role} for these bags. Give a table with --labels FILE.")]
+    spare = [column for column in table.having("feature", "unused")[-20:] if not table.fields[column].why]
+    pairs = [column for column in spare if len(set(table.cells(column).texts.distinct) - {""}) == 2]
+    likely = table.names[pairs[-1]] if pairs and role != "time" else "NAME"
+    advice = f"Name it with {flag_for(role)}, or give a table of labels with --labels FILE"
+    return [
+        InputError(f"{table.where}: no {role} column among {listed(table.names)}. {advice}.", [flag_for(role), likely])
+    ]
+
+
+def _ask_about(table: Table, column: int, reading: Reading) -> list[InputError]:
+    field, cells = table.fields[column], table.cells(column)
+    if field.kind == "class" and reading.needs_positive_label and reading.positive_label is None:
+        with suppress(InputError):  # which is raised again when the labels are read
+            counts = Counter(filter(None, classes_of(cells).array().tolist()))
+            if len(counts) == 2 and positive_of(counts) is None:
+                return [ask_for_positive(counts, table.source)]
+    if field.role == "label" and field.kind == "number" and _LIKE_TIMES.fullmatch(field.name):
+        for other in table.having("feature", "unused"):
+            name = table.names[other]
+            if _LIKE_EVENTS.fullmatch(name) and not table.fields[other].why and _holds_events(table, other, reading):
+                message = (
+                    f"{table.source}: the label looks like a time to an event, which by {quoted(name)} some bags have "
+                    "not had yet. A regression would get those wrong. Use --task survival, with --time-column in place "
+                    f"of --label-column, and --event-column; or if it is no such time, give --keep-column {name!r}."
+                )
+                return [InputError(message)]
+    return []
+
+
+def _holds_events(table: Table, column: int, reading: Reading) -> bool:
+    cells = table.cells(column).texts
+    if reading.layout.keeps(table.names[column]) or not could_be_ids(cells):
+        return False
+    try:
+        return set(events_of(cells.distinct, "event", table.source)) == {0, 1}
+    except InputError:
+        return False
