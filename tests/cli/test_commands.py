@@ -68,8 +68,8 @@ def test_the_model_remembers_the_layout_and_the_missing_values(mil):
     ]
     Path("odd.csv").write_text("\n".join(["mol;remark;active;a;b", *lines]), encoding="cp1252")
     flags = ["--bag-column=mol", "--label-column=active", "--ignore-column=remark", "--encoding=cp1252"]
-    assert "--impute" in mil("train", "odd.csv", "-o", "model", *flags, code=2).stderr
-    mil("train", "odd.csv", "-o", "model", "--impute", *flags)
+    assert "is missing" in mil("train", "odd.csv", "-o", "model", "--no-impute", *flags, code=2).stderr
+    mil("train", "odd.csv", "-o", "model", *flags)
     Path("new.csv").write_text("mol;b;a\nçà;;10\nfilled;0,5;10\n", encoding="cp1252")
     scores = scores_of(mil("predict", "new.csv", "-m", "model").stdout)
     assert scores["çà"] == scores["filled"] > 0
@@ -119,7 +119,7 @@ def test_inspect_shows_a_models_convergence_and_weights(mil):
 
 def test_inspect_says_on_how_many_bags_each_candidate_was_judged(mil):
     mil("train", saved(toy(60), "data.csv"), "-o", "model", "--grid=gamma=2x,5000x")
-    *_, won, dropped = map(str.split, mil("inspect", "model").stdout.splitlines())
+    won, dropped = (line.split() for line in mil("inspect", "model").stdout.splitlines() if "gamma=" in line[:8])
     assert (won[:2], won[-1], dropped[:2]) == (["gamma=2x", "60"], "won", ["gamma=5000x", "24"])
 
 

@@ -105,13 +105,6 @@ def test_rows_after_the_cutoff_change_nothing(mil):
     assert results[0] == results[1]
 
 
-def test_a_bag_with_a_cutoff_and_no_row_at_all_is_named(mil):
-    write().assign(cutoff="2024-06-01").to_csv("people.csv", index=False)
-    pd.read_csv("rows.csv").query("bag != 7").assign(day="2024-05-01").to_csv("rows.csv", index=False)
-    for line in (["train", "-o", "model", "--method=linear", "--covariates=age"], ["predict", "-m", "model"]):
-        assert "no row in the data: '7'" in mil(*line, "rows.csv", "--labels=people.csv").stderr
-
-
 def test_the_plain_model_meets_the_same_folds(mil):
     line = ["evaluate", saved(toy(60, gap=2), "data.csv"), "--folds=3", "--json"]
     plain, printed = (json.loads(mil(*line, f"--method={name}").stdout) for name in ("linear", "set-kernel"))

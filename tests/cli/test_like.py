@@ -71,4 +71,4 @@ def test_a_model_of_format_1_is_inspected_kept_and_retrained(mil, name):
     assert "no test of it" in mil("evaluate", saved(rounded, "rounded.csv"), "-m", "model").stderr
     assert status(mil, "rounded.csv", "--no-worse") == "saved"
     new = facts_of(mil, "model")
-    assert new["format_version"] == 3 and old["options"].items() <= new["options"].items()
+    assert new["format_version"] == 4 and old["options"].items() <= new["options"].items()

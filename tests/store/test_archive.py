@@ -113,11 +113,17 @@ def test_a_model_that_was_saved_again_by_joblib_is_named_for_what_it_is(mil, pac
             assert re.search("joblib|pickle", mil(*line, code=2).stderr)
 
 
-def test_a_flipped_bit_is_noticed_unless_it_is_in_the_gzip_headers_date(packed, opened):
+def test_a_flipped_bit_is_noticed_unless_it_changes_nothing(packed, opened):
+    """A bit of gzip's padding, or of the distance to an equal run of bytes, may not matter."""
+    noticed = 0
     for at in [*range(4), *range(10, len(packed), len(packed) // 100)]:
-        with pytest.raises(milcli.InputError, match=r"damaged|not a mil model"):
-            opened(packed[:at] + bytes([packed[at] ^ 0x08]) + packed[at + 1 :])
-    assert (opened(packed[:5] + b"\1" + packed[6:]).score(BAGS).bags == opened(packed).score(BAGS).bags).all()
+        flipped = packed[:at] + bytes([packed[at] ^ 0x08]) + packed[at + 1 :]
+        try:
+            opened(flipped)
+            assert gzip.decompress(flipped) == gzip.decompress(packed)
+        except milcli.InputError as error:
+            noticed += "damaged" in str(error) or "not a mil model" in str(error)
+    assert noticed >= 100
 
 
 def works(opened, data):

@@ -113,7 +113,7 @@ class Cells:
         digits = [amount.digits for amount in amounts.values() if amount]
         examples = {amount.unit: word for word, amount in amounts.items() if amount and amount.unit}
         for word, amount in amounts.items():
-            if amount is None or word == "-":
+            if amount is None or word == "-" or word.startswith("#"):  # as in #DIV/0!
                 advice = "If it means that the value is missing, give --missing-value; otherwise correct the cell"
                 raise self.fault(word, "which is not a number", advice, ["--missing-value", word])
         for unit, word in examples.items():

@@ -13,7 +13,7 @@ from milcli.io.cohort.ids import IdIndex, file_column
 from milcli.io.layout import Reading
 from milcli.io.names import is_index, likely_role_of, named, role_of
 from milcli.io.schema.draft import BY_FORMAT, NAMED, OUTCOMES
-from milcli.io.schema.evidence import agreement, could_be_ids, is_same_partition
+from milcli.io.schema.evidence import agreement, could_be_ids, has_fractions, is_same_partition
 from milcli.io.schema.kinds import kind_of
 from milcli.io.table import Table
 from milcli.preprocessing.encoders import RAW
@@ -52,6 +52,7 @@ def find_bag_column(data: Table, table: Table | None, reading: Reading) -> list[
     if "text" in raw and _rows_are_documents(data, reading):
         return []
     likely = [data.names[column] for column in data.having("feature", "group", "name") if _is_named_ids(data, column)]
+    likely += [data.names[column] for column in _candidates(data) if _repeats_like_ids(data.cells(column).texts)]
     advice = ", or use --no-header if this line is data" if ", line " in str(data.where) else ""
     message = f"{data.where}: no bag column among {listed(data.names)}. Name it with --bag-column{advice}."
     return [InputError(message, ["--bag-column", likely[0] if likely else "NAME"])]
@@ -80,6 +81,10 @@ def _is_named_ids(data: Table, column: int) -> bool:
     return is_named_like_ids(name) or (role_of(name) or likely_role_of(name)) in ("bag", "group")
 
 
+def _repeats_like_ids(cells: Texts) -> bool:
+    return could_be_ids(cells) and 5 < len(set(cells.distinct)) < len(cells)
+
+
 def _keeps_labels_apart(data: Table, column: int) -> bool:
     ids = data.cells(column).texts
     return could_be_ids(ids) and all(agreement(ids, data.cells(each).texts) == 1 for each in data.having(*OUTCOMES))
@@ -101,7 +106,11 @@ def _tying_rows(data: Table, reading: Reading) -> list[int]:
         ids, is_named = data.cells(column).texts, _is_named_ids(data, column)
         count = len(ids.compacted().distinct)
         is_a_label = not is_named and count <= max(len(set(labels[0].distinct)), 5) and count < len(ids) / 20
-        is_apart = could_be_ids(ids) and is_named if reading.layout.row_labels else _keeps_labels_apart(data, column)
+        if is_named:  # a few blank ids or odd labels are slips, which reading will name
+            agrees = reading.layout.row_labels or all(agreement(ids, each) > 0.9 for each in labels)
+            is_apart = agrees and ids.where(bool).mean() > 0.9 and not has_fractions(ids)
+        else:
+            is_apart = not reading.layout.row_labels and _keeps_labels_apart(data, column)
         repeats = len(ids) - count >= (1 if is_named else max(FEWEST_REPEATS * len(ids), 10))
         if is_apart and repeats and not is_a_label and kind_of(data, column, reading) not in (*RAW, "date"):
             found.append((0 if is_named else 1 + all(map(is_number, ids.distinct)), column))

@@ -87,7 +87,10 @@ class Draft:
         for reference in ignored:  # patterns come last, so that `*_id` spares the bag's id
             self._give(self._typed("--ignore-column", reference, header.is_sparse), "unused", "--ignore-column")
         for reference in reading.copied:
-            self._give([each for each in named(reference, header.names) if not self._is_feature(each)], "copy", "")
+            for column in named(reference, header.names):
+                role = self._given[column].role if column in self._given else "unused"
+                if not self._is_feature(column) and not reading.needs(role):
+                    self._given[column] = self._field(column, "copy")
 
     def _give_typed(self, role: str, references: list[str]) -> None:
         header, flag = self._header, flag_for(role)

@@ -55,7 +55,7 @@ def guesses(facts: Facts) -> list[str]:
                 each["role"], f"the {each['role']} column"
             )
             names[role, each["why"]].append(each["name"])
-    return [f"{listed(own)}: {role}, since {why}." for (role, why), own in names.items()]
+    return [f"{listed(own)} {'are' if own[1:] else 'is'} {role}: {why}." for (role, why), own in names.items()]
 
 
 def commonest(counts: dict[str, int]) -> dict[str, int]:
