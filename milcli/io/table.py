@@ -69,6 +69,9 @@ class Table:
     def names(self) -> list[str]:
         return [each.name for each in self.fields]
 
+    def name(self, column: int) -> str:
+        return self.fields[column].name
+
     def having(self, *roles: str) -> list[int]:
         return [column for column, each in enumerate(self.fields) if each.role in roles]
 

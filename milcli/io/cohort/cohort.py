@@ -143,7 +143,7 @@ class Cohort:
             found[name] = side.rows_for(column).plain().array()
         if self.listed and self.reading.use_labels != "ignored":
             columns_left = self.listed.table.having("unused", "covariate")
-            found = {self.listed.table.names[each]: self._first_cells(self.listed, each) for each in columns_left}
+            found = {self.listed.table.name(each): self._first_cells(self.listed, each) for each in columns_left}
         return found
 
     def _first_cells(self, side: Members, column: int) -> Array:

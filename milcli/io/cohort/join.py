@@ -38,7 +38,7 @@ def _joined(left: Table, right: Table) -> Table:
     keys = left.cells(key).texts.mapped(plain_id).array()
     if sum(len(partners.get(each, ())) for each in keys) > 10 * (len(left) + len(right)):
         raise InputError(
-            f"{right.source}: it would be joined to {left.source} on {quoted(left.names[key])}, which is no id "
+            f"{right.source}: it would be joined to {left.source} on {quoted(left.name(key))}, which is no id "
             "in either. Give both a column of patients or slides, under one name."
         )
     pairs = [(row, other) for row, each in enumerate(keys) for other in partners.get(each, [-1])]
@@ -77,5 +77,5 @@ def _shared_columns(left: Table, right: Table) -> dict[int, int]:
 
 
 def _rank_as_key(table: Table, column: int) -> tuple[bool, bool, int]:
-    role = role_of(table.names[column])
+    role = role_of(table.name(column))
     return role != "bag", role != "group", -len(set(table.cells(column).texts.distinct))

@@ -30,7 +30,7 @@ class Members:
         """The rows of a label table that belong to these bags. Other rows may be as untidy as they like."""
         (column,) = table.having("bag")
         keys = table.cells(column).texts
-        index, codes = IdIndex(keys.distinct, table.names[column]), {key: at for at, key in enumerate(keys.distinct)}
+        index, codes = IdIndex(keys.distinct, table.name(column)), {key: at for at, key in enumerate(keys.distinct)}
         found = [index.ids_for(bag) for bag in ids.tolist()]
         if unclear := next(((bag, each) for bag, each in zip(ids, found, strict=True) if each[1:]), None):
             bag, rivals = quoted(unclear[0]), " or ".join(map(quoted, unclear[1][:2]))

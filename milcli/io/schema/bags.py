@@ -51,8 +51,8 @@ def find_bag_column(data: Table, table: Table | None, reading: Reading) -> list[
         return _choose(data, shared, [], why)
     if "text" in raw and _rows_are_documents(data, reading):
         return []
-    likely = [data.names[column] for column in data.having("feature", "group", "name") if _is_named_ids(data, column)]
-    likely += [data.names[column] for column in _candidates(data) if _repeats_like_ids(data.cells(column).texts)]
+    likely = [data.name(column) for column in data.having("feature", "group", "name") if _is_named_ids(data, column)]
+    likely += [data.name(column) for column in _candidates(data) if _repeats_like_ids(data.cells(column).texts)]
     advice = ", or use --no-header if this line is data" if ", line " in str(data.where) else ""
     message = f"{data.where}: no bag column among {listed(data.names)}. Name it with --bag-column{advice}."
     return [InputError(message, ["--bag-column", likely[0] if likely else "NAME"])]
@@ -65,19 +65,19 @@ def _choose(data: Table, fitting: list[int], suggested: list[int], why: str = ""
         data.give(first, "bag", why, is_guess=True)
     for column in {*suggested, *others} - {first}:
         if is_same_partition(data.cells(column).texts, data.cells(first).texts):
-            data.give(column, "unused", f"it names the same bags as {quoted(data.names[first])}")
+            data.give(column, "unused", f"it names the same bags as {quoted(data.name(first))}")
         elif column in others:
-            rivals = " and ".join(f"{quoted(data.names[each])} (column {each + 1})" for each in (first, column))
+            rivals = " and ".join(f"{quoted(data.name(each))} (column {each + 1})" for each in (first, column))
             message = f"{data.where}: {rivals} could each be the bag column. Choose with --bag-column."
             finest = max(first, column, key=lambda each: len(set(data.cells(each).texts.distinct)))
-            return [InputError(message, ["--bag-column", data.names[finest]])]
+            return [InputError(message, ["--bag-column", data.name(finest)])]
         else:
             data.give(column, "feature")
     return []
 
 
 def _is_named_ids(data: Table, column: int) -> bool:
-    name = data.names[column]
+    name = data.name(column)
     return is_named_like_ids(name) or (role_of(name) or likely_role_of(name)) in ("bag", "group")
 
 
@@ -127,7 +127,7 @@ def _shared_with(table: Table | None, data: Table) -> list[int]:
             (len(set(own.distinct)), column)
             for at in ids
             for column in _candidates(data)
-            if not by_name or named(table.names[at], [data.names[column]])
+            if not by_name or named(table.name(at), [data.name(column)])
             if could_be_ids(own := data.cells(column).texts)
             and _coverage(own.distinct, table, at) > 0.9 * (not by_name)
             if by_name or 2 * len(set(own.distinct)) > len(set(table.cells(at).texts.distinct)) > len(table) / 20
@@ -159,7 +159,7 @@ def _rows_are_molecules(data: Table, smiles: int, reading: Reading) -> bool:
 def _rows_are_documents(data: Table, reading: Reading) -> bool:
     """Rows of text may also be sentences or transactions, so any sign of a larger unit leaves it to the user."""
     plain = [column for column in data.having("feature", "name") if kind_of(data, column, reading) not in RAW]
-    ids = [column for column in plain if is_named_like_ids(data.names[column])]
+    ids = [column for column in plain if is_named_like_ids(data.name(column))]
     if len(ids) == 1 and len(data.cells(ids[0]).texts.compacted().distinct) == len(data):
         data.give(ids[0], "bag", "it names each document")
         return True
@@ -171,7 +171,7 @@ def _rows_are_documents(data: Table, reading: Reading) -> bool:
 def find_table_columns(table: Table, ids: Texts | None, data: Table | None, reading: Reading) -> list[InputError]:
     """The ids are in the column that has the bags' own. The label may be the only column left."""
     bags = list(filter(None, ids.distinct)) if ids else []
-    spare = [column for column in table.having("unused") if not is_index(table.names[column])]
+    spare = [column for column in table.having("unused") if not is_index(table.name(column))]
     found, files = table.having("bag"), file_column(table.names, spare)
     typed = [column for column in found if table.fields[column].why != NAMED]
     candidates = typed or [*found, *([] if files is None else [files]), *table.having("group"), *spare]
@@ -183,7 +183,7 @@ def find_table_columns(table: Table, ids: Texts | None, data: Table | None, read
         table.give(column, "unused")
     table.give(best, "bag", "it holds the ids of the bags")
     spare = [column for column in spare if column != best]
-    if table.names[0] == "1":
+    if table.name(0) == "1":
         _take_first_row_as_header(table, best, bags)
     has_other_use = table.having("covariate", "cutoff") and data and data.having("label")
     if "label" not in reading.outcomes or table.having("label") or has_other_use or not reading.needs("label"):
@@ -192,15 +192,15 @@ def find_table_columns(table: Table, ids: Texts | None, data: Table | None, read
     if reading.multi_label and spare[1:] and all(is_unknown(cell) or tick_of(cell) is not None for cell in cells):
         for column in spare:
             table.give(column, "label", "it holds only 0 and 1", kind="indicator")
-    elif len(spare) == 1 or (len(spare) == 2 and table.names[0] == "1" and not table.having("group")):
+    elif len(spare) == 1 or (len(spare) == 2 and table.name(0) == "1" and not table.having("group")):
         for column, role in zip(spare, ("label", "group"), strict=False):
-            table.give(column, role, "it is the only column left", is_guess=table.names[0] != "1")
+            table.give(column, role, "it is the only column left", is_guess=table.name(0) != "1")
     return []
 
 
 def _coverage(bags: Sequence[str], table: Table, column: int) -> float:
     """The share of the bags that this column lists. A patient's id that only starts a bag's counts for half."""
-    index = IdIndex(table.cells(column).texts.distinct, table.names[column])
+    index = IdIndex(table.cells(column).texts.distinct, table.name(column))
     sample = bags[:: 1 + len(bags) // SAMPLED_IDS]
     return sum(1 if index.find(bag) else 0.5 * bool(index.ids_for(bag)) for bag in sample) / max(len(sample), 1)
 

@@ -101,7 +101,7 @@ def _numbers(table: Table, column: int) -> np.ndarray:
 
 
 def _ask_about_counted_dates(table: Table, column: int) -> list[InputError]:
-    numbers, name = _numbers(table, column), table.names[column]
+    numbers, name = _numbers(table, column), table.name(column)
     if counted_dates(numbers) is None or (np.nanmax(numbers) < 1e8 and np.nan_to_num(numbers % 1).any()):
         return []
     message = (
@@ -125,5 +125,5 @@ def _leave_out_what_describes_molecules(data: Table, reading: Reading) -> None:
     layout = reading.layout
     asked_for = items_of(layout.text_column + layout.smiles_column + layout.category_column, data.names)
     for column in features:
-        if column != smiles and not layout.keeps(data.names[column]) and not named(data.names[column], asked_for):
+        if column != smiles and not layout.keeps(data.name(column)) and not named(data.name(column), asked_for):
             data.give(column, "unused", "beside SMILES, only --keep-column makes a feature", is_guess=True)

@@ -24,21 +24,21 @@ def check(data: Table, table: Table | None, reading: Reading) -> list[InputError
     questions = []
     for role, references in reading.layout.references.items():
         if table and reading.needs(role) and role not in ("bag", "x", "y", "date"):
-            found = [part.names[column] for part in parts for column in part.having(role)]
+            found = [part.name(column) for part in parts for column in part.having(role)]
             if len(found) < len(lacking := items_of(references, table.names)):
                 name = next((name for name in lacking if not named(name, found)), lacking[0])
                 message = f"{flag_for(role)} {quoted(name)} matches no column. The columns are {listed(table.names)}."
                 questions.append(InputError(f"{table.where}: {message}"))
     for role, kind in reading.outcomes.items() if reading.use_labels != "ignored" else ():
         part = next((part for part in parts if part.having(role)), None)
-        if part is None and named(role, [each.names[at] for each in parts for at in each.having("covariate")]):
+        if part is None and named(role, [each.name(at) for each in parts for at in each.having("covariate")]):
             return [InputError(f"--covariates names {role!r}, which is the outcome. Leave it out.")]
         if part is None:
             questions += _ask_for(role, parts[0]) if reading.use_labels == "required" and not questions else []
             continue
         columns = part.having(role)
         if columns[1:] and kind != "list":
-            names = listed([part.names[column] for column in columns])
+            names = listed([part.name(column) for column in columns])
             questions.append(InputError(f"{flag_for(role)} is given for {names}. Name one, or use --task multi-label."))
         for column in columns:
             is_indicator = kind == "list" and (columns[1:] or part.fields[column].kind == "indicator")
@@ -54,7 +54,7 @@ def _ask_for(role: str, table: Table) -> list[InputError]:
         return [InputError(f"{table.source}: there is no {role} for these bags. Give a table with --labels FILE.")]
     spare = [column for column in table.having("feature", "unused")[-20:] if not table.fields[column].why]
     pairs = [column for column in spare if len(set(table.cells(column).texts.distinct) - {""}) == 2]
-    likely = table.names[pairs[-1]] if pairs and role != "time" else "NAME"
+    likely = table.name(pairs[-1]) if pairs and role != "time" else "NAME"
     advice = f"Name it with {flag_for(role)}, or give a table of labels with --labels FILE"
     return [
         InputError(f"{table.where}: no {role} column among {listed(table.names)}. {advice}.", [flag_for(role), likely])
@@ -70,7 +70,7 @@ def _ask_about(table: Table, column: int, reading: Reading) -> list[InputError]:
                 return [ask_for_positive(counts, table.source)]
     if field.role == "label" and field.kind == "number" and _LIKE_TIMES.fullmatch(field.name):
         for other in table.having("feature", "unused"):
-            name = table.names[other]
+            name = table.name(other)
             if _LIKE_EVENTS.fullmatch(name) and not table.fields[other].why and _holds_events(table, other, reading):
                 message = (
                     f"{table.source}: the label looks like a time to an event, which by {quoted(name)} some bags have "
@@ -83,7 +83,7 @@ def _ask_about(table: Table, column: int, reading: Reading) -> list[InputError]:
 
 def _holds_events(table: Table, column: int, reading: Reading) -> bool:
     cells = table.cells(column).texts
-    if reading.layout.keeps(table.names[column]) or not could_be_ids(cells):
+    if reading.layout.keeps(table.name(column)) or not could_be_ids(cells):
         return False
     try:
         return set(events_of(cells.distinct, "event", table.source)) == {0, 1}

@@ -34,19 +34,19 @@ def confirm(table: Table, data: Table, reading: Reading) -> list[InputError]:
             fitting = columns  # reading will say what is wrong with it
         for column in set(columns) - {*typed, *fitting}:
             table.give(column, otherwise)
-        first, *rivals = typed[:1] + sorted(fitting, key=lambda each: not role_of(table.names[each])) or [-1]
+        first, *rivals = typed[:1] + sorted(fitting, key=lambda each: not role_of(table.name(each))) or [-1]
         for column in rivals:
-            is_plain = typed or role == "split" or (role_of(table.names[first]) and not role_of(table.names[column]))
+            is_plain = typed or role == "split" or (role_of(table.name(first)) and not role_of(table.name(column)))
             if not is_plain and not (role == "group" and _are_alike(table, first, column)):
-                both = " and ".join(f"{quoted(table.names[each])} (column {each + 1})" for each in (first, column))
-                flags = [flag_for(role), table.names[first]]
+                both = " and ".join(f"{quoted(table.name(each))} (column {each + 1})" for each in (first, column))
+                flags = [flag_for(role), table.name(first)]
                 if role == "instance_label":
-                    flags = ["--ignore-column", table.names[column]]
+                    flags = ["--ignore-column", table.name(column)]
                 questions.append(
                     InputError(f"{table.where}: {both} could each be the {role} column. Use {flags[0]}.", flags)
                 )
             table.give(column, "unused", f"it is a second {role} column; --keep-column makes it a feature", True)
-        if role == "group" and not typed and fitting and not role_of(table.names[first]):
+        if role == "group" and not typed and fitting and not role_of(table.name(first)):
             questions += _check_group(table, first, ids, otherwise)
     return questions
 
@@ -68,7 +68,7 @@ def _fits(role: str, table: Table, column: int, ids: Texts, reading: Reading) ->
         return False
     if role == "split" and not (len(cells.distinct) <= 20 and all(map(is_number, filter(None, cells.distinct)))):
         return False
-    if role_of(table.names[column]) and len(ids.distinct) < 3:  # too few bags to overrule the usual name
+    if role_of(table.name(column)) and len(ids.distinct) < 3:  # too few bags to overrule the usual name
         return True
     return role in ("time", "event") or reading.layout.row_labels or is_constant_in(ids, cells)
 
@@ -79,7 +79,7 @@ def _are_alike(table: Table, one: int, other: int) -> bool:
 
 def _check_group(table: Table, column: int, ids: Texts, otherwise: str) -> list[InputError]:
     """For a name such as `subject` or `case`, which a feature may have too."""
-    name, values = table.names[column], set(table.cells(column).texts.distinct) - {""}
+    name, values = table.name(column), set(table.cells(column).texts.distinct) - {""}
     is_few = len(values) <= min(FEW_VALUES, len(ids.distinct) / MANY_BAGS) and not is_named_like_ids(name)
     is_ticks = set(map(tick_of, values)) == {True, False}
     if is_ticks and otherwise == "unused":
@@ -111,7 +111,7 @@ def _settle_spare_columns(table: Table, ids: Texts, otherwise: str, reading: Rea
         table.give(column, *((otherwise, "") if is_measured else ("unused", field.why or "it holds row numbers")))
     for column in table.having(otherwise) if reading.needs("split") else ():
         words = table.special[column].words.distinct if column in table.special else []
-        is_free = not table.fields[column].why.startswith("--") and not reading.layout.keeps(table.names[column])
+        is_free = not table.fields[column].why.startswith("--") and not reading.layout.keeps(table.name(column))
         if is_free and any(words) and all(not word or side_named(word) for word in words):
             table.give(column, "split", "it says train and test; --splits can use it", is_guess=otherwise == "feature")
     return questions
