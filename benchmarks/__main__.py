@@ -3,5 +3,17 @@
 import subprocess
 import sys
 
-for module in ("wide", "dual", "scale", "decisions", "tasks", "raw", "reading", "nights", "follow_up", "weka"):
+for module in (
+    "wide",
+    "dual",
+    "scale",
+    "decisions",
+    "tasks",
+    "raw",
+    "reading",
+    "nights",
+    "events",
+    "follow_up",
+    "weka",
+):
     subprocess.run([sys.executable, "-m", f"benchmarks.{module}"], check=True)

@@ -93,7 +93,7 @@ def _cross_validate(
         targets.append(target)
     if not designs[0].given:
         pairs = zip(with_shared_units(designs), targets, strict=True)
-        designs = [design.in_folds(target, protocol.folds, protocol.repeats, first.seed) for design, target in pairs]
+        designs = [design.for_a_test(target, protocol.folds, protocol.repeats, first.seed) for design, target in pairs]
     assessments = []
     for (design, target), noise in product(zip(designs, targets, strict=True), protocol.noise_levels):
         own = [cross_validate(method, design, target, noise) for method in methods]

@@ -79,8 +79,8 @@ def _with_any_labels(model: Model, data: Sequence[Source], reading: Reading) -> 
 
 
 def _positions(typed: Sequence[str], bags: Bags) -> Array:
-    """An id that is not there may be a list with commas."""
-    known = {name: position for position, name in enumerate(bags.ids)}
+    """An id that is not there may be a list with commas. Of an id's cutoffs, the latest is meant."""
+    known = {bags.ids[position]: position for position in np.flatnonzero(bags.at_latest_cutoffs())}
     names = [name for each in typed for name in ([each] if each in known else map(str.strip, each.split(",")))]
     if unknown := [name for name in names if name not in known]:
         raise InputError(f"{bags.source}: there is no bag {listed(unknown)}. Its ids are {listed(list(known), 3)}.")

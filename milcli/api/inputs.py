@@ -55,8 +55,8 @@ def read_bags(
 
 
 def encoded(dataset: Dataset) -> Bags:
-    """By a preprocessor of its own."""
-    return Preprocessor.fit(dataset).transform(dataset)
+    """By a preprocessor of its own, which adds no summaries."""
+    return Preprocessor.fit(dataset, plain=True).transform(dataset)
 
 
 def read(sources: Sequence[Source], reading: Reading) -> Dataset:

@@ -27,6 +27,7 @@ from milcli.monitoring import checks
 from milcli.monitoring.gate import Gate, Hearing, Previous, Verdict
 from milcli.monitoring.valueless import without_valueless
 from milcli.options import archived, built, check_names, given, values_of
+from milcli.preprocessing.preprocessor import Preprocessor
 from milcli.report.summaries import Facts
 from milcli.store import archive
 from milcli.store.atomic import Output, OvertakenError, is_file
@@ -69,6 +70,7 @@ def train(
         "features": len(model.encoding.features),
         "covariates": [] if used.covariates is None else list(used.covariates.features),
         "late_rows": dataset.late_rows,
+        "empty_bags": int(dataset.marked("empty").sum()),
         "unused_columns": [each.name for each in used.schema.table if each.role == "unused" and not each.why],
         "schema": used.schema.described(),
         "path": model.record.params.get("path"),
@@ -146,7 +148,7 @@ class _Run:
             again = replace(self.reading, layout=replace(self.reading.layout, ignore_column=()), impute=True)
             again = replace(again, schema=model.preprocessor.schema)
             whole = inputs.read(sources, again)
-            dataset = whole.take(np.flatnonzero(np.isin(whole.ids, dataset.ids)))
+            dataset = whole.where(np.isin(whole.ids, dataset.ids))
         with catch_warnings(action="ignore", category=MilWarning):  # new categories are new to the previous model alone
             return model.preprocessor.transform(dataset)
 
@@ -157,6 +159,9 @@ def _settings(name: str | None, like: Path | None, options: dict[str, Any]) -> t
     if like is None:
         return make_methods([name] if name else [], of_method)[0], built(Layout, layout)
     old = archive.load(os.fspath(like))
+    if (cutoff := old.record.layout.get("cutoff")) and not layout.keys() & {"cutoff", "cutoff_column"}:
+        raise InputError(f"--like: {like} was trained with --cutoff {cutoff}. Give the --cutoff of these labels.")
+    layout.setdefault("cutoff", None)
     return method_like(old, name, of_method), built(Layout, old.record.layout | layout)
 
 
@@ -180,5 +185,5 @@ def _unchanged(output: str, method: Method, layout: Layout, dataset: Dataset) ->
         return None
     if before != (method.name, archived(values_of(method)), layout):
         return None
-    bags = inputs.encoded(dataset)
+    bags = Preprocessor.fit(dataset).transform(dataset)
     return model if model.record.training.digest == data_digest(bags, bag_digests(bags)) else None

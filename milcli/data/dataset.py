@@ -50,9 +50,10 @@ class Grouped:
         group      bags that no fold may part
         scaffold   of a molecule; without groups, these are what folds keep together
         members    where bags were merged, a tuple of their ids
-        cutoff     the last date that may be used
+        cutoff     the last date that may be used; an id may have a bag for each of several
+        recurs     True throughout, where some id has several cutoffs
         split      the side or the fold that the data itself gives a bag
-        empty      True where the bag has no row, and one blank row stands in
+        empty      True where the bag has no row, and one row stands in, whose values are not used
         skipped    True where the bag could not be read, and only keeps its place in the output
 
     `instance_table` has any of these:
@@ -112,6 +113,21 @@ class Grouped:
         """With these columns in the table of bags. None removes one."""
         merged = {**self.bag_table, **columns}
         return replace(self, bag_table={name: column for name, column in merged.items() if column is not None})
+
+    @property
+    def has_several_cutoffs(self) -> bool:
+        """Whether some id or group has."""
+        if self.cutoffs is None or self.groups is None:
+            return False
+        pairs = {pair for pair in zip(self.groups, self.cutoffs.tolist(), strict=True) if pair[0]}
+        return len(pairs) > len(dict(pairs))
+
+    def at_latest_cutoffs(self) -> Array:
+        """True for one bag of each id: that with the latest cutoff, which has the rows of all the others."""
+        if self.cutoffs is None:
+            return np.ones(len(self), bool)
+        order = np.argsort(self.cutoffs, kind="stable")
+        return np.isin(np.arange(len(self)), list(dict(zip(self.ids[order], order.tolist(), strict=True)).values()))
 
     def instance_names(self, rows: Array) -> Array:
         """These instances' ids, or else their positions in their bags, from 0."""
@@ -182,6 +198,21 @@ class Dataset(Grouped):
 
     def as_dataset(self) -> "Dataset":
         return self
+
+    def with_only_rows(self, kept: Array) -> Self:
+        """A view of the rows for which `kept` is True. A bag that loses all of its rows is marked as empty."""
+        if kept.all():
+            return self
+        sizes = np.add.reduceat(kept, self.offsets[:-1], dtype=int)
+        rows = np.union1d(np.flatnonzero(kept), self.offsets[:-1][sizes == 0])
+        table = {"instance": self.instance_names(np.arange(len(kept))), **self.instance_table}
+        return replace(
+            self.with_columns(empty=self.marked("empty") | (sizes == 0)),
+            instances=self.instances.picked(rows),
+            offsets=offsets_of(np.maximum(sizes, 1)),
+            instance_table=rows_of(table, rows),
+            columns={name: column.take(rows) for name, column in self.columns.items()},
+        )
 
     def without(self, reasons: Mapping[str, str]) -> "Dataset":
         """Without these features and covariates. The schema keeps the reason for each."""

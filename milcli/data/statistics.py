@@ -52,3 +52,9 @@ def sparse_if_it_pays(values: Matrix, statistics: Statistics) -> Matrix:
 def reciprocal(values: Array) -> Array:
     """1 / values, and 0 for 0."""
     return np.divide(1, values, out=np.zeros(values.shape), where=values > 0)
+
+
+def ranks(values: Array) -> Array:
+    """From 1; ties share the mean of their ranks."""
+    ordered = np.sort(values)
+    return (np.searchsorted(ordered, values, "left") + np.searchsorted(ordered, values, "right") + 1) / 2

@@ -115,12 +115,21 @@ class Assessment:
             **target.details(every_score.bags, every_score.logits, every_score.forecasts, every_y),
             "baseline": baseline(target, self.y[self.repeats[0].tested]),
             "late_rows": self.bags.as_dataset().late_rows,
+            "backtest_from": self._backtest_from(),
             "not_counted": self.not_counted,
             "on_training_bags": self.on_training_bags,
             "out_of_fold": self.record.out_of_fold if self.on_training_bags else None,
             "confounders": self.confounders,
             "fit_seconds": self.fit_seconds,
         }
+
+    def _backtest_from(self) -> str | None:
+        """The first cutoff that was tested, if every bag left untested has an earlier one."""
+        cutoffs, tested = self.bags.cutoffs, self.repeats[0].tested
+        if cutoffs is None or self.test_share is None or not len(others := np.delete(cutoffs, tested)):
+            return None
+        first = cutoffs[tested].min()
+        return str(np.datetime_as_string(first, "auto")) if others.max() < first else None
 
 
 def baseline(target: Target, y: Array) -> Metrics:

@@ -30,6 +30,8 @@ from milcli.training.folds import assign_folds, units_by_group, units_of
 from milcli.training.train import train
 from milcli.training.training_set import TrainingSet
 
+FEW_IDS, LATEST = 0.1, 0.2  # if the latest cutoff has under this share of the ids, this share of the bags is tested
+
 
 def _shares(text: str) -> list[float]:
     shares = [number(part.strip().removesuffix("%")) / (100 if "%" in part else 1) for part in str(text).split(",")]
@@ -107,6 +109,33 @@ class Design:
             splits.append([Split(order[~tested], order[tested]) for tested in held_out])
         return replace(self, test_set=bags, test_bags=self.encoded, repeats=splits, given=False)
 
+    def for_a_test(self, target: Target, folds: int, repeats: int, seed: int) -> "Design":
+        """In folds; or where ids have several cutoffs, in a backtest.
+
+        That tests on the latest cutoff, and trains on the earlier ones of other ids, whose labels cannot leak.
+        """
+        bags, order = self.bags, self.order
+        if bags.cutoffs is None or not bags.has_several_cutoffs:
+            return self.in_folds(target, folds, repeats, seed)
+        is_latest = bags.cutoffs == bags.cutoffs.max()
+        if is_latest.sum() < FEW_IDS * (self.units.max() + 1):  # ids have dates of their own
+            is_latest = bags.cutoffs >= np.sort(bags.cutoffs)[int((1 - LATEST) * len(bags))]
+        y, tests = target.encode(bags), order[is_latest[order]]
+        latest = replace(self, bags=bags.take(tests), order=np.arange(len(tests)))
+        latest = replace(latest, units=np.unique(self.units[tests], return_inverse=True)[1])
+        found: list[list[Split]] = []
+        for repeat in latest.in_folds(target, folds, repeats, seed).repeats:
+            tested = [tests[split.test] for split in repeat]
+            learned = [order[(~is_latest & ~np.isin(self.units, self.units[each]))[order]] for each in tested]
+            for training in learned:
+                if lacking := target.unlearnable(y[training]) if len(training) else "bags":
+                    raise InputError(
+                        f"{bags.source}: before the latest cutoff, a fold has no {lacking} to learn from. Add earlier "
+                        "cutoffs, or give your own folds with --splits."
+                    )
+            found.append(list(map(Split, learned, tested)))
+        return replace(self, repeats=found)
+
     def in_splits(self, target: Target, masks: list[tuple[Array, Array]]) -> "Design":
         """`masks` are True for each fold's training bags, and for its test bags."""
         y, order = target.encode(self.bags), self.order
@@ -140,12 +169,16 @@ def with_shared_units(designs: list[Design]) -> list[Design]:
 
 
 def _cohort(bags: Dataset) -> object:
-    return frozenset(zip(bags.ids, bags.bag_table.get("label", bags.ids), strict=True))
+    return frozenset(zip(_keys(bags), bags.bag_table.get("label", bags.ids), strict=True))
+
+
+def _keys(bags: Dataset) -> list[object]:
+    return bags.ids.tolist() if bags.cutoffs is None else list(zip(bags.ids, bags.cutoffs.tolist(), strict=True))
 
 
 def _positions(bags: Dataset, among: Dataset) -> Array:
-    position_of = {bag: position for position, bag in enumerate(among.ids)}
-    return np.array([position_of[bag] for bag in bags.ids])
+    position_of = {bag: position for position, bag in enumerate(_keys(among))}
+    return np.array([position_of[bag] for bag in _keys(bags)])
 
 
 def cross_validate(method: Method, design: Design, target: Target, noise: float = 0.0) -> Assessment:

@@ -113,7 +113,7 @@ class Explanation(Scored):
                     "name": name,
                     "importance": importance,
                     "kind": by_name[name].kind,
-                    "covariate": name not in own,
+                    "covariate": name not in own and by_name[name].kind != "history",
                     "direction": direction * matters or None,
                     "points_to": self._telling_values(by_name[name]) if matters else {},
                 }

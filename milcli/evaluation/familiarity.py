@@ -1,5 +1,6 @@
 """Which bags are no test of a model, because it was trained on them or on their relatives."""
 
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -21,19 +22,24 @@ class Familiar(NamedTuple):
 
 
 def familiar(model: Model, bags: Bags) -> Familiar:
-    """An id alone shows nothing, since files often count from 0."""
+    """An id alone shows nothing, since files often count from 0. At a later cutoff, a known id is a new bag."""
     known = model.known_bags
     originals = known.copies(bags)
     copies = originals >= 0
     namesakes = np.flatnonzero(~copies & known.knows_ids(bags))
     originals[namesakes] = known.earlier_versions(bags.take(namesakes))
-    others = namesakes[originals[namesakes] < 0]
+    others = namesakes[(originals[namesakes] < 0) & (bags.cutoffs is None)]
     copies[others] = known.are_coarse_copies(bags.take(others))
-    copies |= _is_the_training_set(model, bags)
-    seen = copies | (originals >= 0) | known.share_a_group(bags)
+    copies |= bags.cutoffs is None and _is_the_training_set(model, bags)
+    gaps = known.cutoff_gaps(bags, originals) * (originals >= 0) * (~copies | bool(len(known.cutoffs)))
+    copies &= gaps == 0
+    seen = copies | ((originals >= 0) & (gaps <= 0)) | known.share_a_group(bags)
+    originals[gaps != 0] = -1
     if bags.groups is not None:  # the model may not have been told the groups
-        seen_groups = set(bags.groups[seen]) - {""}
-        seen |= np.array([group in seen_groups for group in bags.groups])
+        cutoffs = np.zeros(len(bags)) if bags.cutoffs is None else bags.cutoffs
+        pairs = list(zip(bags.groups, cutoffs.tolist(), strict=True))
+        seen_pairs = {pair for pair in compress(pairs, seen) if pair[0]}
+        seen |= np.array([pair in seen_pairs for pair in pairs])
     return Familiar(originals, copies, seen)
 
 

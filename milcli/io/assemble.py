@@ -12,35 +12,38 @@ from milcli.data.schema import Field, Schema
 from milcli.errors import InputError, counted, listed, quoted, warn
 from milcli.io.cells.numbers import known
 from milcli.io.cohort.cohort import Cohort, labelled_in
+from milcli.io.cohort.cutoffs import as_known, by_cutoff, cutoffs_of
 from milcli.io.cohort.grouping import check_bags_in_two_files, grouped
 from milcli.io.cohort.members import Members
 from milcli.io.features import Features
 from milcli.io.layout import Reading
+from milcli.io.schema.dates import has_cutoffs
 from milcli.io.table import Table
 from milcli.preprocessing.encoders import ENCODERS
 from milcli.preprocessing.encoders.chemistry import parent, scaffold
 
 ONE_SERIES = 2 / 3  # of the molecules; a fold that held out a scaffold with more would have little to learn from
+_TYPED_CUTOFF = (Field("cutoff", "cutoff", "date", "--cutoff"),)  # so that the model will ask for cutoffs
 _SERVED = {"encoder": ("text", "image"), "tile": ("image",), "molecule_bags": ("smiles",)}  # kinds, by option
 
 
 def assemble(data: Table, table: Table | None, features: Features, reading: Reading) -> Dataset:
     own = grouped(data, reading, table is not None)
     cohort = _cohort(own, table, features, reading)
-    bags, owners, late = cohort.bag_table(), cohort.data.owners, 0
+    cutoffs = cutoffs_of(cohort) if has_cutoffs(data, table, reading) else None
+    bags, owners = cohort.bag_table() | {"skipped": cohort.skipped}, cohort.data.owners
     check_bags_in_two_files(own)
     rows = np.arange(len(data))[cohort.data.rows]
     kept = np.ones(len(rows), bool)
     if cohort.are_molecules:
         kept = np.arange(len(rows)) == first_rows(owners, len(cohort.ids))[owners]
-    bags["skipped"] = cohort.data.sizes == 0
-    dates = [column.cells()[rows] for column in features.columns.values() if column.kind == "date"]
-    order = next((each.spelling for each in data.fields if each.kind == "date" and each.spelling), "")
-    if dates and (cutoffs := cohort.cutoffs(order)) is not None:
-        bags["cutoff"], kept = cutoffs, np.fmax.reduce(dates) <= cutoffs[owners]
-        late = int((~kept).sum())
+    if cutoffs is not None:
+        bags["cutoff"] = cutoffs
+        kept = features.columns[data.name(data.having("date")[0])].take(rows).cells() <= cutoffs[owners]
         if not kept.any() and reading.use_labels == "required":
             raise InputError(f"{data.source}: every row has a date after its bag's cutoff. Check the cutoffs.")
+    late = 0 if cutoffs is None else len(np.setdiff1d(rows, rows[kept]))
+    known = cohort if kept.all() else replace(cohort, data=replace(cohort.data, owners=owners[kept], rows=rows[kept]))
     sizes = np.bincount(owners[kept], minlength=len(cohort.ids))
     bags["empty"] = sizes == 0
     in_order = np.argsort(np.append(owners[kept], np.flatnonzero(sizes == 0)), kind="stable")
@@ -52,18 +55,20 @@ def assemble(data: Table, table: Table | None, features: Features, reading: Read
         arranged.numbers,
         offsets_of(np.maximum(sizes, 1)),
         {name: column for name, column in bags.items() if column.dtype != bool or column.any()},
-        Schema(tuple(data.fields), tuple(table.fields) if table else ()),
-        instance_table=rows_of(_instance_table(cohort, bags.get("label")), chosen),
+        Schema(tuple(data.fields), (*(table.fields if table else ()), *_TYPED_CUTOFF * bool(reading.layout.cutoff))),
+        instance_table=rows_of(_instance_table(cohort, bags.get("label"), is_cut=cutoffs is not None), chosen),
         others=cohort.others(),
         source=data.source,
         columns=arranged.columns,
         late_rows=late,
     )
-    if covariates := cohort.covariates():
+    if covariates := known.covariates():
         dataset = with_covariates(dataset, covariates, reading)
     dataset = _without_broken(dataset, reading)
     if not reading.impute:
         refuse_gaps(dataset)
+    if cutoffs is not None:
+        dataset = as_known(dataset, reading, is_listed=bool(table))
     return _with_scaffolds(dataset, reading) if reading.needs("group") else dataset
 
 
@@ -72,18 +77,23 @@ def _cohort(own: Members, table: Table | None, features: Features, reading: Read
     firsts = first_rows(own.owners, len(own.ids))[own.owners]
     is_only_smiles = [each.kind for each in columns] == ["smiles"] and not features.numbers.shape[1]
     are_molecules = is_only_smiles and (columns[0].codes == columns[0].codes[firsts]).all()
-    cohort = Cohort(own, Members.listed_in(table, own.ids) if table else None, reading, are_molecules)
-    if reading.layout.labelled_only:
+    listed, unread = Members.listed_in(table, own.ids) if table else None, tuple(own.ids[own.sizes == 0])
+    cohort = Cohort(own, listed, reading, are_molecules, unread=unread)
+    if has_cutoffs(data, table, reading):
+        cohort = by_cutoff(cohort)
+        cohort = cohort.only(cohort.is_labelled()) if reading.layout.labelled_only else cohort
+    elif reading.layout.labelled_only:
         is_in_table = table and (cohort.having(next(iter(reading.outcomes))) is not own or not reading.needs("group"))
         cohort = cohort.only(labelled_in(table, own.ids, reading) if table and is_in_table else cohort.is_labelled())
     cohort.check_listing()
-    if data.ids is not None and not data.having("bag") and reading.use_labels == "required" and not reading.schema:
+    are_files = data.ids is not None and not data.having("bag") and not has_cutoffs(data, table, reading)
+    if are_files and reading.use_labels == "required" and not reading.schema:
         cohort.warn_of_bags_without_files()
     return cohort.merged() if reading.layout.merge_groups else cohort
 
 
-def _instance_table(cohort: Cohort, classes: Array | None) -> dict[str, Array]:
-    """For the cohort's rows of the data."""
+def _instance_table(cohort: Cohort, classes: Array | None, is_cut: bool) -> dict[str, Array]:
+    """For the cohort's rows of the data. If it `is_cut`, they keep the positions that they have among all those."""
     bags, data, reading = cohort.data, cohort.data.table, cohort.reading
     found = {} if (lines := data.spans.lines(data.source)) is None else {"line": lines[bags.rows]}
     if not reading.details:
@@ -94,6 +104,8 @@ def _instance_table(cohort: Cohort, classes: Array | None) -> dict[str, Array]:
         unnamed = np.flatnonzero(named == "")
         named[unnamed] = texts(map(str, _positions((cohort.parts or bags).owners)[unnamed].tolist()))
         found["instance"] = named
+    elif is_cut:
+        found["instance"] = _positions(bags.owners)
     if cohort.parts:
         found["part"] = cohort.parts.ids[cohort.parts.owners]
         found["instance"] = found["part"] + ":" + found["instance"]

@@ -86,6 +86,9 @@ def _arranged(values: Instances, rows: Array | slice, reading: Reading, is_spool
         return InMemory(np.zeros((count, 0)))
     if values.sparse:
         return InMemory(stack([values.matrix(), np.zeros((1, width))])[rows].sorted_indices())
+    if isinstance(rows, np.ndarray) and np.bincount(rows[rows >= 0]).max(initial=0) > 1:  # bags share rows
+        shared, positions = np.unique(rows, return_inverse=True)
+        return _arranged(values, shared, reading, is_spooled).picked(positions)
     dtype, view = values.read(0, 1).dtype, values
     if isinstance(rows, np.ndarray):
         if rows.min() < 0:

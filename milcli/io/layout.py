@@ -3,12 +3,15 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
+import numpy as np
+
 from milcli.data.schema import Schema
+from milcli.io.cells.dates import dates_of, order_of
 from milcli.io.names import items_of, likely_role_of, position_of, role_of
 from milcli.options import changed_options, choice, declared, option, whole
 from milcli.preprocessing.encoders.images import SMALLEST_TILE
@@ -48,6 +51,18 @@ def _date_format(value: Any) -> str:
     return str(value)
 
 
+def cutoff_of(value: Any) -> np.datetime64:
+    """The moment that --cutoff means."""
+    text = date.today().isoformat() if str(value).lower() == "today" else str(value).strip()
+    if order_of([text], "") is None or np.isnat(moment := dates_of([text], order_of([text], "") or "")[0]):
+        raise ValueError("a date such as 2024-06-01, or the word today")
+    return moment
+
+
+def _cutoff(value: Any) -> str:
+    return str(np.datetime_as_string(cutoff_of(value), "auto"))
+
+
 def _pair(value: Any) -> str:
     names = [str(name).strip() for name in (value if isinstance(value, list | tuple) else str(value).split(","))]
     if len(names) != 2 or not all(names) or any("," in name for name in names):
@@ -83,6 +98,7 @@ class Layout:
     event_column: str | None = _column("events, for survival")
     event_value: tuple[str, ...] = _several("The cell that means that the event happened.", "VALUE")
     cutoff_column: str | None = _column("each bag's last usable date")
+    cutoff: str | None = option(None, "One last usable date for all bags, or the word today.", _cutoff, "DATE")
     date_column: tuple[str, ...] = _several("The column that says when a row happened.")
     covariates: tuple[str, ...] = _several("Columns that describe a whole bag, such as age,sex.", "COLUMNS")
     ignore_column: tuple[str, ...] = _several("Columns that are not features: one, a list such as a,b, or a pattern.")
@@ -181,7 +197,7 @@ class Reading:
         if role in ("label", "time", "event"):
             return self.use_labels != "ignored" and (role in self.outcomes or role in self.layout.references)
         if role == "cutoff":
-            return self.schema is None or bool(self.schema.find(role) or self.layout.cutoff_column)
+            return not self.schema or bool(self.layout.cutoff_column) or any(map(self.schema.find, (role, "date")))
         if role == "group":
             return self.use_labels != "ignored" or self.layout.merge_groups
         if role in ("instance_label", "split"):

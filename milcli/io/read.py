@@ -27,6 +27,7 @@ from milcli.io.layout import Reading
 from milcli.io.load import Loader, MismatchError
 from milcli.io.schema import infer_schema
 from milcli.io.schema.bags import find_table_columns
+from milcli.io.schema.dates import settle_dates
 from milcli.io.schema.draft import Draft
 from milcli.io.schema.leaks import without_text_ids
 from milcli.io.side_table import side_table
@@ -56,6 +57,8 @@ def dataset_from(data: Table, table: Table | None, reading: Reading) -> Dataset:
         features = Features.of(data, reading)
         if not features.columns and not features.numbers.shape[1] and not questions:
             raise InputError(f"{data.where}: there are no features. Add at least one column of numbers.")
+        if has_bags:
+            settle_dates(data, table, features.columns, reading)
         dataset = assemble(data, table, features, reading) if has_bags else None
     except InputError as fault:
         is_new = fault.flags or not any(each.flags[:1] != ["--positive-label"] for each in questions)
@@ -120,7 +123,7 @@ def _lists(table: Table | None, bag: str) -> bool:
 
 def _label_table(reading: Reading, data_has_columns: bool) -> Table | None:
     schema, layout = reading.schema, reading.layout
-    is_used = reading.needs("group") or reading.needs("cutoff") or layout.labelled_only or reading.copied
+    is_used = any(map(reading.needs, ("group", "cutoff"))) or layout.cutoff or layout.labelled_only or reading.copied
     if not reading.labels or not (is_used or (schema and schema.covariates)):
         return None
     if layout.labelled_only and reading.use_labels == "ignored":

@@ -71,13 +71,17 @@ class Auto(Method):
 def plan_of(method: Method, data: TrainingData, target: Target) -> Plan:
     """The method's own, and where the bags have covariates, the families that see those."""
     plan = method.plan(data, target)
-    if data.bags.covariates is None:
+    encoding = data.bags.encoding
+    if data.bags.covariates is None or encoding.covariates is None:
         return plan
+    kinds = {each.kind for each in encoding.covariates.features if each.name not in encoding.names}
+    if kinds <= {"history"} and not (isinstance(method, Auto) or plan.families[0][0].learner.takes_covariates):
+        return plan  # the user gave none, and asked for a method that has no use for summaries
     statistics = data.seen_as("covariates").statistics
     if not statistics.deviation.any():
         return plan
     alone = [[Candidate(learner, {}, "covariates")] for learner in _for_covariates(method, statistics)]
-    able = [family for family in plan.families if family[0].learner.takes_covariates]
+    able = [family for family in plan.families if family[0].learner.takes_covariates and "history" not in kinds]
     beside = [[each._replace(view="both") for each in family] for family in able]
     first, *others = plan.families
     return replace(plan, families=[first, *alone, *(beside if len(statistics.mean) <= WIDEST_BESIDE else []), *others])

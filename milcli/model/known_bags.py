@@ -34,17 +34,32 @@ class KnownBags:
     tested: Array  # the bags that have been scored out of fold
     logits: Array  # (tested, outputs): those scores
     repeated: float | None  # the share of the rows that repeat others, if that is known
+    signatures: Array  # (bags,): for a bag that others may equal by chance, a digest of its id and values; or else 0
+    cutoffs: Array  # (bags,), in days since 1970; empty if there were none, as are the next
+    group_cutoffs: Array  # (groups,): the latest of each
 
     def copies(self, bags: Bags) -> Array:
-        """For each bag, the number of the training bag that has its values, even to fewer digits, or else -1."""
+        """For each bag, the number of the training bag that has its values, even to fewer digits, or else -1.
+
+        Where values may be equal by chance, the id must be the same too.
+        """
         if not self.radii.any():
             return _positions(bag_digests(bags), self.digests)
         sketches = np.concatenate([self.sketcher(bags.take(chunk).loaded()) for chunk in bags.chunks()])
         found = first_matches(sketches, self.sketches, self.radii)
-        if (found >= 0).any():
+        matched = np.flatnonzero(found >= 0)
+        if not len(self.signatures):
             _, kinds, counts = np.unique(self.digests, return_inverse=True, return_counts=True)
-            found[(counts[kinds[found]] >= COMMON) & ~self.knows_ids(bags)] = -1
+            found[matched[(counts[kinds[found[matched]]] >= COMMON) & ~self.knows_ids(bags.take(matched))]] = -1
+        elif len(common := matched[self.signatures[found[matched]] > 0]):
+            found[common] = _positions(signatures_of(bags.take(common), self.digests[found[common]]), self.signatures)
         return found
+
+    def cutoff_gaps(self, bags: Bags, originals: Array) -> Array:
+        """By how many days each bag's cutoff is later than that of its original. Cutoffs not recorded were earlier."""
+        if bags.cutoffs is None:
+            return np.zeros(len(bags))
+        return days_of(bags.cutoffs) - self.cutoffs[originals] if len(self.cutoffs) else np.ones(len(bags))
 
     def earlier_versions(self, bags: Bags) -> Array:
         """For each bag, the number of the training bag that has its id and one of its rows, or else -1."""
@@ -67,9 +82,15 @@ class KnownBags:
         return np.isin(text_digests(bags.ids), self.ids)
 
     def share_a_group(self, bags: Bags) -> Array:
-        if bags.groups is None:
+        """With cutoffs, only up to the group's latest one in training: what came later is a fair test."""
+        groups = bags.ids if bags.groups is None and bags.cutoffs is not None else bags.groups
+        if groups is None or not len(self.groups):
             return np.zeros(len(bags), bool)
-        return np.isin(text_digests(bags.groups), self.groups) & (bags.groups != "")
+        found = _positions(text_digests(groups), self.groups)
+        is_shared = (found >= 0) & (groups != "")
+        if bags.cutoffs is None or not len(self.group_cutoffs):
+            return is_shared
+        return is_shared & (days_of(bags.cutoffs) <= self.group_cutoffs[found])
 
     def relabelled(self, numbers: Array, truth: Array) -> Array:
         """Whether these training bags now have labels that neither they nor their copies had then."""
@@ -80,6 +101,27 @@ class KnownBags:
         slack = RELABELLED * self.truth.std(axis=0)
         moved: Array = (truth < low[kinds[numbers]] - slack) | (truth > high[kinds[numbers]] + slack)
         return np.asarray(moved.any(axis=1))
+
+
+def days_of(dates: Array) -> Array:
+    return (dates - np.datetime64(0, "D")) / np.timedelta64(1, "D")
+
+
+def signatures_of(bags: Bags, digests: Array) -> Array:
+    """From the digests of the bags' values."""
+    cutoffs = np.uint64(0) if bags.cutoffs is None else bags.cutoffs.view(np.uint64)
+    return mix(digests ^ text_digests(bags.ids) ^ cutoffs)
+
+
+def groups_of(bags: Bags) -> tuple[Array, Array]:
+    """The digests of the groups, and if there are cutoffs, the latest of each."""
+    groups = np.full(len(bags), "") if bags.groups is None else bags.groups
+    digests, numbers = np.unique(text_digests(groups[groups != ""]), return_inverse=True)
+    if bags.cutoffs is None:
+        return digests, np.zeros(0)
+    latest = np.full(len(digests), -np.inf)
+    np.maximum.at(latest, numbers, days_of(bags.cutoffs[groups != ""]))
+    return digests, latest
 
 
 def anchors_of(bags: Bags) -> tuple[Array, Array]:

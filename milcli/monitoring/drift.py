@@ -51,6 +51,7 @@ def column_faults(model: Model, tally: Tally, source: str) -> list[str]:
     constant = np.setdiff1d(np.flatnonzero(~np.isin(encoding.feature_of, varying)), empty)
     far = reference.far_columns(tally)
     far = far[~np.isin(encoding.feature_of[far], encoding.feature_of[[*constant, *empty]])]
+    far = far[[encoding.features[each].kind != "date" for each in encoding.feature_of[far]]]  # histories grow
     faults = {
         "{}: {} is empty throughout, as it was not in training.": empty,
         "{}: {} is constant, as it was not in training.": constant,

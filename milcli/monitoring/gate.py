@@ -167,12 +167,14 @@ class Hearing:
     def _out_of_fold_of(self, previous: Previous, known: Familiar) -> Scores:
         """The previous model scores the bags that are new to it, and has recorded its out-of-fold scores of its own.
 
-        On any others, and where all the bags are its own, its options are cross-validated in its place.
+        On any others, and where all the bags are its own, its options are cross-validated in its place. Those
+        include a known id at a new cutoff, where it would have the advantage of knowing the id's earlier labels.
         """
         model, units = previous.model, self.design.units
         if known.copies.all() and len(units) == model.record.training.bags:
             return self._stand_in(previous)
-        seen = known.seen | (model.known_bags.knows_ids(previous.training) & (not len(model.known_bags.anchors)))
+        go_by_ids = not len(model.known_bags.anchors) or previous.training.cutoffs is not None
+        seen = known.seen | (model.known_bags.knows_ids(previous.training) & go_by_ids)
         records = np.full(len(model.known_bags.digests) + 1, -1)  # the last is for the bags that have no original
         records[model.known_bags.tested] = np.arange(len(model.known_bags.tested))
         recorded = records[known.originals] >= 0

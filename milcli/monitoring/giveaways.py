@@ -6,9 +6,9 @@ import numpy as np
 
 from milcli.data.arrays import Array
 from milcli.data.dataset import Dataset
+from milcli.data.statistics import ranks
 from milcli.io.schema.leaks import FEWEST_BAGS, filled_columns, sampled_bags
 from milcli.targets import Target
-from milcli.targets.metrics import ranks
 
 GIVES_AWAY = 0.96**2  # with two classes, an AUC of 0.98 between instances, which a true witness leaves far lower
 FALSE_ALARMS = 0.05

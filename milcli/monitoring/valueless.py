@@ -12,10 +12,13 @@ from milcli.preprocessing.preprocessor import Preprocessor
 
 
 def valueless(dataset: Dataset) -> Array:
-    """True for each bag that has no covariates, in which every number is missing and every other cell blank."""
+    """True for each bag that has no covariates, in which every number is missing and every other cell blank.
+
+    A bag with no row before its cutoff is not among them: that nothing happened is known.
+    """
     if dataset.instances.sparse or not dataset.numbers or dataset.covariates is not None:
-        return dataset.marked("empty") & (dataset.covariates is None)
-    empty: Array = np.isnan(dataset.instances.take(dataset.offsets[:-1])).all(axis=1)
+        return np.zeros(len(dataset), bool)
+    empty: Array = np.isnan(dataset.instances.take(dataset.offsets[:-1])).all(axis=1) & ~dataset.marked("empty")
     for bag in np.flatnonzero(empty):
         own = dataset.take(np.array([bag]))
         blank = all(set(each.cells().astype(str)) <= {"", "NaT"} for each in own.columns.values())

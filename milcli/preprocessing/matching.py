@@ -28,7 +28,7 @@ def is_encoded(dataset: Dataset, encoding: Encoding) -> bool:
 def aligned(dataset: Dataset, schema: Schema) -> Dataset:
     """The dataset with just the wanted features, each of its kind. Values that lie in files stay there."""
     if schema.find("cutoff") and dataset.cutoffs is None:
-        raise InputError(f"{dataset.source}: the model needs each bag's cutoff. Give a table of them with --labels.")
+        raise InputError(f"{dataset.source}: the model needs each bag's cutoff. Give --cutoff, or --labels.")
     if not schema.find("cutoff"):
         dataset = dataset.with_columns(cutoff=None)
     names = None if _is_nameless(dataset, schema.names) else dataset.features

@@ -17,7 +17,9 @@ from milcli.data.state import State, conforms, require, shaped
 from milcli.errors import InputError, listed
 from milcli.preprocessing.cleaning import FEWEST_GAPS, filled_in
 from milcli.preprocessing.encoders import ENCODERS, Encoder
+from milcli.preprocessing.encoders.dates import DateEncoder
 from milcli.preprocessing.encoders.text import TextEncoder
+from milcli.preprocessing.history import History
 from milcli.preprocessing.matching import aligned, is_encoded
 
 HELD_VALUES = 1 << 23  # more than these are encoded as they are read, and not held beside the dataset
@@ -28,6 +30,7 @@ _FORM = {
     "means": (None, np.ndarray),
     "gaps": [int],
     "covariates": (None, dict),
+    "history": (None, dict),
 }
 
 
@@ -38,22 +41,30 @@ class Preprocessor:
     means: Array | None = None  # (columns,): these stand in for a bag with no row, or for a missing covariate
     gaps: tuple[int, ...] = ()  # of covariates: the columns for which a further one says that the value was missing
     covariates: "Preprocessor | None" = None
+    history: History | None = None
 
     @classmethod
-    def fit(cls, dataset: Dataset, fills_gaps: bool = False) -> "Preprocessor":
-        """The encoders take their options from the dataset's layout."""
+    def fit(cls, dataset: Dataset, fills_gaps: bool = False, plain: bool = False) -> "Preprocessor":
+        """The encoders take their options from the dataset's layout.
+
+        With `plain`, a date is only its days, and histories are not summed up.
+        """
         if not dataset.features:
             raise InputError(f"{dataset.source}: no feature is left. Add one, or keep one with --keep-column.")
         filled = dataset.where(~dataset.marked("empty"))
+        if not len(filled):
+            raise InputError(f"{dataset.source}: no bag has a row before its cutoff. Check the cutoffs.")
         encoders = {
             name: ENCODERS[each.kind].fit(each, filled, dataset.layout) for name, each in filled.columns.items()
         }
-        fitted = cls(dataset.schema, encoders)
+        if plain:
+            encoders |= {name: DateEncoder() for name, each in encoders.items() if each.kind == "date"}
+        fitted = cls(dataset.schema, encoders, history=None if plain else History.fit(filled))
         if fills_gaps or dataset.cutoffs is not None or filled is not dataset:
             fitted = fitted._with_means(filled)
         if dataset.covariates is None:
             return fitted
-        return replace(fitted, covariates=cls.fit(dataset.covariates, fills_gaps=True))
+        return replace(fitted, covariates=cls.fit(dataset.covariates, fills_gaps=True, plain=True))
 
     @property
     def features(self) -> tuple[str, ...]:
@@ -78,17 +89,20 @@ class Preprocessor:
         if self.covariates:
             asked = self.covariates.encoding
             covariates = [*asked.with_gaps(self.covariates.gaps).features, *covariates]
+        covariates += [Feature(name, "history") for name in self.history.names] if self.history else []
         return Encoding(tuple(map(self._feature, self.features)), Encoding(tuple(covariates)) if covariates else None)
 
     def transform(self, dataset: Dataset) -> Bags:
         """The same bags in the same order. Columns are found by name, and numbers that lie in files stay there."""
-        if is_encoded(dataset, self.encoding):
+        dataset = self.history.within_reach(dataset) if self.history else dataset
+        if is_encoded(dataset, self.encoding) and not self.history:
             bags = Bags(encoding=self.encoding, **dataset.shared_fields())
         elif (empty := dataset.marked("empty")).any():
             bags = self._with_stand_ins(dataset, empty)
         else:
             bags = self._encoded(dataset)
         parts = [part for part in (self._asked_covariates(dataset), bags.covariates) if part is not None]
+        parts += [self.history.transform(aligned(dataset, self.schema))] if self.history else []
         covariates = side_by_side(parts) if parts else None
         bag_table = {**dataset.bag_table, "origin": np.arange(len(dataset))}
         return replace(bags, bag_table=bag_table, schema=dataset.schema, covariates=covariates, origin=dataset)
@@ -100,6 +114,7 @@ class Preprocessor:
             "means": self.means,
             "gaps": list(self.gaps),
             "covariates": self.covariates and self.covariates.state(),
+            "history": self.history and self.history.state(),
         }
 
     @classmethod
@@ -113,7 +128,8 @@ class Preprocessor:
         require(all(each["kind"] in ENCODERS for each in stored.values()))
         require(inner is None or (inner.get("means") is not None and inner.get("covariates") is None))
         encoders = {name: ENCODERS[each["kind"]].from_state(each["state"]) for name, each in stored.items()}
-        made = cls(schema, encoders, state["means"], tuple(state["gaps"]), inner and cls.from_state(inner))
+        history = state["history"] and History.from_state(state["history"], schema)
+        made = cls(schema, encoders, state["means"], tuple(state["gaps"]), inner and cls.from_state(inner), history)
         require(all(0 <= column < len(made.encoding.columns) for column in made.gaps))
         if made.means is not None:
             shaped(made.means, len(made.encoding.columns))
@@ -178,7 +194,7 @@ class Preprocessor:
             fields["instances"] = InMemory(np.tile(self.means, (len(empty), 1)))
             return Bags(encoding=self.encoding, **fields)
         filled = self._encoded(dataset.where(~empty))
-        bags = np.maximum(np.cumsum(~empty) - 1, 0)  # a empty bag borrows a row of another, which is then overwritten
+        bags = np.maximum(np.cumsum(~empty) - 1, 0)  # an empty bag borrows a row of another, which is then overwritten
         sizes = np.where(empty, 1, filled.sizes[bags])
         borrowed = filled.instances.segments(filled.offsets[bags], sizes)
         stands_in = empty.repeat(sizes)

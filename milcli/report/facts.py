@@ -105,6 +105,9 @@ def bag_facts(scored: Scored) -> list[Facts]:
     for bag, record in enumerate(described):
         table = predictions.instance_table(bags, scores, scored.top_rows(bag))
         del table["bag"]
+        if "line" in bags.instance_table and bags.schema.find("date"):
+            table["line"] = bags.instance_table["line"][scored.top_rows(bag)].tolist()
+        table = {} if bags.marked("empty")[bag] else table
         record |= {"top_instances": predictions.records(table), "label": labels.get(bag), "probabilities": chances[bag]}
         record |= {"has_evidence": bool(scored.has_evidence[bag]), "agreement": None}
     return described

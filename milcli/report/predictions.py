@@ -19,22 +19,24 @@ if TYPE_CHECKING:
     from milcli.evaluation.assessment import Assessment
 
 Table = dict[str, Sequence[Any]]  # one entry a column
+_NAMING = ("bag", "cutoff", "instance", "part", "x", "y")
 
 
 def bag_table(bags: Bags, scores: Scores, every_class: bool = False) -> Table:
     def keys(output: int) -> Array:
-        return bags.instance_names(segment_argmax(scores.instances[:, output], bags.offsets))
+        return _names(bags, segment_argmax(scores.instances[:, output], bags.offsets))
 
     own = scores.target.columns(scores.bags, scores.logits, keys, every_class)
     columns = {"score": scores.reported, "probability": own["probability"]}
-    columns |= {"key_instance": bags.instance_names(scores.key_instances)} | scores.forecasts | own
-    return {"bag": bags.ids.tolist(), "prediction": scores.target.decode(scores.predictions)} | _lists(columns)
+    columns |= {"key_instance": _names(bags, scores.key_instances)} | scores.forecasts | own
+    table: Table = {"bag": bags.ids.tolist(), "prediction": scores.target.decode(scores.predictions)}
+    return table | _lists(columns) | _cutoffs(bags)
 
 
 def instance_table(bags: Bags, scores: Scores, rows: Array) -> Table:
     table: Table = {
         "bag": bags.ids[bags.bag_of(rows)].tolist(),
-        "instance": bags.instance_names(rows).tolist(),
+        "instance": _names(bags, rows).tolist(),
         "score": scores.reported_instances[rows].tolist(),
     }
     target = scores.target
@@ -51,12 +53,25 @@ def instance_table(bags: Bags, scores: Scores, rows: Array) -> Table:
     if target.outputs > 1 and scores.evidence is not None:
         table |= _lists(by_name("score", target.output_names, scores.instances[rows]))
         table |= _lists(by_name("evidence", target.output_names, scores.evidence[rows]))
-    return table
+    return table | _cutoffs(bags, bags.bag_of(rows))
+
+
+def _names(bags: Bags, rows: Array) -> Array:
+    """What stands in for a bag with no row has none."""
+    names, is_empty = bags.instance_names(rows), bags.marked("empty")[bags.bag_of(rows)]
+    return np.where(is_empty, texts([None]), names) if is_empty.any() else names
+
+
+def _cutoffs(bags: Bags, chosen: Array | slice = slice(None)) -> Table:
+    """Where an id has several, they tell its bags apart."""
+    if bags.cutoffs is None or not bags.marked("recurs").any():
+        return {}
+    return {"cutoff": np.datetime_as_string(bags.cutoffs[chosen], "auto").tolist()}
 
 
 def blanked(table: Table, blank: Array) -> Table:
     """In these rows, only the ids stay."""
-    results = [name for name in table if name not in ("bag", "instance", "part", "x", "y")] if blank.any() else []
+    results = [name for name in table if name not in _NAMING] if blank.any() else []
     return table | {name: np.where(blank, None, texts(table[name])).tolist() for name in results}  # type: ignore[call-overload]
 
 

@@ -65,6 +65,7 @@ _CONTENT = {
     "usual_scores": (None, _arrays("mean", "deviation", "expected")),
     "known_bags": {
         **_arrays("digests", "truth", "sketches", "radii", "ids", "groups", "anchors", "anchored", "tested", "logits"),
+        **_arrays("cutoffs", "group_cutoffs", "signatures"),
         "sketcher": _arrays("centre", "factor"),
         "repeated": (None, float),
     },
@@ -147,6 +148,9 @@ def _known_bags(state: State, width: int, outputs: int) -> KnownBags:
     shaped(state["truth"], count, outputs)
     shaped(state["sketches"], count, 1 + 2 * DIRECTIONS)
     shaped(state["radii"], count)
+    shaped(state["signatures"], state["signatures"].size and count, kind="u")
+    shaped(state["cutoffs"], state["cutoffs"].size and count)
+    shaped(state["group_cutoffs"], state["cutoffs"].size and state["groups"].size)
     shaped(state["logits"], tested, outputs)
     parts: State = state | {"sketcher": Sketcher(**_vectors(state["sketcher"], width))}
     return KnownBags(**parts)

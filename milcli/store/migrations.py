@@ -9,6 +9,7 @@ from milcli.data.schema import Field, Schema, numbered_features
 from milcli.data.sketch import DIRECTIONS
 from milcli.data.state import State, conforms, require
 from milcli.preprocessing.cleaning import UNLIMITED
+from milcli.preprocessing.encoders.dates import DateEncoder
 from milcli.targets import Classes
 
 _NEEDED_OF_FORMAT_1 = {
@@ -124,6 +125,7 @@ _PREPROCESSOR_OF_FORMAT_3 = {
 _NEEDED_OF_FORMAT_3 = {
     "layout": {str: (None, bool, int, str, [str])},
     "options": dict,
+    "known_bags": dict,
     "cleaning": {str: (None, np.ndarray)},
     "reference": {str: (None, np.ndarray)},
 }
@@ -140,6 +142,8 @@ def _from_format_3(old: State) -> State:
         "preprocessor": _with_schema(old.get("preprocessor"), old["layout"]),
         "cleaning": cleaning | {"fill": fill, "gaps": np.zeros(0, int)},
         "options": old["options"] | {"impute": True},
+        "known_bags": old["known_bags"]
+        | {"cutoffs": np.zeros(0), "group_cutoffs": np.zeros(0), "signatures": np.zeros(0, np.uint64)},
     }
 
 
@@ -165,7 +169,8 @@ def _with_schema(old: Any, layout: State) -> State:
     for each in sorted(roles, key=lambda each: (len(each.name), each.name)):
         fields.insert(int(each.name[:9]) - 1 if each.name.isdecimal() else len(fields), each)
     table = (*covariates, *(each for each in roles if each.role not in ("unused", "x", "y", "instance")))
-    kept = {key: old[key] for key in ("encoders", "means")}
+    dates = {name: {"kind": "date", "state": DateEncoder().state()} for name in kinds if kinds[name] == "date"}
+    kept = {"encoders": old["encoders"] | dates, "means": old["means"], "history": None}
     return kept | {"schema": Schema(tuple(fields), table).state(), "gaps": [], "covariates": inner}
 
 

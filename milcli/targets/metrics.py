@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from milcli.data.arrays import Array
+from milcli.data.statistics import ranks
 
 Metrics = dict[str, float | None]
 
@@ -88,13 +89,6 @@ def spearman(one: Array, other: Array) -> float | None:
     if np.ptp(one) == 0 or np.ptp(other) == 0:
         return None
     return float(np.corrcoef(ranks(one), ranks(other))[0, 1])
-
-
-def ranks(values: Array) -> Array:
-    """From 1; ties share the mean of their ranks."""
-    ordered = np.sort(values)
-    both: Array = np.searchsorted(ordered, values, "left") + np.searchsorted(ordered, values, "right")
-    return (both + 1) / 2
 
 
 def mean_metrics(each: list[Metrics]) -> Metrics:

@@ -9,10 +9,11 @@ import numpy as np
 from milcli.data.arrays import Array
 from milcli.data.dataset import Grouped
 from milcli.data.labels import spelled
+from milcli.data.statistics import ranks
 from milcli.errors import InputError, quoted
 from milcli.options import number
 from milcli.targets.calibration import Calibration, fit_line
-from milcli.targets.metrics import CHANCE, Metrics, ranks, spearman
+from milcli.targets.metrics import CHANCE, Metrics, spearman
 from milcli.targets.target import Loss, Target
 
 COVERAGE = 0.9  # of a prediction interval

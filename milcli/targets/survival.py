@@ -8,10 +8,11 @@ import numpy as np
 
 from milcli.data.arrays import Array, texts
 from milcli.data.dataset import Grouped
+from milcli.data.statistics import ranks
 from milcli.errors import InputError
 from milcli.targets.calibration import Calibration, standardised
 from milcli.targets.follow_up import events_of
-from milcli.targets.metrics import CHANCE, Metrics, ranks
+from milcli.targets.metrics import CHANCE, Metrics
 from milcli.targets.regression import numbers_in
 from milcli.targets.target import Loss, Parsed, Target, texts_of
 

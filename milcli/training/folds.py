@@ -5,8 +5,6 @@ import numpy as np
 from milcli.data.arrays import Array
 from milcli.data.dataset import Grouped
 
-FEWEST_DISTINCT = 10  # bags; if there are fewer, and each comes often, they are equal by chance and are no copies
-
 
 def units_of(groups: Array | None, originals: Array) -> Array:
     """A number for each bag that it shares with the bags from which no fold may part it, counted as they first appear.
@@ -36,11 +34,6 @@ def units_of(groups: Array | None, originals: Array) -> Array:
 
 def units_by_group(bags: Grouped) -> Array:
     return units_of(bags.fold_groups, np.arange(len(bags)))
-
-
-def without_coincidences(originals: Array) -> Array:
-    distinct = len(np.unique(originals))
-    return np.arange(len(originals)) if distinct < min(FEWEST_DISTINCT, len(originals) / 3) else originals
 
 
 def assign_folds(strata: Array, units: Array, count: int, random: np.random.Generator) -> Array:

@@ -17,13 +17,14 @@ from milcli.errors import InputError
 from milcli.methods.method import Method
 from milcli.methods.passes import over_chunks
 from milcli.methods.training_data import TrainingData
-from milcli.model.known_bags import KnownBags, anchors_of
+from milcli.model.known_bags import KnownBags, anchors_of, days_of, groups_of, signatures_of
 from milcli.model.reference import missing_shares
 from milcli.options import Workers
 from milcli.parallel.jobs import one_blas_thread
 from milcli.preprocessing.cleaning import Cleaning
 from milcli.preprocessing.preprocessor import Preprocessor
-from milcli.training.folds import units_of, without_coincidences
+from milcli.training.coincidences import are_common
+from milcli.training.folds import units_of
 
 SMALLEST_SAMPLE, LARGEST_SAMPLE = 1 << 22, 1 << 24  # values
 DRAWN = 1024  # rows of a bag that methods can draw from, at least
@@ -95,7 +96,10 @@ def _take_in(preprocessor: Preprocessor, encoded: Bags, method: Method) -> Train
 
     sketches = survey.sketches[order]
     radii = radii_of(sketches, len(given.encoding.features))
-    originals = without_coincidences(first_matches(sketches, sketches, radii))
+    originals = first_matches(sketches, sketches, radii)
+    is_common = are_common(sample, originals)
+    originals = np.where(is_common, np.arange(len(bags)), originals)
+    groups, group_cutoffs = groups_of(bags)
     units = units_of(bags.fold_groups, originals)
     _, firsts = np.unique(survey.digests, return_index=True)
     known_bags = KnownBags(
@@ -105,12 +109,15 @@ def _take_in(preprocessor: Preprocessor, encoded: Bags, method: Method) -> Train
         sketches=sketches,
         radii=radii,
         ids=np.unique(text_digests(bags.ids)),
-        groups=np.unique(text_digests([] if bags.groups is None else set(bags.groups) - {""})),
+        groups=groups,
         anchors=anchors,
         anchored=np.argsort(bag_order)[anchored],
         tested=np.zeros(0, int),
         logits=np.zeros((0, 0)),
         repeated=float(1 - survey.distinct[firsts].sum() / count),
+        signatures=signatures_of(bags, survey.digests[order]) * is_common,
+        cutoffs=np.zeros(0) if bags.cutoffs is None else days_of(bags.cutoffs),
+        group_cutoffs=group_cutoffs,
     )
     data = TrainingData(bags, sample, statistics, shuffled, shuffled_offsets, method.memory_bytes, workers, units)
     return TrainingSet(preprocessor, encoded, data, order, originals, units, cleaning, missing, known_bags)

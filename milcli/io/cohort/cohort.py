@@ -27,10 +27,15 @@ class Cohort:
     reading: Reading
     are_molecules: bool = False  # whether each bag is one structure, whose rows are replicates
     parts: Members | None = None  # the data before its groups were merged
+    unread: tuple[str, ...] = ()  # the ids of the bags whose files were skipped
 
     @property
     def ids(self) -> Array:
         return self.data.ids
+
+    @property
+    def skipped(self) -> Array:
+        return (self.data.sizes == 0) & np.isin(self.ids, texts(self.unread))
 
     def having(self, role: str) -> Members | None:
         sides = (each for each in (self.listed, self.data) if each and each.table.having(role))
@@ -84,20 +89,6 @@ class Cohort:
         patients = [tcga_patient(bag) for bag in self.ids.tolist()] if self.reading.needs("group") else []
         return texts(each or bag for each, bag in zip(patients, self.ids, strict=True)) if any(patients) else None
 
-    def cutoffs(self, order: str) -> Array | None:
-        """Those that do not settle whether their day comes first are read in the `order` of the data's dates."""
-        if (side := self.having("cutoff")) is None:
-            return None
-        cells = side.cells(side.table.having("cutoff")[0])
-        try:
-            dates = cells.dates("", self.reading.layout.date_format)[0]
-        except InputError:
-            dates = cells.dates(order, self.reading.layout.date_format)[0]
-        cutoffs = side.value(cells, dates, "cutoff")
-        if np.isnat(cutoffs).any():
-            raise side.fault(int(np.isnat(cutoffs).argmax()), "has no cutoff. Fill it in.")
-        return cutoffs
-
     def covariates(self) -> Table | None:
         """With one row for each bag."""
         sides = [each for each in (self.listed, self.data) if each]
@@ -116,7 +107,7 @@ class Cohort:
     def bag_table(self) -> dict[str, Array]:
         table = {"bag": self.ids} | self.outcomes()
         for role, values in table.items() if self.reading.use_labels == "required" else ():
-            if (blank := are_blank(values) & (self.data.sizes > 0)).any() and (side := self.having(role)):
+            if (blank := are_blank(values) & ~self.skipped).any() and (side := self.having(role)):
                 advice = "Fill it in, or leave such bags out with --labelled-only."
                 raise side.fault(int(blank.argmax()), f"has no {role}. {advice}", "--labelled-only")
         if self.reading.needs("group") and (groups := self.groups()) is not None:

@@ -7,7 +7,7 @@ would let a model cheat, once the rows are in their bags.
 from milcli.data.schema import Schema
 from milcli.errors import InputError
 from milcli.io.layout import Reading
-from milcli.io.schema import bags, kinds, outcomes, roles
+from milcli.io.schema import bags, dates, kinds, outcomes, roles
 from milcli.io.table import Table
 
 
@@ -23,5 +23,6 @@ def infer_schema(data: Table, table: Table | None, reading: Reading) -> tuple[Sc
     questions += roles.confirm(data, data, reading)
     if reading.schema is None:
         questions += kinds.find_kinds(data, table, reading)
+        dates.find_row_ids(data, reading)
     questions += outcomes.check(data, table, reading)
     return Schema(tuple(data.fields), tuple(table.fields) if table else ()), questions

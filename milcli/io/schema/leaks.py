@@ -24,12 +24,13 @@ _ID_NAME = re.compile(r"(^|[\W_])(id|idx|uid|key|no|nr|index|row|serial|mrn)$|(?
 
 def without_text_ids(dataset: Dataset, layout: Layout) -> Dataset:
     """Without the columns of words in which most cells hold a value that no other bag has."""
+    latest = dataset.where(dataset.at_latest_cutoffs())
     names = [
         each.name
         for each in dataset.schema.features
         if each.kind == "category" and not layout.keeps(each.name)
         if not (each.why and np.count_nonzero(dataset.columns[each.name].counts()) <= FEW_DECLARED)
-        if _hardly_recur(dataset, each.name)
+        if _hardly_recur(latest, each.name)
     ]
     return _without(dataset, dict.fromkeys(names, "an id"))
 
@@ -52,7 +53,10 @@ def _hardly_recur(dataset: Dataset, name: str) -> bool:
 
 
 def without_leaks(dataset: Dataset, y: Array | None, layout: Layout) -> Dataset:
-    parts = filter(None, (dataset, dataset.covariates))
+    """With several cutoffs for an id, its rows repeat, and so ids are looked for at the latest alone."""
+    is_latest = dataset.at_latest_cutoffs()
+    latest, y = dataset.where(is_latest), None if y is None else y[is_latest]
+    parts = filter(None, (latest, latest.covariates))
     return _without(
         dataset, {name: what for part in parts for name, what in _leaks(part, y).items() if not layout.keeps(name)}
     )

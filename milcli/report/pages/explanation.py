@@ -108,7 +108,9 @@ def _card(explanation: Explanation, record: Facts, bag: int, view: View, draw: C
     label = record["label"] or ("none" if judged else None)
     badge = label and tag(f"span.badge.{kind}", {"wrong": "✗ ", "right": "✓ ", "": ""}[kind], f"true: {label}")
     verdict, backing = tag("p", _verdict(record)), note(_backing(record, explanation.scores.target))
-    return card([tag("span", record["bag"]), badge], verdict, view.covariates(), draw(view), backing)
+    drawn = note("It has no row before its cutoff.") if view.bag.marked("empty")[0] else draw(view)
+    name = f"{record['bag']} at {record['cutoff']}" if "cutoff" in record else record["bag"]
+    return card([tag("span", name), badge], verdict, view.covariates(), drawn, backing)
 
 
 def _verdict(record: Facts) -> Iterator[Content]:

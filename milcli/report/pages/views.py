@@ -105,12 +105,12 @@ class View:
     def rows(self, ranked: list[str]) -> Content:
         """The top rows. Of many features, those that matter most are shown, which `ranked` has first."""
         bag, top = self.bag, self.top
-        if bag.marked("empty")[0]:
-            return note("It has no row before its cutoff.")
         rows, order = np.unique(self.source_rows[top], return_inverse=True)
         values = self.dataset.cells(rows)
         kept = [name for name in ranked if name in values][:MOST_COLUMNS]
         columns = [("instance", bag.instance_names(top))]
+        if "line" in bag.instance_table and bag.schema.find("date"):
+            columns.append(("line", bag.instance_table["line"][top]))
         columns += [("part", bag.instance_table["part"][top])] if "part" in bag.instance_table else []
         columns += [(name, cells[order]) for name, cells in values.items() if name in kept]
         lines = [tag("tr", (tag("th" + ".number" * (cells.dtype.kind == "f"), name) for name, cells in columns))]

@@ -91,6 +91,8 @@ def _metrics(results: list[Facts], among: list[Facts], facts: Facts) -> Sheet:
         title += f", {facts['folds']} folds" if facts["folds"] > 1 else ""
         title += f", {facts['repeats']} repeats" if facts["repeats"] > 1 else ""
     note = f"Rows after their bag's cutoff are left out: {first['late_rows']:,}." if first["late_rows"] else ""
+    if first["backtest_from"]:
+        note = f"Tested on cutoffs from {first['backtest_from']}, and trained on earlier ones of other ids. {note}"
     return Sheet(title, head, [row + ["-"] * (len(head) - len(row)) for row in rows], note=note)
 
 

@@ -25,6 +25,8 @@ def of_training(facts: Facts) -> str:
         sentences.append(f"Its {TITLES[metric]} ({gate['on']}) is {written(metric, gate['score'])}.")
     if facts["late_rows"]:
         sentences.append(f"It left out {facts['late_rows']:,} rows from after their bags' cutoffs.")
+    if facts["empty_bags"]:
+        sentences.append(f"It learned from {counted(facts['empty_bags'], 'bag')} with no row by then.")
     sentences += guesses(facts)
     if unused := facts["unused_columns"]:
         sentences.append(f"It left {listed(unused)} of the label table unused; --covariates would use them.")

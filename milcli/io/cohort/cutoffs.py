@@ -1,0 +1,127 @@
+"""With cutoffs, a bag is an id at a cutoff, and its rows are what was known by then."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from milcli.data.arrays import Array, offsets_of, segment_rows, texts
+from milcli.data.dataset import Column, Dataset
+from milcli.errors import InputError, quoted, warn
+from milcli.io.cells.numbers import is_unknown
+from milcli.io.cohort.cohort import Cohort
+from milcli.io.cohort.ids import IdIndex
+from milcli.io.cohort.members import Members
+from milcli.io.layout import Reading, cutoff_of
+
+
+def by_cutoff(cohort: Cohort) -> Cohort:
+    """With one bag for each id and cutoff.
+
+    Where a label table gives the cutoffs, it alone says which bags there are, and in what order. Which ids the data
+    has may depend on what happened later.
+    """
+    reading, side = cohort.reading, cohort.having("cutoff")
+    if side and reading.layout.cutoff and reading.use_labels != "ignored":
+        name = quoted(side.table.name(side.table.having("cutoff")[0]))
+        raise InputError(f"{side.table.where}: {name} gives each label's cutoff, and so does --cutoff. Drop one.")
+    if side is cohort.data and not reading.layout.cutoff:
+        data, parents = _split(side, _dates(cohort, side))
+        return replace(cohort, data=data, listed=cohort.listed and _repeated(cohort.listed, parents))
+    if cohort.listed is None:
+        return cohort
+    listed = _with_bags_without_rows(cohort, cohort.listed)
+    cutoffs = np.zeros(len(listed.owners), "M8[us]") if reading.layout.cutoff else _dates(cohort, listed)
+    data, (listed, parents) = replace(cohort.data, ids=listed.ids), _split(listed, cutoffs)
+    return replace(cohort, data=_repeated(data, parents), listed=listed)
+
+
+def cutoffs_of(cohort: Cohort) -> Array:
+    """One for each bag."""
+    side, typed = cohort.having("cutoff"), cohort.reading.layout.cutoff
+    if typed or side is None:
+        return np.full(len(cohort.ids), cutoff_of(typed))
+    cutoffs = side.value(side.cells(side.table.having("cutoff")[0]), _dates(cohort, side), "cutoff")
+    if np.isnat(cutoffs).any():
+        raise side.fault(int(np.isnat(cutoffs).argmax()), "has no cutoff. Fill it in.")
+    return cutoffs
+
+
+def as_known(dataset: Dataset, reading: Reading, is_listed: bool) -> Dataset:
+    """The dataset has lost its late rows. This takes out what else came later, and makes each id's bags a group.
+
+    A bag with no row yet is trained on only if it `is_listed` in a table. The data has just those that got rows later.
+    """
+    if reading.use_labels != "ignored" and not is_listed:
+        dataset = dataset.where(~dataset.marked("empty"))
+    assert dataset.cutoffs is not None
+    cutoffs = dataset.cutoffs.repeat(dataset.sizes)
+    columns = {name: _blank_after(cutoffs, column, reading) for name, column in dataset.columns.items()}
+    covariates = dataset.covariates
+    if covariates:
+        known = {name: _blank_after(dataset.cutoffs, column, reading) for name, column in covariates.columns.items()}
+        covariates = replace(covariates, columns=known)
+    dataset = replace(dataset, columns=columns, covariates=covariates)
+    if dataset.at_latest_cutoffs().all():
+        return dataset
+    groups = dataset.ids if dataset.groups is None else np.where(dataset.groups == "", dataset.ids, dataset.groups)
+    return dataset.with_columns(group=groups, recurs=np.ones(len(dataset), bool))
+
+
+def _blank_after(cutoffs: Array, column: Column, reading: Reading) -> Column:
+    """--keep-column says that a column's dates are known in advance, as due dates are."""
+    if column.kind != "date" or reading.layout.keeps(column.name):
+        return column
+    codes = np.where(column.cells() > cutoffs, np.int32(len(column.distinct)), column.codes)
+    return replace(column, distinct=np.append(column.distinct, np.datetime64("NaT")), codes=codes)
+
+
+def _dates(cohort: Cohort, side: Members) -> Array:
+    """Each row's cutoff. Where those do not settle whether the day comes first, the data's dates do."""
+    cells, format = side.cells(side.table.having("cutoff")[0]), cohort.reading.layout.date_format
+    try:
+        return cells.dates("", format)[0]
+    except InputError:
+        fields = cohort.data.table.fields
+        return cells.dates(next((each.spelling for each in fields if each.role == "date"), ""), format)[0]
+
+
+def _with_bags_without_rows(cohort: Cohort, listed: Members) -> Members:
+    table, reading = listed.table, cohort.reading
+    if not len(listed.owners):
+        raise InputError(f"{table.source}: none of its ids has a row in {cohort.data.table.source}. Check the ids.")
+    keys = table.cells(table.having("bag")[0]).texts
+    unmatched = [keys.distinct[code] for code in np.setdiff1d(keys.codes, keys.codes[listed.rows])]
+    absent = [each for each in unmatched if not is_unknown(each)]
+    index = IdIndex(absent)
+    for bag in np.flatnonzero(listed.sizes == 0).tolist() if absent else ():
+        if near := index.near(listed.ids[bag]):
+            cause = f"is not in {table.source}. It has {quoted(near)}; if that is it, spell both alike."
+            raise cohort.data.fault(bag, cause)
+    if reading.use_labels == "required" and not table.having(*reading.outcomes):
+        return listed
+    if len(absent) > (present := np.count_nonzero(listed.sizes)):
+        warn(
+            f"{table.source}: {len(absent):,} of its {len(absent) + present:,} ids have no row in "
+            f"{cohort.data.table.source}, and count as bags in which nothing happened. If their rows are in another "
+            "file, give that too."
+        )
+    return Members.listed_in(table, texts([*listed.ids, *absent]))
+
+
+def _split(side: Members, cutoffs: Array) -> tuple[Members, Array]:
+    """A bag for each pair of a bag and a cutoff, in the order of the rows; and the bag that each comes from."""
+    rows = np.arange(len(side.table))[side.rows]
+    in_order = np.argsort(rows, kind="stable")
+    rows, owners = rows[in_order], side.owners[in_order]
+    distinct, codes = np.unique(cutoffs[in_order], return_inverse=True)
+    _, firsts, pairs = np.unique(owners * np.int64(len(distinct)) + codes, return_index=True, return_inverse=True)
+    parents = owners[np.sort(firsts)]
+    return replace(side, ids=side.ids[parents], owners=np.argsort(np.argsort(firsts))[pairs], rows=rows), parents
+
+
+def _repeated(side: Members, parents: Array) -> Members:
+    """Each new bag points to all the rows of its parent."""
+    by_bag = np.arange(len(side.table))[side.rows][np.argsort(side.owners, kind="stable")]
+    owners = np.arange(len(parents)).repeat(side.sizes[parents])
+    rows = by_bag[segment_rows(offsets_of(side.sizes), parents)]
+    return replace(side, ids=side.ids[parents], owners=owners, rows=rows)

@@ -1,0 +1,37 @@
+"""Tells the bags that may be equal by chance, as two baskets with only milk are, from true copies."""
+
+import numpy as np
+
+from milcli.data.arrays import Array
+from milcli.data.bags import Bags
+from milcli.data.fingerprint import row_digests
+from milcli.model.known_bags import COMMON
+
+FEWEST_DISTINCT = 10  # bags; if there are fewer, and each comes often, they are all equal by chance
+UNLIKELY = 1e-4  # bags that are expected to equal this one, if each drew its rows by chance
+
+
+def are_common(bags: Bags, originals: Array) -> Array:
+    """True for each bag whose rows are so few, and so usual, that an unrelated bag may have the same.
+
+    `originals` gives for each bag the first of those that it equals. A row's chance is its share of the rows of
+    different bags. For a row that only one has, it is Good and Turing's estimate, which is 0 if no row ever recurs.
+    """
+    from scipy.special import gammaln
+
+    is_first = originals == np.arange(len(bags))
+    if is_first.sum() < min(FEWEST_DISTINCT, len(bags) / 3):
+        return np.ones(len(bags), bool)
+    owners = np.arange(len(bags)).repeat(bags.sizes)
+    _, rows = np.unique(row_digests(bags.instances.matrix()), return_inverse=True)
+    pairs, repeats = np.unique(owners * np.int64(len(rows)) + rows, return_counts=True)
+    owners, rows = np.divmod(pairs, len(rows))
+    holders = np.bincount(rows, is_first[owners])
+    counts = np.bincount(rows, repeats * is_first[owners])
+    once, twice = (int((holders == each).sum()) for each in (1, 2))
+    chances = np.where(holders > 1, counts, min(2 * twice / max(once, 1), 1)) / counts.sum()
+    with np.errstate(divide="ignore"):
+        logs = np.bincount(owners, repeats * np.log(chances[rows]) - gammaln(repeats + 1)) + gammaln(bags.sizes + 1)
+    expected = np.bincount(bags.sizes)[bags.sizes] * np.exp(logs)
+    is_short_and_frequent = (bags.sizes == 1) & (np.bincount(originals)[originals] >= COMMON)
+    return (expected > UNLIKELY) | is_short_and_frequent | bags.marked("empty")
