@@ -72,7 +72,7 @@ def make_app(needed: Collection[str] = COMMANDS) -> typer.Typer:
 
 def main() -> None:
     make_streams_safe()
-    for ending in (signal.SIGTERM, signal.SIGHUP):
+    for ending in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):  # Windows has no SIGHUP
         if signal.getsignal(ending) != signal.SIG_IGN:
             signal.signal(ending, signal.default_int_handler)  # so that it cleans up as Ctrl-C does
     gc.set_threshold(20_000)  # by default, collections take a tenth of a short run and find nothing

@@ -1,7 +1,7 @@
 """What each column of the input is. It is decided once, in training, and the model stores it."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -29,6 +29,7 @@ class Field(NamedTuple):
 class Schema:
     data: tuple[Field, ...]
     table: tuple[Field, ...] = ()  # the columns of the label table
+    made_with: Mapping[str, list[str]] = field(default_factory=dict)  # the values of each setting that the files state
 
     @classmethod
     def of_numbers(cls, names: Iterable[str]) -> "Schema":
@@ -53,17 +54,18 @@ class Schema:
         return next((each for each in fields if each.role == role), None)
 
     def name_of(self, role: str) -> str:
-        field = self.find(role)
-        return field.name if field and field.name else role
+        found = self.find(role)
+        return found.name if found and found.name else role
 
     def with_roles(self, changes: Mapping[Field, Field]) -> "Schema":
-        return Schema(*(tuple(changes.get(each, each) for each in fields) for fields in (self.data, self.table)))
+        data, table = (tuple(changes.get(each, each) for each in fields) for fields in (self.data, self.table))
+        return replace(self, data=data, table=table)
 
     def with_numbers(self, names: Iterable[str]) -> "Schema":
         """With these plain numbers in place of its features, and no covariates."""
         roles = (each for each in self.data if each.role not in (*FEATURE_ROLES, "covariate"))
         table = tuple(each for each in self.table if each.role != "covariate")
-        return Schema((*roles, *Schema.of_numbers(names).data), table)
+        return replace(self, data=(*roles, *Schema.of_numbers(names).data), table=table)
 
     def described(self) -> list[dict[str, Any]]:
         """As `--json` gives it: the data's columns, and then those of the label table."""
@@ -77,13 +79,15 @@ class Schema:
     def state(self) -> State:
         """By column, since there may be a million fields."""
         parts = {"data": self.data, "table": self.table}
-        return {part: {key: [getattr(each, key) for each in fields] for key in _FORM} for part, fields in parts.items()}
+        state = {part: {key: [getattr(each, key) for each in own] for key in _FORM} for part, own in parts.items()}
+        return {**state, "made_with": dict(self.made_with)}
 
     @classmethod
     def from_state(cls, state: State) -> "Schema":
-        require(conforms(state, {"data": _FORM, "table": _FORM}))
+        require(conforms(state, {"data": _FORM, "table": _FORM, "made_with": {str: [str]}}))
         columns = ([state[part][key] for key in _FORM] for part in ("data", "table"))
-        return cls(*(tuple(map(Field._make, zip(*each, strict=True))) for each in columns))
+        data, table = (tuple(map(Field._make, zip(*each, strict=True))) for each in columns)
+        return cls(data, table, state["made_with"])
 
 
 _FORM = {key: [kind] for key, kind in Field.__annotations__.items()}

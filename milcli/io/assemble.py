@@ -55,7 +55,11 @@ def assemble(data: Table, table: Table | None, features: Features, reading: Read
         arranged.numbers,
         offsets_of(np.maximum(sizes, 1)),
         {name: column for name, column in bags.items() if column.dtype != bool or column.any()},
-        Schema(tuple(data.fields), (*(table.fields if table else ()), *_TYPED_CUTOFF * bool(reading.layout.cutoff))),
+        Schema(
+            tuple(data.fields),
+            (*(table.fields if table else ()), *_TYPED_CUTOFF * bool(reading.layout.cutoff)),
+            data.made_with,
+        ),
         instance_table=rows_of(_instance_table(cohort, bags.get("label"), is_cut=cutoffs is not None), chosen),
         others=cohort.others(),
         source=data.source,
@@ -139,7 +143,7 @@ def with_covariates(dataset: Dataset, table: Table, reading: Reading) -> Dataset
     covariates = Dataset(features.numbers, offsets, bags, own, columns=features.columns, source=table.source)
     settled = {each.name: each._replace(role="covariate") for each in table.fields}
     schema = dataset.schema.with_roles({each: settled.pop(each.name, each) for each in dataset.schema.covariates})
-    return replace(dataset, covariates=covariates, schema=Schema(schema.data, (*schema.table, *settled.values())))
+    return replace(dataset, covariates=covariates, schema=replace(schema, table=(*schema.table, *settled.values())))
 
 
 def refuse_gaps(dataset: Dataset) -> None:

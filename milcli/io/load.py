@@ -68,6 +68,7 @@ class Loader:
         self._coordinates: list[tuple[int, Array]] = []
         self._wholes: dict[str, Place] = {}  # where each bag stood that a line or a file gave whole
         self._spans, self._code_page = Spans(), ""
+        self._made_with: dict[str, list[str]] = {}
         self.count = self._spooled = 0  # rows, and bytes
 
     # Converting changes no data of the loader, so that a broken file can be skipped whole.
@@ -158,6 +159,14 @@ class Loader:
             self._slots = dict(zip(features, range(len(features)), strict=True))
         if list(self._slots) != features:
             raise MismatchError(f"{file.name}: an array holds only numbers, and {self._where} has other features.")
+        for setting, value in array.made_with:
+            seen = self._made_with.setdefault(setting, [])
+            if setting == "encoder" and seen and value not in seen:
+                raise MismatchError(
+                    f"{file.name}: its encoder is {quoted(value)}, but that of earlier files is {listed(seen)}. "
+                    "Extract the features of all slides with one encoder."
+                )
+            seen[:] = sorted({*seen, value})
         count = len(array.part)
         values: Any = array.stored(file.name, [columns[place] for place in features])
         values = values.whole() if isinstance(array.part, InMemory) else values
@@ -256,6 +265,7 @@ class Loader:
         ids = Texts.joined(self._ids, self.count) if self._ids else None
         table = Table(source, self._where, fields, {}, values, slots, self._spans, ids, self._joined_coordinates())
         table.is_spooled, table.code_page = self._spooled > self._memory, self._code_page
+        table.made_with = self._made_with
         for at, pieces in self._pieces.items():
             cells = self._cells(at, pieces, table.numbers(at) if at in slots else None)
             if missing and fields[at].role not in ("bag", "instance"):

@@ -55,6 +55,7 @@ class Table:
     coordinates: Array | None = None  # (rows, 2), where a file gives them apart from its columns
     is_spooled: bool = False  # whether `values` is a temporary file, in which scattered rows are slow to read
     code_page: str = ""  # the text's encoding, if that had to be guessed
+    made_with: dict[str, list[str]] = field(default_factory=dict)  # as in `Schema`
 
     @classmethod
     def of(cls, source: str, where: Place, fields: Sequence[Field], columns: Sequence[Cells]) -> "Table":

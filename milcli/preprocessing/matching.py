@@ -25,6 +25,16 @@ def is_encoded(dataset: Dataset, encoding: Encoding) -> bool:
     return dataset.features == encoding.columns or _is_nameless(dataset, encoding.names)
 
 
+def check_made_alike(dataset: Dataset, schema: Schema) -> None:
+    """Refuses files that state another encoder, magnification or tile size than the training files did."""
+    for setting, wanted in schema.made_with.items():
+        if others := [value for value in dataset.schema.made_with.get(setting, ()) if value not in wanted]:
+            raise InputError(
+                f"{dataset.source}: these features were made with the {setting} {listed(others)}, but the model was "
+                f"trained on {listed(wanted)}. Extract them as for training, or train again."
+            )
+
+
 def aligned(dataset: Dataset, schema: Schema) -> Dataset:
     """The dataset with just the wanted features, each of its kind. Values that lie in files stay there."""
     if schema.find("cutoff") and dataset.cutoffs is None:

@@ -20,7 +20,7 @@ from milcli.preprocessing.encoders import ENCODERS, Encoder
 from milcli.preprocessing.encoders.dates import DateEncoder
 from milcli.preprocessing.encoders.text import TextEncoder
 from milcli.preprocessing.history import History
-from milcli.preprocessing.matching import aligned, is_encoded
+from milcli.preprocessing.matching import aligned, check_made_alike, is_encoded
 
 HELD_VALUES = 1 << 23  # more than these are encoded as they are read, and not held beside the dataset
 
@@ -94,6 +94,7 @@ class Preprocessor:
 
     def transform(self, dataset: Dataset) -> Bags:
         """The same bags in the same order. Columns are found by name, and numbers that lie in files stay there."""
+        check_made_alike(dataset, self.schema)
         dataset = self.history.within_reach(dataset) if self.history else dataset
         if is_encoded(dataset, self.encoding) and not self.history:
             bags = Bags(encoding=self.encoding, **dataset.shared_fields())

@@ -42,6 +42,7 @@ def model_facts(model: Model, format_version: int) -> Facts:
         "horizons": list(model.target.horizons),
         "positive_label": model.target.positive_label,
         "schema": model.preprocessor.schema.described(),
+        "made_with": {setting: ", ".join(values) for setting, values in model.preprocessor.schema.made_with.items()},
     }
 
 

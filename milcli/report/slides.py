@@ -12,7 +12,7 @@ import numpy as np
 from milcli.data.arrays import Array
 from milcli.data.bags import Bags
 from milcli.errors import InputError, quoted
-from milcli.libraries import library
+from milcli.io.formats.hdf5 import attributes_of
 from milcli.model.model import Model
 from milcli.options import number
 
@@ -67,9 +67,9 @@ class Slides:
     def __getitem__(self, name: str) -> Slide:
         if (path := self._features.get(name)) is None:
             return Slide(PIXELS if self.tile else None, self.tile, None, self._pictures.get(name))
-        stated, beside = _attributes(path), path.with_suffix(".jpg")
+        stated, beside = attributes_of(str(path)), path.with_suffix(".jpg")
         picture = self._pictures.get(name) or (beside if beside.is_file() else None)
-        if stated.get("unit") in ("um", b"um"):  # STAMP
+        if stated.get("unit") == "um":  # STAMP
             return Slide(MICROMETRES, _length(stated.get("tile_size_um", stated.get("tile_size"))), None, picture)
         side, width, height = (
             _length(stated.get(key)) for key in ("patch_size_level0", "level0_width", "level0_height")
@@ -91,15 +91,6 @@ def spacing(places: Array) -> float:
 def _by_name(sources: list[Path], endings: tuple[str, ...]) -> dict[str, Path]:
     paths = (path for source in sources for path in (sorted(source.rglob("*")) if source.is_dir() else [source]))
     return {path.stem: path for path in paths if path.suffix.lower() in endings}
-
-
-def _attributes(path: Path) -> dict[str, Any]:
-    """STAMP puts them on the file, and TRIDENT on its coordinates."""
-    h5py = library("h5py", f"{path}: reading HDF5", "hdf5")
-
-    with h5py.File(path, "r", locking=False) as file:
-        holders = [file, file["coords"]] if isinstance(file.get("coords", getlink=True), h5py.HardLink) else [file]
-        return {name: value for each in holders for name, value in each.attrs.items() if np.isscalar(value)}
 
 
 def _length(value: Any) -> float | None:

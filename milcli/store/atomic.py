@@ -25,7 +25,7 @@ class OvertakenError(Exception):
 @dataclass(frozen=True)
 class Output:
     path: str  # - is standard output
-    private_as: tuple[tuple[int, int], ...] = ()  # the modes and groups of inputs, than which it is no more readable
+    private_as: tuple[tuple[int, int], ...] = ()  # the inputs' modes and groups; a new file is as private as they are
 
     def stamp(self) -> tuple[int, ...]:
         """What changes when the file is replaced. It is empty if there is no file."""
@@ -36,7 +36,7 @@ class Output:
 
     @contextmanager
     def replacing(self, stamp: tuple[int, ...] | None = None) -> Iterator[BinaryIO]:
-        """Write beside the target, sync, and rename over it; but given a `stamp`, only if it still has that one."""
+        """Write beside the target, sync, and rename over it. With a `stamp`, the target must still have that stamp."""
         path = self.path
         try:
             if path == "-":
@@ -64,7 +64,8 @@ class Output:
         temporary = temporary_beside(target)
         try:
             with os.fdopen(_created(temporary), "wb") as stream:
-                self._set_permissions(stream.fileno(), target)
+                if hasattr(os, "fchown"):  # on Windows, a file gets the permissions of its folder
+                    self._set_permissions(stream.fileno(), target)
                 yield stream
                 stream.flush()
                 os.fsync(stream.fileno())
@@ -104,11 +105,11 @@ def _created(path: Path) -> int:
 
 @contextmanager
 def _locked(folder: Path) -> Iterator[None]:
-    """Keeps other runs from renaming in this folder, and then syncs it, as far as its file system can do either."""
-    import fcntl
-
+    """Keeps other runs from renaming in this folder, and then syncs it. Windows and some file systems do neither."""
     with ExitStack() as stack:
-        with suppress(OSError):
+        with suppress(ImportError, OSError):
+            import fcntl
+
             descriptor = os.open(folder, os.O_RDONLY)
             stack.callback(os.close, descriptor)
             stack.callback(_sync, descriptor)

@@ -1,6 +1,7 @@
 """From a raw file to a model, and from a raw file to its scores."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -182,6 +183,13 @@ def test_bad_molecules_are_all_named(mil):
     assert "line 3 (bag 'm1'): the SMILES cannot be parsed: 'C1CC'. Nor can 'm4'" in error
     result = mil("inspect", "bad.csv", "--skip-broken", "--json")
     assert json.loads(result.stdout)["bags"] == 28 and "'m1', 'm4'" in result.stderr
+
+
+@pytest.mark.parametrize("lost", ["$$$$\n", "M  END.*?$$$$\n"])
+def test_a_record_that_runs_into_the_next_is_refused(mil, lost):
+    text = Path(as_sdf(series()[:3], "three.sdf")).read_text()
+    written("bad.sdf", re.sub(lost.replace("$", r"\$"), "", text, count=1, flags=re.DOTALL))
+    assert "bad.sdf, line 1: this record runs into the next" in mil("inspect", "bad.sdf", code=2).stderr
 
 
 def test_molecules_that_share_a_title_stay_apart(mil):

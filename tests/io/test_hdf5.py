@@ -1,3 +1,4 @@
+import json
 import pickle
 from pathlib import Path
 
@@ -5,7 +6,9 @@ import h5py
 import numpy as np
 import pytest
 
+import milcli
 from milcli.errors import InputError, MilWarning
+from milcli.report.slides import Slides
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -124,3 +127,64 @@ def test_tridents_vector_for_a_whole_slide(load):
     save("a.h5", features=VALUES[0], coords=PLACES)
     bags = load("a.h5", use_labels="ignored")
     assert (bags.instances.shape, bags.coordinates) == ((1, 16), None)
+
+
+def slide(path, seed=0, encoder="uni_v1", **stated):
+    """As TRIDENT writes it."""
+    save(path, features=VALUES[seed::50], coords=PLACES[:6])
+    with h5py.File(path, "a") as file:
+        file["features"].attrs["encoder"] = encoder
+        file["coords"].attrs.update({"target_magnification": 20, "patch_size": 256, "patch_size_level0": 512} | stated)
+
+
+def test_a_model_refuses_slides_that_were_made_otherwise(mil, write):
+    for number in range(8):
+        slide(f"train/s{number}.h5", number)
+    write("labels.csv", "bag,label\n" + "".join(f"s{number},{number % 2}\n" for number in range(8)))
+    mil("train", "train", "--labels", "labels.csv", "-o", "model", "--method", "linear")
+    shown = json.loads(mil("inspect", "model", "--json").stdout)["made_with"]
+    assert shown == {"encoder": "uni_v1", "magnification": "20x", "tile size": "256 pixels"}
+    assert "uni_v1" in mil("inspect", "model").stdout
+    others = {"'resnet50'": {"encoder": "resnet50"}, "'10x'": {"target_magnification": 10}, "'512": {"patch_size": 512}}
+    for named, stated in others.items():
+        slide("other.h5", 9, **stated)
+        assert named in mil("predict", "other.h5", "-m", "model", code=2).stderr
+        with pytest.raises(InputError, match=named):
+            milcli.load_model("model").predict(milcli.read_bags("other.h5"))
+    slide("new/another-scanner.h5", 9, patch_size_level0=256, target_magnification=20.0)
+    save("new/states-nothing.h5", features=VALUES[:6])
+    assert mil("predict", "new", "-m", "model").stdout.count("\n") == 3
+    slide("train/s5.h5", encoder="resnet50")
+    assert "s5.h5: its encoder is 'resnet50'" in mil("inspect", "train", "--skip-broken", code=2).stderr
+
+
+def test_stamps_version_is_no_part_of_its_encoder(load):
+    for name, extractor in [("a", "ctranspath-7c998680"), ("b", "ctranspath")]:
+        save(f"{name}.h5", feats=VALUES)
+        with h5py.File(f"{name}.h5", "a") as file:
+            file.attrs.update(extractor=extractor, unit="um", tile_size_um=256.0)
+    made_with = load(".", use_labels="ignored").schema.made_with
+    assert made_with == {"encoder": ["ctranspath"], "tile size on the slide": ["256 micrometres"]}
+
+
+@pytest.mark.parametrize(
+    ("name", "step", "stated", "expected", "unit"),
+    [
+        ("feats", 224, {}, 256, "µm"),
+        ("feats", 224, {"unit": "um", "tile_size_um": 224}, 224, "µm"),
+        ("feats", 512, {}, 512, "px"),
+        ("features", 224, {}, 224, "px"),
+    ],
+)
+def test_only_old_stamp_coordinates_are_scaled(load, name, step, stated, expected, unit):
+    grid = np.array([[0, 0], [1, 0], [10, 10]])
+    save("a.h5", **{name: VALUES[:3], "coords": grid * step})
+    with h5py.File("a.h5", "a") as file:
+        file.attrs.update(stated)
+    places, found = load("a.h5", use_labels="ignored").coordinates, Slides(["a.h5"])["a"]
+    assert (places.tolist(), found.unit, found.side_among(places[:2])) == ((grid * expected).tolist(), unit, expected)
+
+
+def test_stamps_patch_embeddings_beside_its_markers(load):
+    save("a.h5", marker_embeddings=np.zeros((3, 2, 16)), patch_embeddings=VALUES[:3])
+    assert np.array_equal(load("a.h5", use_labels="ignored")[0], VALUES[:3])

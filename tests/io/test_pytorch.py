@@ -53,3 +53,19 @@ def test_slideflows_places_lie_beside_its_features(load):
     np.savez("a.index.npz", [[0, 1], [2, 3]])
     bags = load(".", use_labels="ignored")
     assert (list(bags.ids), bags.coordinates.tolist()) == (["a"], [[0, 1], [2, 3]])
+
+
+@pytest.mark.parametrize("array", [np.array(VALUES, "f4"), np.array(VALUES, ">f2"), np.asfortranarray(VALUES)])
+def test_tridents_numpy_array(load, array):
+    torch.save(array, "a.pt")
+    torch.save({"features": array, "coords": np.eye(2), "names": np.array([None])}, "b.pt")
+    bags = load(".", use_labels="ignored")
+    assert bags[0].tolist() == bags[1].tolist() == VALUES and bags.coordinates[2:].tolist() == [[1, 0], [0, 1]]
+
+
+@pytest.mark.parametrize("item", [Planted(), 1.0])
+def test_an_array_of_objects_is_refused(load, item):
+    torch.save(np.array([[item]], object), "a.pt")
+    with pytest.raises(InputError, match="other objects are never loaded"):
+        load("a.pt", use_labels="ignored")
+    assert not Path("ran").exists()

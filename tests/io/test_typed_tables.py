@@ -3,6 +3,7 @@
 from datetime import date, datetime
 from decimal import Decimal
 from pathlib import Path
+from zipfile import ZipFile
 
 import numpy as np
 import openpyxl
@@ -159,6 +160,13 @@ def test_a_workbook_as_people_keep_it(load, plain):
 
 def test_text_with_decimal_commas_beside_true_numbers(load):
     assert load(workbook([["bag", "label", "a"], [1, 1, "1,5"], [1, 1, 1.234]]))[0].tolist() == [[1.5], [1.234]]
+
+
+def test_the_parts_of_a_workbook_may_be_named_in_any_case(load):
+    with ZipFile(workbook([["bag", "label", "a"], [1, 1, 5]])) as source, ZipFile("b.xlsx", "w") as copy:
+        for name in source.namelist():
+            copy.writestr(name.replace("sheet1", "Sheet1").replace("workbook", "Workbook"), source.read(name))
+    assert load("b.xlsx")[0].tolist() == [[5]]
 
 
 def test_the_sheet_with_the_table_is_read(load):

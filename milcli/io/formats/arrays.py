@@ -18,7 +18,7 @@ from milcli.io.formats.sheet import Header
 from milcli.io.layout import Reading
 from milcli.io.limits import check_count
 
-FEATURE_NAMES = ("features", "feats", "embeddings", "instances")  # of the array that is the bag, among several
+FEATURE_NAMES = ("features", "feats", "embeddings", "patch_embeddings", "instances")  # of the bag, among several
 COORDINATE_NAMES = ("coords", "coordinates")
 
 Loader = Callable[[InputFile], tuple[Array, Array | None]]  # gives a file's features, and perhaps its coordinates
@@ -29,6 +29,7 @@ class ArrayFile(NamedTuple):
     width: int
     dtype: np.dtype[Any]
     coordinates: Array | None = None  # (instances, 2)
+    made_with: tuple[tuple[str, str], ...] = ()  # the settings that the file states, each with its value
 
     def header(self, source: str) -> Header:
         check_count(self.width, source)

@@ -1,6 +1,7 @@
-"""HDF5 as CLAM, TRIDENT and STAMP write it: one bag a file, with its coordinates."""
+"""HDF5 as CLAM, TRIDENT and STAMP write it: one bag per file, with its coordinates and its settings."""
 
 import math
+import re
 from array import array
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,7 +20,10 @@ from milcli.io.formats.files import InputFile, as_damage
 from milcli.io.layout import Reading
 from milcli.io.limits import check_claim
 from milcli.libraries import library
+from milcli.options import number
 
+OLD_STAMP_STEP, OLD_STAMP_MICROMETRES = 224, 256  # a tile's side in the coordinates of STAMP 1, and on the slide
+_STAMP_VERSION = re.compile(r"^STAMP-extract-[\d.]+_|-[0-9a-f]{8}$")  # around the name of its extractor
 _DAMAGED = "the HDF5 file is cut short or damaged, or is packed in a way that h5py cannot read. Write it again."
 
 
@@ -31,12 +35,52 @@ def read(file: InputFile, reading: Reading) -> Iterator[ArrayFile]:
         dtype = dataset.dtype
         count, width = matrix_shape(file.name, dataset.shape or (), dtype)
         part = _part(dataset, name, (count, width), file)
-        coordinates = None
+        coordinates, stated = None, _attributes(hdf5)
         if reading.details and (found := coordinate_array(names)):
             places = _dataset(hdf5, found, file)
             if are_coordinates(file.name, places.shape or (), places.dtype, count):
                 coordinates = places[()].reshape(-1, 2)
-    yield ArrayFile(part, width, dtype, coordinates)
+                if _is_old_stamp(hdf5, stated):
+                    coordinates = coordinates.astype(float) * OLD_STAMP_MICROMETRES / OLD_STAMP_STEP
+    yield ArrayFile(part, width, dtype, coordinates, tuple(_made_with(stated)))
+
+
+def attributes_of(path: str) -> dict[str, Any]:
+    """What the file states. An old STAMP file states the unit of the coordinates that `read` gives."""
+    with _opened(path) as hdf5:
+        stated = _attributes(hdf5)
+        return stated | {"unit": "um", "tile_size_um": OLD_STAMP_MICROMETRES} if _is_old_stamp(hdf5, stated) else stated
+
+
+def _attributes(hdf5: Any) -> dict[str, Any]:
+    """STAMP puts them on the file, and TRIDENT on its two arrays."""
+    hard_link = library("h5py", "HDF5", "hdf5").HardLink
+    arrays = [hdf5[name] for name in ("coords", "features") if isinstance(hdf5.get(name, getlink=True), hard_link)]
+    found = {name: value for each in (hdf5, *arrays) for name, value in each.attrs.items() if np.isscalar(value)}
+    return {
+        name: value.decode(errors="replace") if isinstance(value, bytes) else value for name, value in found.items()
+    }
+
+
+def _is_old_stamp(hdf5: Any, stated: dict[str, Any]) -> bool:
+    """STAMP knows its own old files in the same way: they state no unit, and their tiles are 224 apart."""
+    if not {"feats", "coords"} <= set(hdf5) or stated.get("unit") == "um" or "tile_size_um" in stated:
+        return False
+    steps = np.diff(np.sort(hdf5["coords"][()].reshape(-1, 2).astype(float), axis=0), axis=0)
+    step = number(stated.get("tile_size", steps[steps > 0].min(initial=np.inf)))
+    return abs(step - OLD_STAMP_STEP) < 0.5
+
+
+def _made_with(stated: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """The settings that change the features. A tile's size at level 0 does not: it only depends on the scanner."""
+    if encoder := stated.get("encoder") or stated.get("extractor"):
+        yield "encoder", _STAMP_VERSION.sub("", str(encoder)).lower()
+    if (magnification := number(stated.get("target_magnification"))) > 0:
+        yield "magnification", f"{magnification:g}x"
+    if (pixels := number(stated.get("patch_size" if magnification > 0 else "tile_size_px"))) > 0:
+        yield "tile size", f"{pixels:g} pixels"
+    if stated.get("unit") == "um" and (side := number(stated.get("tile_size_um", stated.get("tile_size")))) > 0:
+        yield "tile size on the slide", f"{side:g} micrometres"
 
 
 def refuse_anndata(file: InputFile, reading: Reading) -> Iterator[ArrayFile]:

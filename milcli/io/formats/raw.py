@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from milcli.errors import InputError
+from milcli.errors import InputError, Place
 from milcli.io.cells.arrow import arrow_of
 from milcli.io.formats.files import EmptyFileError, InputFile
 from milcli.io.formats.sheet import Batch, Sheet
@@ -17,6 +17,7 @@ from milcli.preprocessing.encoders.pictures import FOR_SLIDES, opened
 from milcli.preprocessing.matching import name_key
 
 _SMILES_LINE = re.compile(r"(\S+(?: \|[^|]*\|)?)\s*(.*)")  # CXSMILES ends in a block between bars
+_COUNTS_LINE = re.compile(r"^[ \d]{6,}V[23]000", re.MULTILINE)  # a molecule has one, above its atoms
 _PROPERTY = re.compile(r"^>[^<\n]*<([^\n]+?)>.*\n((?:.*\S.*\n)*)", re.MULTILINE)
 
 
@@ -52,6 +53,8 @@ def read_sdf(file: InputFile, reading: Reading) -> Iterator[Sheet]:
     lines, records = [], []
     for line, text in _records(file, reading):
         block, _, rest = text.partition("\nM  END")
+        if "\nM  END" in rest or len(_COUNTS_LINE.findall(text)) > 1:
+            raise InputError(f"{Place(file.name, line)}: this record runs into the next molecule. End it with $$$$.")
         properties = {name: value.strip() for name, value in _PROPERTY.findall(rest)}
         lines.append(line)
         records.append(_Molecule(block.partition("\n")[0].strip(), smiles_of_record(f"{block}\nM  END\n"), properties))

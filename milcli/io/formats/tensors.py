@@ -1,4 +1,4 @@
-"""NumPy's .npy and .npz, and PyTorch's .pt: one bag a file."""
+"""NumPy's .npy and .npz, and PyTorch's .pt: one bag per file."""
 
 import warnings
 from collections.abc import Iterator
@@ -21,6 +21,12 @@ _BAD_NPY = "not a whole .npy array of plain numbers (pickled objects are never l
 _BAD_NPZ = "not a whole .npz archive of plain numbers (pickled objects are never loaded). Save it with numpy.savez."
 _BAD_PT = "not a whole PyTorch file of plain tensors (other objects are never loaded). Save a tensor with torch.save."
 _FIRST_SAFE = "2.6"  # before it, a file could run code in spite of `weights_only` (CVE-2025-32434)
+_NUMPY_NAMES = (
+    "numpy.ndarray",
+    "numpy.dtype",
+    "numpy.core.multiarray._reconstruct",
+    "numpy._core.multiarray._reconstruct",
+)
 
 
 def read_npy(file: InputFile, reading: Reading) -> Iterator[ArrayFile]:
@@ -66,13 +72,30 @@ def _load_npz(file: InputFile) -> tuple[Array, Array | None]:
             return np.asarray(archive[feature_array(file.name, archive.files)]), archive[name] if name else None
 
 
+class _PickledArray:
+    """Stands in for NumPy's classes while a file is unpickled, since they are not safe with hostile arguments."""
+
+    def __init__(self, *arguments: Any) -> None:
+        self.arguments = arguments
+
+    def __setstate__(self, state: Any) -> None:
+        self.state = state
+
+    def array(self) -> Array:
+        _, shape, dtype, is_column_major, data = self.state
+        values = np.frombuffer(data, f"{dtype.state[1]}{dtype.arguments[0]}")  # the byte order and a type such as f4
+        return values.reshape(shape, order="F" if is_column_major else "C").copy()
+
+
 def _load_pt(file: InputFile) -> tuple[Array, Array | None]:
     torch = library("torch", f"{file.name}: this is a PyTorch file, and reading it", "neural")
     if torch.__version__ < _FIRST_SAFE:  # it compares as a version, not as text
         raise InputError(f"{file.name}: torch before {_FIRST_SAFE} may run code from a PyTorch file. Upgrade it.")
 
     def array(tensors: list[Any]) -> Array:
-        """A list has one tensor an instance, or one a batch of them."""
+        """A list has one tensor per instance, or per batch of them. TRIDENT saves a NumPy array instead."""
+        if isinstance(tensors[0], _PickledArray):
+            return np.vstack([each.array() for each in tensors])
         check_claim(sum(tensor.numel() for tensor in tensors), "values", file.size, file.name)
         tensors = [tensor.detach().to_dense() for tensor in tensors]
         whole = tensors[0] if len(tensors) == 1 else torch.vstack(tensors)
@@ -81,10 +104,13 @@ def _load_pt(file: InputFile) -> tuple[Array, Array | None]:
     with as_damage(file.name, _BAD_PT), warnings.catch_warnings(action="ignore"):
         if file.head().startswith(b"PK"):
             file.check_archive()
-        content = torch.load(file.path, map_location="cpu", weights_only=True)
+        with torch.serialization.safe_globals([(_PickledArray, name) for name in _NUMPY_NAMES]):
+            content = torch.load(file.path, map_location="cpu", weights_only=True)
         named = content if isinstance(content, dict) else {"features": content}
         lists = {str(name): value if isinstance(value, list) else [value] for name, value in named.items()}
-        tensors = {name: each for name, each in lists.items() if each and all(map(torch.is_tensor, each))}
+        tensors = {
+            name: each for name, each in lists.items() if each and isinstance(each[0], torch.Tensor | _PickledArray)
+        }
         name = coordinate_array(tensors)
         return array(tensors[feature_array(file.name, tensors)]), array(tensors[name]) if name else _index_of(file)
 

@@ -98,13 +98,13 @@ def _check_formulas(file: InputFile, name: str) -> None:
     from zipfile import ZipFile
 
     with ZipFile(file.path) as archive:
-        book = fromstring(archive.read("xl/workbook.xml"))
+        parts = {part.lower().replace("\\", "/"): part for part in archive.namelist()}  # their case does not count
+        book = fromstring(archive.read(parts["xl/workbook.xml"]))
         [sheet] = [each for each in book.iterfind(".//{*}sheet") if each.get("name") == name]
         link = next(value for key, value in sheet.items() if key.endswith("}id"))
-        targets = {
-            each.get("Id"): each.get("Target", "") for each in fromstring(archive.read("xl/_rels/workbook.xml.rels"))
-        }
-        xml = archive.read("xl/" + targets[link].removeprefix("/xl/"))
+        links = fromstring(archive.read(parts["xl/_rels/workbook.xml.rels"]))
+        target = next(each.get("Target", "") for each in links if each.get("Id") == link)
+        xml = archive.read(parts["xl/" + target.lower().removeprefix("/").removeprefix("xl/")])
     cells = _FORMULA.findall(xml) if b"<f" in xml else []
     formulas = {
         (column + row).decode(): value or b"str" in kind for column, row, kind, formula, value in cells if formula

@@ -42,6 +42,7 @@ def of_model(facts: Facts) -> list[Sheet]:
         "task": facts["task"],
         "classes": f"{classes[1]} (positive), {classes[0]}" if two else ", ".join(classes) or None,
         "features": f"{len(facts['features'])}: {listed(facts['features'])}",
+        **facts["made_with"],
         "covariates": listed(facts["covariates"]) or None,
         "predicts survival to": ", ".join(f"{time:g}" for time in facts["horizons"]) or None,
         "trained on": f"{training['bags']} bags, {training['instances']} instances",
