@@ -4,7 +4,7 @@ import os
 
 from milcli.api.estimator import Estimator
 from milcli.api.inputs import Path
-from milcli.methods import attention, auto, forests, linear, method_like
+from milcli.methods import attention, auto, boosting, forests, linear, method_like
 from milcli.methods.baselines import apr, dd_svm, density, mi_nn
 from milcli.methods.svm import embedding, mi_svm, mkmi_svm, set_kernel, smile
 from milcli.options import values_of
@@ -41,6 +41,10 @@ class Trees(Estimator, forests.Trees):
 
 class InstanceTrees(Estimator, forests.InstanceTrees):
     """A forest on instances that inherit their bag's label."""
+
+
+class Boosting(Estimator, boosting.Boosting):
+    """Boosted trees on instances, and then on each bag's summary and covariates."""
 
 
 class Linear(Estimator, linear.Linear):

@@ -12,6 +12,7 @@ from milcli.data.dataset import Dataset, Grouped
 from milcli.data.encoding import Encoding
 from milcli.data.instances import InMemory
 from milcli.data.labels import spelled
+from milcli.errors import InputError
 
 LARGE_BAG = 1 << 16  # values; such a bag is worked on by itself, and at its own precision
 CHUNK = 1 << 20  # values of small bags that are worked on together
@@ -69,6 +70,11 @@ class Bags(Grouped):
     @property
     def instance_labels(self) -> Array | None:
         return self.instance_table.get("instance_label")
+
+    def covariates_of_width(self, width: int) -> Matrix:
+        if self.covariates is None or self.covariates.shape[1] != width:
+            raise InputError(f"{self.source}: the model was trained with covariates. Give the same ones for each bag.")
+        return self.covariates
 
     def take(self, chosen: Array) -> Self:
         return replace(super().take(chosen), covariates=None if self.covariates is None else self.covariates[chosen])

@@ -10,6 +10,7 @@ from milcli.methods.baselines.apr import Apr
 from milcli.methods.baselines.dd_svm import DdSvm
 from milcli.methods.baselines.density import DiverseDensity, EmDd
 from milcli.methods.baselines.mi_nn import MiNn
+from milcli.methods.boosting import Boosting
 from milcli.methods.forests import InstanceTrees, Trees
 from milcli.methods.linear import Linear
 from milcli.methods.method import Method
@@ -31,6 +32,7 @@ _ALL: list[type[Method]] = [
     Embedding,
     Trees,
     InstanceTrees,
+    Boosting,
     Linear,
     Attention,
     Apr,

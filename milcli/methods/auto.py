@@ -5,6 +5,7 @@ from typing import ClassVar
 
 from milcli.data.statistics import Statistics
 from milcli.methods.attention import Attention
+from milcli.methods.boosting import Boosting
 from milcli.methods.forests import InstanceTrees, Trees
 from milcli.methods.linear import Linear
 from milcli.methods.method import Candidate, Conflict, Learner, Method, Plan
@@ -72,7 +73,7 @@ def plan_of(method: Method, data: TrainingData, target: Target) -> Plan:
     """The method's own, and where the bags have covariates, the families that see those."""
     plan = method.plan(data, target)
     encoding = data.bags.encoding
-    if data.bags.covariates is None or encoding.covariates is None:
+    if data.bags.covariates is None or encoding.covariates is None or isinstance(method, Boosting):
         return plan
     kinds = {each.kind for each in encoding.covariates.features if each.name not in encoding.names}
     if kinds <= {"history"} and not (isinstance(method, Auto) or plan.families[0][0].learner.takes_covariates):

@@ -1,6 +1,6 @@
 """The training bags as methods get them."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Literal, Protocol, TypeVar
@@ -48,6 +48,7 @@ class TrainingData:
     memory: float  # bytes
     workers: Workers
     units: Array  # (bags,): equal for bags that no fold may part
+    splits: Sequence[Array] = ()  # for each inner fold, True for its training bags
     _kept: dict[Hashable, Any] = field(default_factory=dict)
     _views: dict[View, "TrainingData"] = field(default_factory=dict)
 
@@ -72,6 +73,10 @@ class TrainingData:
     def standard_scaling(self) -> Scaling:
         """For methods that are blind to scale. It keeps values within single precision, and gives evidence a unit."""
         return Scaling.learn("standard", self.statistics)
+
+    def with_splits(self, splits: Sequence[Array]) -> "TrainingData":
+        """It shares what is `kept`."""
+        return replace(self, splits=splits, _views={})
 
     def seen_as(self, view: View) -> "TrainingData":
         if view == "instances":

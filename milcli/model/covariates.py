@@ -9,13 +9,13 @@ from milcli.data.arrays import Array, Matrix, dense
 from milcli.data.bags import Bags
 from milcli.data.instances import Instances, side_by_side
 from milcli.data.state import State, conforms, require
-from milcli.errors import InputError
+from milcli.model.boosted import BoostedTrees
 from milcli.model.forest import Forest, InstanceForest
 from milcli.model.kernel_machine import KernelMachine
 from milcli.model.linear import LinearModel
 from milcli.model.scorer import Scorer, scorer_from, state_of
 
-_INNER: list[type[Scorer]] = [LinearModel, Forest, InstanceForest, KernelMachine]
+_INNER: list[type[Scorer]] = [LinearModel, Forest, InstanceForest, BoostedTrees, KernelMachine]
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,8 +33,7 @@ class WithCovariates:
         return self.scorer.outputs
 
     def score(self, bags: Bags) -> tuple[Array, Array]:
-        if bags.covariates is None or bags.covariates.shape[1] != self.width:
-            raise InputError(f"{bags.source}: the model was trained with covariates. Give the same ones for each bag.")
+        bags.covariates_of_width(self.width)
         if not self.alone:
             return self.scorer.score(beside_instances(bags))
         return self.scorer.score(as_instances(bags))[0], np.zeros((len(bags.instances), self.outputs))
@@ -53,7 +52,8 @@ class WithCovariates:
 def as_instances(bags: Bags) -> Bags:
     """The same bags, each with its covariates for its only instance."""
     assert bags.covariates is not None
-    return bags.with_rows(bags.covariates.astype(float, copy=False), np.arange(len(bags) + 1))
+    rows = bags.with_rows(bags.covariates.astype(float, copy=False), np.arange(len(bags) + 1))
+    return replace(rows, covariates=None, encoding=bags.encoding.covariates or bags.encoding)
 
 
 def beside_instances(bags: Bags) -> Bags:

@@ -1,6 +1,7 @@
 """The kinds of scorer that an archive can hold."""
 
 from milcli.model.attention import AttentionNetwork
+from milcli.model.boosted import BoostedTrees
 from milcli.model.concept import Concept
 from milcli.model.covariates import WithCovariates
 from milcli.model.forest import Forest, InstanceForest
@@ -15,6 +16,7 @@ SCORERS: list[type[Scorer]] = [
     KernelMachine,
     Forest,
     InstanceForest,
+    BoostedTrees,
     LinearModel,
     WithCovariates,
     AttentionNetwork,

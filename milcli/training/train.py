@@ -11,6 +11,7 @@ from milcli.data.fingerprint import data_digest
 from milcli.errors import InputError
 from milcli.methods.auto import plan_of
 from milcli.methods.method import Method
+from milcli.methods.training_data import TrainingData
 from milcli.model.known_bags import KnownBags
 from milcli.model.model import Model
 from milcli.model.record import Origin, TrainingSummary
@@ -42,12 +43,11 @@ def train(
     bags, preprocessor = training_set.bags, training_set.preprocessor
     target = target or method.target_of(bags)
     y = target.encode(bags)[training_set.order]
-    problem = Problem(
-        training_set.data, target, y, np.ones(len(bags)) if weights is None else weights[training_set.order]
-    )
+    splits = _inner_splits(training_set.data, target, y, method.seed)
+    weights = np.ones(len(bags)) if weights is None else weights[training_set.order]
+    problem = Problem(training_set.data.with_splits(splits), target, y, weights)
     with one_blas_thread():
-        plan = plan_of(method, training_set.data, target)
-        splits = _inner_splits(problem, training_set.units, method.seed)
+        plan = plan_of(method, problem.data, target)
         if not splits and (plan.tuned or method.threshold is not None):
             raise InputError(
                 f"{bags.source}: choosing options or a threshold needs two bags, from different groups, "
@@ -79,12 +79,11 @@ def train(
         )
 
 
-def _inner_splits(problem: Problem, units: Array, seed: int) -> list[Array]:
+def _inner_splits(data: TrainingData, target: Target, y: Array, seed: int) -> list[Array]:
     """For each fold, True for its training bags. No folds, if some class could not be both learned and held out."""
-    target, y = problem.target, problem.y
     strata = target.strata(y)
-    count = INNER_FOLDS_ON_LARGE_DATA if problem.data.large else INNER_FOLDS
-    fold_of = assign_folds(strata, units, count, np.random.default_rng([seed, 1]))
+    count = INNER_FOLDS_ON_LARGE_DATA if data.large else INNER_FOLDS
+    fold_of = assign_folds(strata, data.units, count, np.random.default_rng([seed, 1]))
     splits, held_out = [], np.zeros(len(y), bool)
     for fold in np.unique(fold_of):
         rarest = strata[held_out][:, strata.any(axis=0)].sum(axis=0).min()

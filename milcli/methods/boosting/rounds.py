@@ -1,0 +1,188 @@
+"""Rounds of boosting, on all inner folds side by side. XGBoost grows the trees, from gradients that we give it.
+
+A bag's logit is a base plus a pool of its rows' scores. With g and h the gradient and curvature of the bag's loss,
+and w the pool's derivative in a row's score, the row gets the gradient w g and the curvature w h. That curvature is
+only a guess, so each tree is then scaled by the true curvature in its direction.
+"""
+
+import json
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from milcli.data.arrays import Array
+from milcli.model.boosted import pooled
+from milcli.model.shallow_trees import MOST_LEAVES, ShallowTrees
+from milcli.parallel.deadline import check_time
+from milcli.progress import track
+from milcli.targets import Target
+
+# These count rounds at a learning rate of 1. At half the rate there are twice as many.
+TRIAL, PATIENCE, LONGEST = 2.5, 3.0, 60.0
+LEAST_GAIN = 0.01  # of all that has been gained, within the last PATIENCE, for boosting to go on
+LONGEST_STEP = 4.0  # times that which the guessed curvature gives
+NUDGE = 1e-4  # of the logits, by which the curvature is measured
+BINNED_ROWS = 20_000  # whose quantiles are the edges of the bins
+
+
+class Rows(NamedTuple):
+    """What one stage learns from: instances, or one row for each bag."""
+
+    matrix: Any  # XGBoost's, in which each value is the number of its bin
+    numbers: int  # as in ShallowTrees
+    offsets: Array
+    sizes: Array  # (bags,): of the whole bags, of which these rows may be a sample
+    settings: dict[str, Any]  # XGBoost's
+    rate: float
+
+    @classmethod
+    def of(
+        cls, values: Array, numbers: int, offsets: Array, sizes: Array, settings: dict[str, Any], rate: float
+    ) -> "Rows":
+        from xgboost import QuantileDMatrix
+
+        shared = {"nthread": settings["nthread"], "max_bin": int(np.clip(np.sqrt(len(values)), 16, 64))}
+        form = shared | {"feature_types": ["q"] * numbers + ["c"] * (values.shape[1] - numbers)}
+        sample = np.vstack([values[:: 1 + len(values) // BINNED_ROWS], values.max(axis=0)])  # with the highest codes
+        bins = QuantileDMatrix(sample, enable_categorical=True, **form)
+        matrix = QuantileDMatrix(values, ref=bins, enable_categorical=True, **form)
+        return cls(matrix, numbers, offsets, sizes, settings | shared, rate)
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """The logits here count in `unit`."""
+
+    target: Target
+    y: Array
+    unit: float
+    weights: Array  # (bags,): 0 for those that are held out
+    tested: Array  # the positions of those that judge it
+    tested_weights: Array
+
+    def derivatives(self, logits: Array, random: np.random.Generator) -> tuple[Array, Array]:
+        """The gradient and the curvature of any target's loss, each (bags, outputs).
+
+        All logits are nudged at once, with random signs. What they do to each other's gradients then averages out.
+        """
+        nudges = NUDGE * (1 - 2 * random.integers(2, size=logits.shape))
+        here, nearby = (
+            self.unit * self.target.loss(self.unit * each, self.y, self.weights).gradient
+            for each in (logits, logits + nudges)
+        )
+        return here, np.maximum((nearby - here) / nudges, 0)
+
+    def held_out_loss(self, logits: Array) -> float:
+        return float(
+            self.target.loss(self.unit * logits[self.tested], self.y[self.tested], self.tested_weights).each.sum()
+        )
+
+
+class Run:
+    """The trees of one stage, on one fold and under one pool."""
+
+    def __init__(self, rows: Rows, fold: Fold, pool: str, start: Array) -> None:
+        """`start` has the bags' logits so far."""
+        from xgboost import Booster
+
+        self.rows, self.fold, self.pool = rows, fold, pool
+        self._booster = Booster(rows.settings | {"num_target": start.shape[1]}, [rows.matrix])
+        self._random = np.random.default_rng(rows.settings["seed"])
+        self._scores, self._unscaled = np.zeros((2, rows.offsets[-1], start.shape[1]), np.float32)
+        at_first, self._slopes = pooled(pool, self._scores, rows.offsets, rows.sizes)
+        self.shift = -np.average(at_first, axis=0, weights=fold.weights)
+        self._base, self._logits = start + self.shift, start + self.shift + at_first
+        self._steps: list[Array] = []
+        self.losses = [fold.held_out_loss(self._logits)]
+        self.keep()
+
+    def keep(self) -> None:
+        """The trees so far are the best."""
+        self.rounds, self.logits = len(self._steps), self._logits
+
+    def grow(self) -> None:
+        """One tree for each output."""
+        check_time()
+        rows, counts = self.rows, np.diff(self.rows.offsets)
+        gradient, curvature = self.fold.derivatives(self._logits, self._random)
+        of_rows = [self._slopes * each.astype(np.float32).repeat(counts, axis=0) for each in (gradient, curvature)]
+        self._booster.boost(rows.matrix, len(self._steps), grad=of_rows[0], hess=of_rows[1])
+        unscaled = self._booster.predict(rows.matrix, output_margin=True, validate_features=False, strict_shape=True)
+        change, self._unscaled = unscaled - self._unscaled, unscaled
+        guessed = (of_rows[1] * change**2).sum(axis=0, dtype=float)
+        true = (curvature * np.add.reduceat(self._slopes * change, rows.offsets[:-1]) ** 2).sum(axis=0)
+        self._steps.append(rows.rate * np.minimum(guessed / np.maximum(true, 1e-100), LONGEST_STEP).astype(np.float32))
+        self._scores += self._steps[-1] * change
+        of_bags, self._slopes = pooled(self.pool, self._scores, rows.offsets, rows.sizes)
+        self._logits = self._base + of_bags
+        self.losses.append(self.fold.held_out_loss(self._logits))
+
+    def trees(self) -> ShallowTrees:
+        """Those that were kept."""
+        outputs = self.logits.shape[1]
+        grown = json.loads(self._booster.save_raw("json"))["learner"]["gradient_booster"]["model"]["trees"]
+        return as_arrays(
+            grown[: self.rounds * outputs], np.reshape(self._steps[: self.rounds], (-1, outputs)), self.rows.numbers
+        )
+
+
+def boosted(rows: Rows, folds: list[Fold], starts: list[Array], pools: tuple[str, ...], fewest: int) -> list[Run]:
+    """One run for each fold. The other folds choose its pool, and its number of rounds, which is at least `fewest`."""
+    trial, patience, longest = (int(np.ceil(each / rows.rate)) for each in (TRIAL, PATIENCE, LONGEST))
+    judges = 1 - np.eye(len(folds)) if len(folds) > 1 else np.ones((1, 1))
+    rivals = [[Run(rows, fold, pool, start) for fold, start in zip(folds, starts, strict=True)] for pool in pools]
+    for _ in track(range(trial), "Trying the pools", trial) if len(pools) > 1 else ():
+        for runs in rivals:
+            _round(runs, judges, fewest)
+    chosen = np.argmin([_judged(runs, judges).min(axis=1) for runs in rivals], axis=0)
+    rivals = [rivals[pool] for pool in chosen]
+    for runs in {id(runs): runs for runs in rivals}.values():
+        for _ in track(range(longest), "Boosting", longest):
+            best = np.minimum.accumulate(_judged(runs, judges), axis=1)
+            if (
+                best.shape[1] > patience
+                and (best[:, -1 - patience] - best[:, -1] <= LEAST_GAIN * (best[:, 0] - best[:, -1])).all()
+            ):
+                break
+            _round(runs, judges, fewest)
+    return [runs[fold] for fold, runs in enumerate(rivals)]
+
+
+def _round(runs: list[Run], judges: Array, fewest: int) -> None:
+    for run in runs:
+        run.grow()
+    for run, losses in zip(runs, _judged(runs, judges), strict=True):
+        if losses[-1] <= losses[fewest:].min(initial=np.inf):
+            run.keep()
+
+
+def _judged(runs: list[Run], judges: Array) -> Array:
+    """For each fold, the held-out loss of its judges after each round."""
+    return judges @ np.array([run.losses for run in runs])
+
+
+def as_arrays(grown: list[dict[str, Any]], steps: Array, numbers: int) -> ShallowTrees:
+    """From the trees of XGBoost's JSON, in which a leaf has the children -1. `steps`, (rounds, outputs), scale them."""
+    entries, leaves = [], np.zeros((len(grown), MOST_LEAVES))
+    for number, tree in enumerate(grown):
+        places = zip(tree["categories_nodes"], tree["categories_segments"], tree["categories_sizes"], strict=True)
+        codes = {node: tree["categories"][start : start + size] for node, start, size in places}
+        values, left, right = tree["split_conditions"], tree["left_children"], tree["right_children"]
+        below = [1] * len(left)  # leaves under each node, which comes before its children
+        splits = [node for node, child in enumerate(left) if child >= 0]
+        for node in reversed(splits):
+            below[node] = below[left[node]] + below[right[node]]
+        first = {0: 0}  # the first leaf under each node
+        for node in splits:
+            first[left[node]], first[right[node]] = first[node], first[node] + below[left[node]]
+            ruled_out = (1 << first[right[node]]) - (1 << first[node])
+            entries += [
+                (number, tree["split_indices"][node], ruled_out, cut) for cut in codes.get(node, [values[node]])
+            ]
+        for node in first.keys() - splits:
+            leaves[number, first[node]] = values[node]
+    table = np.reshape(entries, (-1, 4))
+    tree_of, column, masks = table[:, :3].T.astype(np.int32)
+    scaled = leaves.reshape(*steps.shape, MOST_LEAVES) * steps[..., None]
+    return ShallowTrees(tree_of, column, table[:, 3].astype(np.float32), masks, scaled, numbers)
