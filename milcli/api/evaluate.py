@@ -117,10 +117,11 @@ def _plain_model(assessments: list[Assessment], methods: list[Method], design: D
 def _design(dataset: Dataset, method: Method, target: Target, protocol: Protocol, reading: Reading) -> Design:
     """It has no folds yet, unless they are given."""
     masks = read_splits(protocol.splits, dataset)
+    dataset, holdout = inputs.with_holdout(dataset, protocol.holdout, reading, target)
     training_set = checks.checked_training_set(dataset, method)
     design = Design.of(dataset, training_set)
-    if protocol.holdout is not None:
-        return design.against(inputs.read_holdout(protocol.holdout, reading, training_set.preprocessor, target))
+    if holdout is not None:
+        return design.against(training_set.preprocessor.transform(holdout))
     return design.in_splits(target, masks) if masks else design
 
 

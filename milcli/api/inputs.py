@@ -14,6 +14,7 @@ from milcli.data.dataset import Dataset
 from milcli.data.schema import Schema
 from milcli.errors import InputError
 from milcli.io import Layout, Reading, is_frame
+from milcli.io.cohort.cutoffs import apart, warn_of_absent_ids
 from milcli.model.model import Model
 from milcli.monitoring.valueless import scorable, without_valueless
 from milcli.options import RESOURCES, archived, built, check_names, given, option, size, size_in_bytes, values_of
@@ -73,14 +74,19 @@ def read(sources: Sequence[Source], reading: Reading) -> Dataset:
 
 def read_for(model: Model, sources: Sequence[Source], reading: Reading) -> Bags:
     """The bags that the model can score."""
-    return scorable(read(sources, for_model(reading, model)), model.preprocessor)
+    dataset = read(sources, for_model(reading, model))
+    warn_of_absent_ids(dataset)
+    return scorable(dataset, model.preprocessor)
 
 
-def read_holdout(source: Source, reading: Reading, preprocessor: Preprocessor, target: Target) -> Bags:
-    as_in_training = replace(reading, layout=Layout()).like(preprocessor.schema, reading.layout)
-    holdout = without_valueless(read([source], as_in_training))
+def with_holdout(dataset: Dataset, source: Source, reading: Reading, target: Target) -> tuple[Dataset, Dataset | None]:
+    """The training bags, and the bags of `source` if there is one, which is read as they were."""
+    if source is None:
+        return dataset, None
+    as_in_training = replace(reading, layout=Layout()).like(dataset.schema, reading.layout)
+    training, holdout = apart([dataset, without_valueless(read([source], as_in_training))])
     target.encode(holdout)  # an unknown label is refused before the long work
-    return preprocessor.transform(holdout)
+    return training, holdout
 
 
 def is_on_disk(source: Source) -> bool:

@@ -55,11 +55,11 @@ def train(
     with recorded_warnings() as warnings:
         dataset = without_valueless(inputs.read(data, reading))
         target = learner.target_of(dataset)
-        used = checks.screened(dataset, target)
+        used, holdout = inputs.with_holdout(checks.screened(dataset, target), gate.holdout, reading, target)
         if skip_unchanged and (model := _unchanged(saved.path, learner, layout, used)):
             status, verdict = "unchanged", None
         else:
-            model, verdict = _Run(data, reading, used, target, learner, gate, saved).finish()
+            model, verdict = _Run(data, reading, used, holdout, target, learner, gate, saved).finish()
             status = "saved" if verdict is None or verdict.passed else "refused"
     result = {
         "status": status,
@@ -70,7 +70,7 @@ def train(
         "features": len(model.encoding.features),
         "covariates": [] if used.covariates is None else list(used.covariates.features),
         "late_rows": dataset.late_rows,
-        "empty_bags": int(dataset.marked("empty").sum()),
+        "empty_bags": int(used.marked("empty").sum()),
         "unused_columns": [each.name for each in used.schema.table if each.role == "unused" and not each.why],
         "schema": used.schema.described(),
         "path": model.record.params.get("path"),
@@ -90,6 +90,7 @@ class _Run:
     data: tuple[Source, ...]
     reading: Reading
     dataset: Dataset
+    holdout: Dataset | None
     target: Target
     method: Method
     gate: Gate
@@ -99,9 +100,8 @@ class _Run:
         """All that can be refused as bad input is read and checked before the long work."""
         dataset, target, gate = self.dataset, self.target, self.gate
         gate.metric_for(target, target.encode(dataset))
-        training_set, holdout = checks.checked_training_set(dataset, self.method), None
-        if gate.holdout is not None:
-            holdout = inputs.read_holdout(gate.holdout, self.reading, training_set.preprocessor, target)
+        training_set = checks.checked_training_set(dataset, self.method)
+        holdout = None if self.holdout is None else training_set.preprocessor.transform(self.holdout)
         stamp, previous = self.output.stamp(), self._previous(holdout)
         label = dataset.schema.find("label")
         design = Design.of(dataset, training_set)

@@ -54,6 +54,7 @@ class Grouped:
         recurs     True throughout, where some id has several cutoffs
         split      the side or the fold that the data itself gives a bag
         empty      True where the bag has no row, and one row stands in, whose values are not used
+        absent     True where the label table lists the id, and the data has no row for it at any date
         skipped    True where the bag could not be read, and only keeps its place in the output
 
     `instance_table` has any of these:

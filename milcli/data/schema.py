@@ -25,6 +25,9 @@ class Field(NamedTuple):
         return self._replace(role="unused", why=why, is_guess=is_guess)
 
 
+TYPED_CUTOFF = Field("cutoff", "cutoff", "date", "--cutoff")  # no column; it makes the model ask for cutoffs
+
+
 @dataclass(frozen=True, eq=False)
 class Schema:
     data: tuple[Field, ...]
@@ -74,6 +77,7 @@ class Schema:
             | {"table": table, "guessed": each.is_guess}
             for table, fields in (("data", self.data), ("labels", self.table))
             for each in fields
+            if each != TYPED_CUTOFF
         ]
 
     def state(self) -> State:

@@ -7,6 +7,7 @@ import numpy as np
 
 from milcli.data.arrays import Array
 from milcli.data.bags import Bags
+from milcli.model.known_bags import days_of
 from milcli.model.model import Model
 
 NEAR = 0.05  # standard errors of a mean
@@ -34,6 +35,8 @@ def familiar(model: Model, bags: Bags) -> Familiar:
     gaps = known.cutoff_gaps(bags, originals) * (originals >= 0) * (~copies | bool(len(known.cutoffs)))
     copies &= gaps == 0
     seen = copies | ((originals >= 0) & (gaps <= 0)) | known.share_a_group(bags)
+    if bags.cutoffs is not None:  # the model's own bags, if the label table lists them and the file lacks their rows
+        seen |= bags.marked("absent") & known.knows_ids(bags) & np.isin(days_of(bags.cutoffs), known.cutoffs)
     originals[gaps != 0] = -1
     if bags.groups is not None:  # the model may not have been told the groups
         cutoffs = np.zeros(len(bags)) if bags.cutoffs is None else bags.cutoffs

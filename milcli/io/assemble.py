@@ -8,7 +8,7 @@ import numpy as np
 from milcli.data.arrays import Array, first_rows, offsets_of, texts
 from milcli.data.dataset import Dataset, rows_of
 from milcli.data.labels import usual_spellings
-from milcli.data.schema import Field, Schema
+from milcli.data.schema import TYPED_CUTOFF, Field, Schema
 from milcli.errors import InputError, counted, listed, quoted, warn
 from milcli.io.cells.numbers import known
 from milcli.io.cohort.cohort import Cohort, labelled_in
@@ -23,7 +23,6 @@ from milcli.preprocessing.encoders import ENCODERS
 from milcli.preprocessing.encoders.chemistry import parent, scaffold
 
 ONE_SERIES = 2 / 3  # of the molecules; a fold that held out a scaffold with more would have little to learn from
-_TYPED_CUTOFF = (Field("cutoff", "cutoff", "date", "--cutoff"),)  # so that the model will ask for cutoffs
 _SERVED = {"encoder": ("text", "image"), "tile": ("image",), "molecule_bags": ("smiles",)}  # kinds, by option
 
 
@@ -38,7 +37,7 @@ def assemble(data: Table, table: Table | None, features: Features, reading: Read
     if cohort.are_molecules:
         kept = np.arange(len(rows)) == first_rows(owners, len(cohort.ids))[owners]
     if cutoffs is not None:
-        bags["cutoff"] = cutoffs
+        bags |= {"cutoff": cutoffs, "absent": (cohort.data.sizes == 0) & ~cohort.skipped}
         kept = features.columns[data.name(data.having("date")[0])].take(rows).cells() <= cutoffs[owners]
         if not kept.any() and reading.use_labels == "required":
             raise InputError(f"{data.source}: every row has a date after its bag's cutoff. Check the cutoffs.")
@@ -51,15 +50,12 @@ def assemble(data: Table, table: Table | None, features: Features, reading: Read
     rows = np.append(rows, -1)[chosen]
     is_whole = np.array_equal(rows, np.arange(len(data)))
     arranged = features.rows(slice(len(data)) if is_whole else rows, reading, data.is_spooled)
+    listed_fields = [*(table.fields if table else ()), *([TYPED_CUTOFF] if reading.layout.cutoff else [])]
     dataset = Dataset(
         arranged.numbers,
         offsets_of(np.maximum(sizes, 1)),
         {name: column for name, column in bags.items() if column.dtype != bool or column.any()},
-        Schema(
-            tuple(data.fields),
-            (*(table.fields if table else ()), *_TYPED_CUTOFF * bool(reading.layout.cutoff)),
-            data.made_with,
-        ),
+        Schema(tuple(data.fields), tuple(listed_fields), data.made_with),
         instance_table=rows_of(_instance_table(cohort, bags.get("label"), is_cut=cutoffs is not None), chosen),
         others=cohort.others(),
         source=data.source,

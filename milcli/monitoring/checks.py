@@ -7,6 +7,7 @@ from milcli.data.bags import Bags
 from milcli.data.dataset import Dataset
 from milcli.errors import listed, quoted, warn
 from milcli.io import Layout
+from milcli.io.cohort.cutoffs import warn_of_absent_ids
 from milcli.io.schema.groups import with_hidden_group
 from milcli.io.schema.leaks import without_leaks
 from milcli.methods import advice_after
@@ -41,6 +42,7 @@ def screened(dataset: Dataset, target: Target | None) -> Dataset:
 
 def checked_training_set(dataset: Dataset, method: Method) -> TrainingSet:
     """Warns of copies of bags, and of values that are absurd."""
+    warn_of_absent_ids(dataset)
     training_set = TrainingSet.of(dataset, method)
     _warn_of_copies(training_set.bags, training_set)
     _warn_of_absurd_values(training_set.bags, training_set.cleaning)

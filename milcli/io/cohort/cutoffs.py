@@ -1,5 +1,6 @@
 """With cutoffs, a bag is an id at a cutoff, and its rows are what was known by then."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -67,6 +68,26 @@ def as_known(dataset: Dataset, reading: Reading, is_listed: bool) -> Dataset:
     return dataset.with_columns(group=groups, recurs=np.ones(len(dataset), bool))
 
 
+def apart(datasets: Sequence[Dataset]) -> list[Dataset]:
+    """Where files share one label table, an id belongs to the file that has its rows; or if none has, to the first."""
+    taken = {bag for each in datasets for bag in each.ids[~each.marked("absent")]}
+    found = []
+    for dataset in datasets:
+        is_taken = np.array([bag in taken for bag in dataset.ids], bool)
+        found.append(dataset.where(~(dataset.marked("absent") & is_taken)))
+        taken.update(dataset.ids)
+    return found
+
+
+def warn_of_absent_ids(dataset: Dataset) -> None:
+    absent = len(set(dataset.ids[dataset.marked("absent")]))
+    if absent and 2 * absent > (count := len(set(dataset.ids))):
+        warn(
+            f"{dataset.source}: {absent:,} of the label table's {count:,} ids have no row here, and count as bags in "
+            "which nothing happened. If their rows are in another file, give that too."
+        )
+
+
 def _blank_after(cutoffs: Array, column: Column, reading: Reading) -> Column:
     """--keep-column says that a column's dates are known in advance, as due dates are."""
     if column.kind != "date" or reading.layout.keeps(column.name):
@@ -99,12 +120,6 @@ def _with_bags_without_rows(cohort: Cohort, listed: Members) -> Members:
             raise cohort.data.fault(bag, cause)
     if reading.use_labels == "required" and not table.having(*reading.outcomes):
         return listed
-    if len(absent) > (present := np.count_nonzero(listed.sizes)):
-        warn(
-            f"{table.source}: {len(absent):,} of its {len(absent) + present:,} ids have no row in "
-            f"{cohort.data.table.source}, and count as bags in which nothing happened. If their rows are in another "
-            "file, give that too."
-        )
     return Members.listed_in(table, texts([*listed.ids, *absent]))
 
 
