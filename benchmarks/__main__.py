@@ -12,6 +12,7 @@ for module in (
     "raw",
     "reading",
     "nights",
+    "weeks",
     "events",
     "follow_up",
     "weka",
