@@ -49,6 +49,7 @@ class Grouped:
         time       with `event`, which is 1 or 0: the outcome for survival
         group      bags that no fold may part
         scaffold   of a molecule; without groups, these are what folds keep together
+        structure  a digest of its molecules, with their stereochemistry
         members    where bags were merged, a tuple of their ids
         cutoff     the last date that may be used; an id may have a bag for each of several
         recurs     True throughout, where some id has several cutoffs

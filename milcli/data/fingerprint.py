@@ -2,12 +2,15 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
 from milcli.data.arrays import Array, Matrix, blocks, is_sparse
 from milcli.data.bags import Bags
+from milcli.data.dataset import Dataset
+
+DOCUMENT = 40  # characters
 
 
 def row_digests(values: Matrix) -> Array:
@@ -44,10 +47,26 @@ def data_digest(bags: Bags, digests: Array) -> str:
     return hashlib.sha256(json.dumps([bags.features, sorted(zip(*known, strict=True))]).encode()).hexdigest()
 
 
-def text_digests(texts: Iterable[str]) -> Array:
-    """So that a model can recognise ids and groups without holding them in the clear. Letter case is ignored."""
-    encoded = (text.casefold().encode(errors="backslashreplace") for text in texts)
+def text_digests(texts: Iterable[str], keeps_case: bool = False) -> Array:
+    """So that a model can recognise ids and groups without holding them in the clear."""
+    encoded = (text.encode(errors="backslashreplace") for text in (texts if keeps_case else map(str.casefold, texts)))
     return np.frombuffer(b"".join(hashlib.blake2b(each, digest_size=8).digest() for each in encoded), "<u8")
+
+
+def cell_digests(dataset: Dataset, kind: str, key: Callable[[str], str]) -> Array:
+    """One a row, from the `key` of its cells of that kind; 0 where every key is empty."""
+    digests = np.zeros(len(dataset.instances), np.uint64)
+    for column in dataset.columns.values():
+        if column.kind == kind:
+            used, codes = np.unique(column.codes, return_inverse=True)
+            keys = [key(cell) for cell in column.distinct[used]]
+            digests += (text_digests(keys, keeps_case=True) * np.array(list(map(bool, keys))))[codes]
+    return digests
+
+
+def document_digests(dataset: Dataset) -> Array:
+    """One a row, from its texts that are too long to be written twice by chance."""
+    return cell_digests(dataset, "text", lambda text: " ".join(text.split()) if len(text) >= DOCUMENT else "")
 
 
 def mix(bits: Array) -> Array:

@@ -26,7 +26,7 @@ from milcli.options import number, option, whole
 from milcli.parallel.jobs import run_each
 from milcli.targets import Target
 from milcli.targets.metrics import mean
-from milcli.training.folds import assign_folds, units_by_group, units_of
+from milcli.training.folds import assign_folds, joined, units_by_group
 from milcli.training.train import train
 from milcli.training.training_set import TrainingSet
 
@@ -85,8 +85,7 @@ class Design:
 
     def grouped_by(self, numbers: Array) -> "Design":
         """The same design, in which bags with the same number stay together too."""
-        _, firsts = np.unique(self.units, return_index=True)
-        return replace(self, units=units_of(numbers.astype(str), firsts[self.units]))
+        return replace(self, units=joined(self.units, numbers.astype(str)))
 
     def in_folds(self, target: Target, folds: int, repeats: int, seed: int) -> "Design":
         bags, order = self.bags, self.order

@@ -35,7 +35,9 @@ def familiar(model: Model, bags: Bags) -> Familiar:
     gaps = known.cutoff_gaps(bags, originals) * (originals >= 0) * (~copies | bool(len(known.cutoffs)))
     copies &= gaps == 0
     seen = copies | ((originals >= 0) & (gaps <= 0)) | known.share_a_group(bags)
-    if bags.cutoffs is not None:  # the model's own bags, if the label table lists them and the file lacks their rows
+    if bags.cutoffs is None:
+        seen |= known.knows_documents(bags)
+    else:  # the model's own bags, if the label table lists them and the file lacks their rows
         seen |= bags.marked("absent") & known.knows_ids(bags) & np.isin(days_of(bags.cutoffs), known.cutoffs)
     originals[gaps != 0] = -1
     if bags.groups is not None:  # the model may not have been told the groups

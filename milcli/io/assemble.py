@@ -7,6 +7,7 @@ import numpy as np
 
 from milcli.data.arrays import Array, first_rows, offsets_of, texts
 from milcli.data.dataset import Dataset, rows_of
+from milcli.data.fingerprint import cell_digests
 from milcli.data.labels import usual_spellings
 from milcli.data.schema import TYPED_CUTOFF, Field, Schema
 from milcli.errors import InputError, counted, listed, quoted, warn
@@ -20,7 +21,7 @@ from milcli.io.layout import Reading
 from milcli.io.schema.dates import has_cutoffs
 from milcli.io.table import Table
 from milcli.preprocessing.encoders import ENCODERS
-from milcli.preprocessing.encoders.chemistry import parent, scaffold
+from milcli.preprocessing.encoders.chemistry import MoleculeError, parent, scaffold
 
 ONE_SERIES = 2 / 3  # of the molecules; a fold that held out a scaffold with more would have little to learn from
 _SERVED = {"encoder": ("text", "image"), "tile": ("image",), "molecule_bags": ("smiles",)}  # kinds, by option
@@ -69,6 +70,7 @@ def assemble(data: Table, table: Table | None, features: Features, reading: Read
         refuse_gaps(dataset)
     if cutoffs is not None:
         dataset = as_known(dataset, reading, is_listed=bool(table))
+    dataset = _with_structures(dataset)
     return _with_scaffolds(dataset, reading) if reading.needs("group") else dataset
 
 
@@ -190,6 +192,21 @@ def _without_broken(dataset: Dataset, reading: Reading) -> Dataset:
         warn(f"{dataset.source}: skipped {counted(len(names), 'bag')} that cannot be used: {listed(names, 100)}.")
     dataset = dataset.with_columns(skipped=skipped if skipped.any() else None)
     return dataset if reading.once else dataset.where(~skipped)
+
+
+def _with_structures(dataset: Dataset) -> Dataset:
+    """Mirror images have the same features, and only this tells them apart."""
+    if all(each.kind != "smiles" for each in dataset.columns.values()):
+        return dataset
+    rows = cell_digests(dataset, "smiles", _structure)
+    return dataset.with_columns(structure=np.add.reduceat(rows, dataset.offsets[:-1]))
+
+
+def _structure(smiles: str) -> str:
+    try:
+        return parent(smiles)
+    except MoleculeError:  # its bag is skipped
+        return ""
 
 
 def _with_scaffolds(dataset: Dataset, reading: Reading) -> Dataset:

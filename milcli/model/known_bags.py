@@ -9,7 +9,7 @@ import numpy as np
 
 from milcli.data.arrays import Array, offsets_of
 from milcli.data.bags import Bags
-from milcli.data.fingerprint import bag_digests, mix, row_digests, text_digests
+from milcli.data.fingerprint import bag_digests, document_digests, mix, row_digests, text_digests
 from milcli.data.sketch import Sketcher, distances, first_matches
 from milcli.data.survey import first_of_each
 
@@ -34,14 +34,15 @@ class KnownBags:
     tested: Array  # the bags that have been scored out of fold
     logits: Array  # (tested, outputs): those scores
     repeated: float | None  # the share of the rows that repeat others, if that is known
-    signatures: Array  # (bags,): for a bag that others may equal by chance, a digest of its id and values; or else 0
+    signatures: Array  # (bags,): for a bag that others may equal by chance, what `signatures_of` gives; or else 0
+    documents: Array  # digests of each bag's texts
     cutoffs: Array  # (bags,), in days since 1970; empty if there were none, as are the next
     group_cutoffs: Array  # (groups,): the latest of each
 
     def copies(self, bags: Bags) -> Array:
         """For each bag, the number of the training bag that has its values, even to fewer digits, or else -1.
 
-        Where values may be equal by chance, the id must be the same too.
+        Where values may be equal by chance, the id must be the same too; or for molecules, the structure.
         """
         if not self.radii.any():
             return _positions(bag_digests(bags), self.digests)
@@ -81,6 +82,12 @@ class KnownBags:
     def knows_ids(self, bags: Bags) -> Array:
         return np.isin(text_digests(bags.ids), self.ids)
 
+    def knows_documents(self, bags: Bags) -> Array:
+        if not len(self.documents):
+            return np.zeros(len(bags), bool)
+        dataset = bags.as_dataset()
+        return np.isin(np.add.reduceat(document_digests(dataset), dataset.offsets[:-1]), self.documents)
+
     def share_a_group(self, bags: Bags) -> Array:
         """With cutoffs, only up to the group's latest one in training: what came later is a fair test."""
         groups = bags.ids if bags.groups is None and bags.cutoffs is not None else bags.groups
@@ -108,9 +115,10 @@ def days_of(dates: Array) -> Array:
 
 
 def signatures_of(bags: Bags, digests: Array) -> Array:
-    """From the digests of the bags' values."""
+    """From the digests of the bags' values, and their ids. A molecule goes by its structure, whatever its name."""
+    names = bags.bag_table["structure"] if "structure" in bags.bag_table else text_digests(bags.ids)
     cutoffs = np.uint64(0) if bags.cutoffs is None else bags.cutoffs.view(np.uint64)
-    return mix(digests ^ text_digests(bags.ids) ^ cutoffs)
+    return mix(digests ^ names ^ cutoffs)
 
 
 def groups_of(bags: Bags) -> tuple[Array, Array]:

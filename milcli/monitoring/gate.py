@@ -9,7 +9,7 @@ import numpy as np
 
 from milcli.data.arrays import Array
 from milcli.data.bags import Bags
-from milcli.errors import InputError, warn
+from milcli.errors import InputError, quoted, warn
 from milcli.evaluation.bootstrap import standard_error
 from milcli.evaluation.cross_validation import Design, cross_validate
 from milcli.evaluation.familiarity import WHY, Familiar, familiar
@@ -150,7 +150,29 @@ class Hearing:
 
     def _faults(self, previous: Previous, known: Familiar) -> str:
         faults: Iterable[str] = soundness.data_faults(previous.model, self.model, previous.training, known.originals)
-        return " ".join(faults) or " ".join(self._label_faults(previous, known))
+        return " ".join(faults) or " ".join(self._label_faults(previous, known)) or self._leak(previous)
+
+    def _leak(self, previous: Previous) -> str:
+        """A sudden gain that is gone without one column. Another method, or far more bags, may well gain as much."""
+        old, new, name = previous.model, self.model, self.model.target.headline
+        if old.method != new.method or len(self._y) > 2 * old.record.training.bags or not len(new.known_bags.tested):
+            return ""
+        tested = self.design.order[new.known_bags.tested]
+        jump = soundness.jump(old, new.recorded_scores(), self._y[tested], self.design.units[tested])
+        if jump is None:
+            return ""
+        then, now = jump
+        for column in soundness.changed_columns(old, self.design.bags, previous.training):
+            rest = self.design.bags.without({column: ""})
+            if rest.features:
+                assessment = cross_validate(self.method, replace(self._folds, bags=rest, test_set=rest), new.target)
+                if (assessment.metrics()[name] or 0) > then + (now - then) / 3:
+                    continue
+            return (
+                f"The {TITLES[name]} has jumped from {then:.3f} to {now:.3f} through {quoted(column)} alone, as if "
+                "that column now held something from after the outcome."
+            )
+        return ""
 
     def _label_faults(self, previous: Previous, known: Familiar) -> Iterable[str]:
         y, units, own = self._y, self.design.units, self.model.known_bags

@@ -16,7 +16,7 @@ BAGS_A_CATEGORY = 10
 
 
 def giveaways(dataset: Dataset, target: Target, y: Array) -> list[str]:
-    """The features by which the first row of each bag, and the last, rank the bags almost as their labels do.
+    """The features by which the first and the last row of each bag rank the bags almost as their labels do.
 
     Such a feature may be a leak or merely very good, which only the user can know.
     """
@@ -24,11 +24,13 @@ def giveaways(dataset: Dataset, target: Target, y: Array) -> list[str]:
         return []
     labels = y.reshape(len(y), -1).T.astype(float)
     chosen, found = sampled_bags(dataset, labels), set()
+    numeric = target.truth(y).dtype != bool
     for each in labels[:, chosen]:
         if np.ptp(each):
-            ends = dataset.offsets[chosen], dataset.offsets[chosen + 1] - 1
-            by_first, by_last = (set(_telling(dataset, rows, each, target.truth(y).dtype != bool)) for rows in ends)
-            found |= by_first & by_last
+            firsts, lasts = dataset.offsets[chosen], dataset.offsets[chosen + 1] - 1
+            by_first = set(_telling(dataset, firsts, each, numeric))
+            if by_first:  # in a trend, each end tells the label, but the two together do not
+                found |= by_first & set(_telling(dataset, np.append(firsts, lasts), np.tile(each, 2), numeric))
     return [name for name in dataset.features if name in found]
 
 

@@ -6,12 +6,15 @@ import numpy as np
 
 from milcli.data.arrays import Array
 from milcli.data.bags import Bags
+from milcli.data.dataset import Dataset
 from milcli.errors import quoted
 from milcli.evaluation.assessment import baseline
 from milcli.evaluation.bootstrap import standard_error
+from milcli.io import Layout
 from milcli.model.model import Model
 from milcli.model.scores import Scores
 from milcli.monitoring.drift import column_faults
+from milcli.options import built
 from milcli.targets.metrics import TITLES
 
 SHRUNK = 0.75  # of the bags or the rows
@@ -19,6 +22,7 @@ CLASS_SHRUNK = 0.6  # of one class, whose size varies more
 MOST_RELABELLED, FEW_CORRECTIONS = 0.15, 3  # of one class's known bags: a share, and a number
 REPEATS = 0.02  # of the rows, that may newly repeat others
 BACKWARDS = 0.7  # times as far below chance as the previous model was above it
+SUSPECTS = 5  # columns that are tried as the cause of a jump
 ONE_IN_TWENTY, ONE_IN_A_HUNDRED = 1.645, 2.33  # standard errors that chance exceeds so often
 
 
@@ -104,3 +108,31 @@ def coding_faults(previous: Model, scores: Scores, y: Array) -> Iterator[str]:
         return
     if 0.5 - area > BACKWARDS * (then - 0.5) and previous.target.beats_chance({"auc": 1 - area}, y):
         yield f"The previous model ranks the new bags backwards, with AUC {area:.3f}, as if their labels were swapped."
+
+
+def jump(previous: Model, out_of_fold: Scores, y: Array, units: Array) -> tuple[float, float] | None:
+    """The headline metric then and now, if it has gone a third of the way to perfect, and further than by chance."""
+    target, name = out_of_fold.target, out_of_fold.target.headline
+    then, now = (previous.record.out_of_fold or {}).get(name), out_of_fold.metrics(y)[name]
+    if then is None or now is None or previous.record.beats_chance is False:
+        return None
+    then = max(then, baseline(target, y)[name] or 0)
+    if now - then <= (1 - then) / 3:
+        return None
+    error_now = standard_error(name, y, units, out_of_fold)
+    error_then = np.sqrt(then * (1 - then) / previous.record.training.bags)  # as of a share of its bags
+    return (then, now) if now - then > ONE_IN_A_HUNDRED * np.hypot(error_now, error_then) else None
+
+
+def changed_columns(previous: Model, dataset: Dataset, bags: Bags) -> list[str]:
+    """The few that are new, or have moved most. `bags` are the dataset's, with the previous model's features."""
+    reference, encoding, tally = previous.reference, previous.monitored, previous.reference.tally(bags)
+    gaps_then = 0 if reference.missing is None else reference.missing
+    moves = (
+        np.abs(reference.shifts(tally)) + np.abs(tally.missing / tally.bags - gaps_then) + tally.outside / tally.bags
+    )
+    old = dict.fromkeys(encoding.names[each] for each in encoding.feature_of[np.argsort(-moves, kind="stable")])
+    names = [*dataset.features, *(dataset.covariates.features if dataset.covariates else ())]
+    kept = built(Layout, dataset.layout).keeps
+    suspects = [*(name for name in names if name not in old), *(name for name in old if name in names)]
+    return [name for name in suspects if not kept(name)][:SUSPECTS]

@@ -65,7 +65,7 @@ _CONTENT = {
     "usual_scores": (None, _arrays("mean", "deviation", "expected")),
     "known_bags": {
         **_arrays("digests", "truth", "sketches", "radii", "ids", "groups", "anchors", "anchored", "tested", "logits"),
-        **_arrays("cutoffs", "group_cutoffs", "signatures"),
+        **_arrays("cutoffs", "group_cutoffs", "signatures", "documents"),
         "sketcher": _arrays("centre", "factor"),
         "repeated": (None, float),
     },
@@ -143,7 +143,7 @@ def _known_bags(state: State, width: int, outputs: int) -> KnownBags:
     require(count)
     for numbers in (shaped(state["anchored"], anchors, kind="i"), shaped(state["tested"], tested, kind="i")):
         require(((numbers >= 0) & (numbers < count)).all())
-    for name in ("digests", "ids", "groups", "anchors"):
+    for name in ("digests", "ids", "groups", "anchors", "documents"):
         shaped(state[name], state[name].size, kind="u")
     shaped(state["truth"], count, outputs)
     shaped(state["sketches"], count, 1 + 2 * DIRECTIONS)

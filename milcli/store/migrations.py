@@ -143,7 +143,8 @@ def _from_format_3(old: State) -> State:
         "cleaning": cleaning | {"fill": fill, "gaps": np.zeros(0, int)},
         "options": old["options"] | {"impute": True},
         "known_bags": old["known_bags"]
-        | {"cutoffs": np.zeros(0), "group_cutoffs": np.zeros(0), "signatures": np.zeros(0, np.uint64)},
+        | {"cutoffs": np.zeros(0), "group_cutoffs": np.zeros(0), "signatures": np.zeros(0, np.uint64)}
+        | {"documents": np.zeros(0, np.uint64)},
     }
 
 

@@ -3,19 +3,20 @@
 import numpy as np
 
 from milcli.data.arrays import Array
-from milcli.data.bags import Bags
-from milcli.data.fingerprint import row_digests
+from milcli.data.dataset import Dataset, Grouped
+from milcli.data.fingerprint import document_digests
 from milcli.model.known_bags import COMMON
 
 FEWEST_DISTINCT = 10  # bags; if there are fewer, and each comes often, they are all equal by chance
 UNLIKELY = 1e-4  # bags that are expected to equal this one, if each drew its rows by chance
 
 
-def are_common(bags: Bags, originals: Array) -> Array:
+def are_common(bags: Grouped, digests: Array, originals: Array) -> Array:
     """True for each bag whose rows are so few, and so usual, that an unrelated bag may have the same.
 
-    `originals` gives for each bag the first of those that it equals. A row's chance is its share of the rows of
-    different bags. For a row that only one has, it is Good and Turing's estimate, which is 0 if no row ever recurs.
+    `digests` has one for each row, and `originals` gives for each bag the first of those that it equals. A row's
+    chance is its share of the rows of different bags. For a row that only one has, it is Good and Turing's estimate,
+    which is 0 if no row ever recurs.
     """
     from scipy.special import gammaln
 
@@ -23,7 +24,7 @@ def are_common(bags: Bags, originals: Array) -> Array:
     if is_first.sum() < min(FEWEST_DISTINCT, len(bags) / 3):
         return np.ones(len(bags), bool)
     owners = np.arange(len(bags)).repeat(bags.sizes)
-    _, rows = np.unique(row_digests(bags.instances.matrix()), return_inverse=True)
+    _, rows = np.unique(digests, return_inverse=True)
     pairs, repeats = np.unique(owners * np.int64(len(rows)) + rows, return_counts=True)
     owners, rows = np.divmod(pairs, len(rows))
     holders = np.bincount(rows, is_first[owners])
@@ -35,3 +36,13 @@ def are_common(bags: Bags, originals: Array) -> Array:
     expected = np.bincount(bags.sizes)[bags.sizes] * np.exp(logs)
     is_short_and_frequent = (bags.sizes == 1) & (np.bincount(originals)[originals] >= COMMON)
     return (expected > UNLIKELY) | is_short_and_frequent | bags.marked("empty")
+
+
+def documents_of(dataset: Dataset) -> Array:
+    """A digest of each bag's texts, whatever its other columns hold; or 0 if it has none, or only common ones."""
+    rows = document_digests(dataset)
+    digests = np.add.reduceat(rows, dataset.offsets[:-1])
+    if not digests.any():
+        return digests
+    _, firsts, kinds = np.unique(digests, return_index=True, return_inverse=True)
+    return digests * ~are_common(dataset, rows, firsts[kinds])

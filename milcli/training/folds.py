@@ -32,6 +32,12 @@ def units_of(groups: Array | None, originals: Array) -> Array:
     return np.unique([leader_of(bag) for bag in range(len(leaders))], return_inverse=True)[1]
 
 
+def joined(units: Array, groups: Array) -> Array:
+    """Units in which the bags of each of these groups stay together too."""
+    _, firsts = np.unique(units, return_index=True)
+    return units_of(groups, firsts[units])
+
+
 def units_by_group(bags: Grouped) -> Array:
     return units_of(bags.fold_groups, np.arange(len(bags)))
 

@@ -8,7 +8,7 @@ import numpy as np
 from milcli.data.arrays import Array, Matrix, offsets_of, segment_rows, widened
 from milcli.data.bags import Bags
 from milcli.data.dataset import Dataset
-from milcli.data.fingerprint import text_digests
+from milcli.data.fingerprint import row_digests, text_digests
 from milcli.data.instances import InMemory
 from milcli.data.sketch import Sketcher, first_matches, radii_of
 from milcli.data.statistics import MOSTLY_ZERO, Statistics, reciprocal
@@ -23,8 +23,8 @@ from milcli.options import Workers
 from milcli.parallel.jobs import one_blas_thread
 from milcli.preprocessing.cleaning import Cleaning
 from milcli.preprocessing.preprocessor import Preprocessor
-from milcli.training.coincidences import are_common
-from milcli.training.folds import units_of
+from milcli.training.coincidences import are_common, documents_of
+from milcli.training.folds import joined, units_of
 
 SMALLEST_SAMPLE, LARGEST_SAMPLE = 1 << 22, 1 << 24  # values
 DRAWN = 1024  # rows of a bag that methods can draw from, at least
@@ -97,10 +97,13 @@ def _take_in(preprocessor: Preprocessor, encoded: Bags, method: Method) -> Train
     sketches = survey.sketches[order]
     radii = radii_of(sketches, len(given.encoding.features))
     originals = first_matches(sketches, sketches, radii)
-    is_common = are_common(sample, originals)
+    is_common = are_common(sample, row_digests(sample.instances.matrix()), originals)
     originals = np.where(is_common, np.arange(len(bags)), originals)
     groups, group_cutoffs = groups_of(bags)
+    documents = documents_of(encoded.as_dataset())[order]
     units = units_of(bags.fold_groups, originals)
+    if documents.any():
+        units = joined(units, np.where(documents > 0, documents.astype(str), ""))
     _, firsts = np.unique(survey.digests, return_index=True)
     known_bags = KnownBags(
         digests=survey.digests[order],
@@ -115,7 +118,8 @@ def _take_in(preprocessor: Preprocessor, encoded: Bags, method: Method) -> Train
         tested=np.zeros(0, int),
         logits=np.zeros((0, 0)),
         repeated=float(1 - survey.distinct[firsts].sum() / count),
-        signatures=signatures_of(bags, survey.digests[order]) * is_common,
+        signatures=signatures_of(bags, survey.digests[order]) * (is_common | ("structure" in bags.bag_table)),
+        documents=np.unique(documents[documents > 0]),
         cutoffs=np.zeros(0) if bags.cutoffs is None else days_of(bags.cutoffs),
         group_cutoffs=group_cutoffs,
     )

@@ -47,7 +47,9 @@ def invoices(count=60):
 
 def scores_after_training(rows, labels, path):
     milcli.train(rows, labels=labels, output=path, method="linear")
-    return archive.load(str(path)).record.training.digest, milcli.predict(rows, labels=labels, model=path)["predictions"]
+    return archive.load(str(path)).record.training.digest, milcli.predict(rows, labels=labels, model=path)[
+        "predictions"
+    ]
 
 
 @pytest.fixture(scope="module")
@@ -92,7 +94,7 @@ def test_a_date_among_the_rows_dates_is_the_cutoff_or_is_asked_about(mil):
     written(labels=LABELS.rename(columns={"cutoff": "reviewed"}))
     assert "--cutoff-column reviewed" in mil(*line, code=2).stderr
     written(labels=LABELS.assign(cutoff=pd.Timestamp("1980-05-17")).rename(columns={"cutoff": "born"}))
-    assert json.loads(mil(*line).stdout)["late_rows"] == 0
+    assert json.loads(mil(*line, "--labelled-only").stdout)["late_rows"] == 0
 
 
 def test_one_cutoff_for_all_equals_a_column_of_it(mil):

@@ -6,7 +6,7 @@ from milcli.preprocessing.preprocessor import Preprocessor
 
 def encoded(dataset, like=None):
     """`like` are the bags whose encoders to use."""
-    return Preprocessor.fit(like.as_dataset() if like else dataset).transform(dataset)
+    return Preprocessor.fit(like.as_dataset() if like else dataset, plain=True).transform(dataset)
 
 
 def read_bags(sources, reading=None, like=None):

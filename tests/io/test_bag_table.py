@@ -33,7 +33,7 @@ def test_other_columns_are_kept_and_never_learned_from(cohort):
 
 def test_later_rows_are_left_out_and_dates_count_from_the_cutoff(cohort):
     dataset = cohort(PEOPLE + EARLY, covariates="age,sex,seen")
-    bags = Preprocessor.fit(dataset).transform(dataset)
+    bags = Preprocessor.fit(dataset, plain=True).transform(dataset)
     assert (dataset.late_rows, bags.instances.matrix().tolist()) == (1, [[9, 1], [0, 3], [1, 2], [1, 5]])
     assert bags.encoding.covariates.columns == ("age", "sex=F", "sex=M", "seen")
     assert (bags.covariates[:2].tolist(), bags.instance_table["line"].tolist()) == (
@@ -42,10 +42,10 @@ def test_later_rows_are_left_out_and_dates_count_from_the_cutoff(cohort):
     )
 
 
-def test_a_bag_with_no_row_left_needs_covariates(cohort):
+def test_a_bag_with_no_row_left_gets_the_mean_instance(cohort):
     assert cohort(PEOPLE + LATE).marked("empty").tolist() == [False, False, True]
     dataset = cohort(PEOPLE + LATE, covariates="age")
-    fitted = Preprocessor.fit(dataset)
+    fitted = Preprocessor.fit(dataset, plain=True)
     assert np.isnan(dataset.cells(np.array([3]))["x"]).all()
     np.testing.assert_allclose(fitted.transform(dataset)[2], [[10 / 3, 2]])
     alone = cohort(PEOPLE + LATE, "bag,date,x\nc,2024-03-01,5\n", like=dataset, use_labels="ignored")
@@ -54,13 +54,12 @@ def test_a_bag_with_no_row_left_needs_covariates(cohort):
 
 def test_a_model_takes_the_same_table_without_labels(cohort):
     dataset = cohort(PEOPLE + EARLY, covariates="age,sex")
-    fitted = Preprocessor.fit(dataset)
-    table = "Sex,bag,cutoff,AGE\nM,b,2024-01-06,60\nF,a,2024-01-10,50\nF,c,2024-03-02,70\n"
+    fitted = Preprocessor.fit(dataset, plain=True)
+    table = "Sex,bag,cutoff,AGE\nF,a,2024-01-10,50\nM,b,2024-01-06,60\nF,c,2024-03-02,70\n"
     later = {"like": dataset, "use_labels": "ignored", "impute": False}
     bags, again = fitted.transform(dataset), fitted.transform(cohort(table, **later))
     assert (again.covariates.tolist(), again[0].tolist()) == (bags.covariates.tolist(), bags[0].tolist())
     for lacking, message in (
-        (table.replace("F,c", "F,d"), "bag 'c' is not in table"),
         (table.replace("AGE", "years"), "needs the covariates 'age'"),
         (table.replace("cutoff", "end"), "needs each bag's cutoff"),
         (table.replace(",60", ","), "the value of 'age' is missing.*--impute"),

@@ -48,6 +48,7 @@ def test_the_manuals_recipe_scores_it_without_milcli(path):
     recipe = {}
     exec(re.search(r"```python\n(.*?)```", (ROOT / "docs" / "model-format.md").read_text(), re.DOTALL)[1], recipe)
     (bags, expected), model = known(path), recipe["joblib"].load(path)
+    bags = milcli.load_model(path).model_.preprocessor.transform(bags.as_dataset())
     covariates = [None] * len(bags) if bags.covariates is None else bags.covariates
     scores = np.array([recipe["score"](model, *each) for each in zip(bags, covariates, strict=True)]).squeeze()
     assert scores == pytest.approx(np.array(expected["bags"]), rel=1e-6, abs=1e-6)

@@ -26,7 +26,7 @@ def by_cutoff(cohort: Cohort) -> Cohort:
         name = quoted(side.table.name(side.table.having("cutoff")[0]))
         raise InputError(f"{side.table.where}: {name} gives each label's cutoff, and so does --cutoff. Drop one.")
     if side is cohort.data and not reading.layout.cutoff:
-        data, parents = _split(side, _dates(cohort, side))
+        data, parents = _split(side, _for_every_row(side, _dates(cohort, side)))
         return replace(cohort, data=data, listed=cohort.listed and _repeated(cohort.listed, parents))
     if cohort.listed is None:
         return cohort
@@ -104,6 +104,14 @@ def _dates(cohort: Cohort, side: Members) -> Array:
     except InputError:
         fields = cohort.data.table.fields
         return cells.dates(next((each.spelling for each in fields if each.role == "date"), ""), format)[0]
+
+
+def _for_every_row(side: Members, cutoffs: Array) -> Array:
+    """A bag with just one cutoff may give it on only some of its rows, as it may its label."""
+    earliest, latest = np.full((2, len(side.ids)), "NaT", cutoffs.dtype)
+    np.fmin.at(earliest, side.owners, cutoffs)
+    np.fmax.at(latest, side.owners, cutoffs)
+    return np.where((earliest == latest)[side.owners], latest[side.owners], cutoffs)
 
 
 def _with_bags_without_rows(cohort: Cohort, listed: Members) -> Members:

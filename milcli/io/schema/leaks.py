@@ -16,6 +16,7 @@ from milcli.targets.metrics import spearman
 FEWEST_BAGS = 6  # with fewer, a feature can match the labels or the ids by chance
 FEWEST_ROWS = 20  # for distinct whole numbers to be more than chance
 MOSTLY_DISTINCT = 0.45  # of an id's values, even if every row stands twice
+FEWEST_STEPS = 10  # different values that rise with the label, for that to be more than chance
 SAMPLED_VALUES, SAMPLED_BAGS = 1 << 21, 2000
 FEW_DECLARED = 50  # categories that a file declares are taken as they are, however rare each is
 MISSING = -1e300  # a missing value is the lowest
@@ -78,25 +79,31 @@ def _leaks(dataset: Dataset, y: Array | None) -> dict[str, str]:
     if len(dataset) < FEWEST_BAGS:
         return {}
     labels = np.zeros((0, len(dataset))) if y is None else y.reshape(len(y), -1).T.astype(float)
+    is_a_copy = _copies_numbers if y is not None and y.dtype.kind == "f" else _copies_classes
     found = {}
     for name, values in _suspects(dataset, labels):
+        kind = dataset.columns[name].kind if name in dataset.columns else "number"
         of_bags = values[dataset.offsets[:-1]]
         constant = (np.repeat(of_bags, dataset.sizes) == values).all()
-        if (values == MISSING).all():
+        if kind == "number" and (values == MISSING).all():
             found[name] = "empty"
-        elif constant and any(_is_a_copy(of_bags, each) for each in labels):
+        elif constant and any(is_a_copy(of_bags, each, kind) for each in labels):
             found[name] = "a copy of the label"
-        elif name in dataset.columns:
+        elif kind == "category":
             if len(np.unique(values)) == (len(dataset) if constant else len(values)) >= FEWEST_ROWS:
                 found[name] = "an id"
-        elif what := _what_it_counts(dataset, name, of_bags if constant else values):
+        elif kind == "number" and (what := _what_it_counts(dataset, name, of_bags if constant else values)):
             found[name] = what
     return found
 
 
 def _suspects(dataset: Dataset, labels: Array) -> Iterator[tuple[str, Array]]:
     """The features that deserve a pass over the data, going by the first row of some bags, and their values."""
-    yield from ((name, each.codes) for name, each in dataset.columns.items() if each.kind == "category")
+    for name, column in dataset.columns.items():
+        if column.kind == "category":
+            yield name, np.where((column.distinct == "")[column.codes], MISSING, column.codes)
+        elif column.kind == "date":
+            yield name, np.where(np.isnat(column.distinct), MISSING, column.distinct.view(np.int64))[column.codes]
     chosen = sampled_bags(dataset, labels)
     suspects = []
     for columns, block in filled_columns(dataset.instances.take(dataset.offsets[chosen]), least=1):
@@ -105,16 +112,26 @@ def _suspects(dataset: Dataset, labels: Array) -> Iterator[tuple[str, Array]]:
         suspect |= (block == MISSING).all(axis=0)
         for each in labels[:, chosen]:
             order = np.argsort(each)
-            steps, tied = np.sign(np.diff(block[order], axis=0)), np.diff(each[order]) == 0
-            if tied.mean() >= 0.5:  # one value a class
-                suspect |= (distinct > 1) & ~steps[tied].any(axis=0)
-            else:  # rising or falling with the label
-                suspect |= (distinct > 2) & (np.abs(steps.sum(axis=0)) >= 0.9 * (distinct - 1))
+            suspect |= (distinct > 1) & _may_follow(block[order], each[order])
         suspects += columns[suspect].tolist()
     for part in blocks(len(suspects), len(dataset.instances) // 16):
         found = np.concatenate([dense(values[:, suspects[part]]) for _, values in dataset.instances.blocks()])
         names = [dataset.numbers[column] for column in suspects[part]]
         yield from zip(names, np.nan_to_num(found.T.astype(float), nan=MISSING), strict=True)
+
+
+def _may_follow(block: Array, labels: Array) -> Array:
+    """For each column, whether it has one value per label, or rises or falls with it. The labels are in order."""
+    is_gap, tied = block == MISSING, np.diff(labels) == 0
+    changes = (block[1:] != block[:-1]) & ~is_gap[1:] & ~is_gap[:-1]
+    if tied.mean() >= 0.5:
+        if len(np.unique(labels)) < FEWEST_STEPS:
+            return ~changes[tied].any(axis=0) | ~(is_gap[1:] != is_gap[:-1])[tied].any(axis=0) & is_gap.any(axis=0)
+        block = block[np.append(True, ~tied)]
+    inner = np.where((block > block.min(axis=0)) & (block < block.max(axis=0)), block, np.nan)
+    in_order = [(each == np.fmax.accumulate(each)).sum(axis=0) for each in (inner, -inner)]
+    count = (~np.isnan(inner)).sum(axis=0)
+    return (count > 0) & (np.maximum(*in_order) >= 0.9 * count)
 
 
 def sampled_bags(dataset: Dataset, labels: Array) -> Array:
@@ -136,12 +153,33 @@ def filled_columns(values: Matrix, least: int) -> Iterator[tuple[Array, Array]]:
         yield filled[part], np.nan_to_num(dense(by_column[:, filled[part]]).astype(float), nan=MISSING)
 
 
-def _is_a_copy(values: Array, labels: Array) -> bool:
-    """Whether each class has a value of its own; or the labels are numbers, and these are they in another unit."""
-    classes = len(np.unique(labels))
-    if classes > len(labels) / 2:
-        return abs(spearman(values, labels) or 0) > 0.9999
-    return 1 < classes == len(np.unique(values)) == len(np.unique(np.column_stack([values, labels]), axis=0))
+def _copies_classes(values: Array, labels: Array, kind: str) -> bool:
+    """Whether each class has a value of its own. Some bags may lack it, if enough of each class have it."""
+    known = values != MISSING
+    if not known.all() and _are_one_to_one(values[known], labels[known]):
+        return bool(np.unique(labels[known], return_counts=True)[1].min() >= FEWEST_STEPS)
+    return kind != "date" and _are_one_to_one(values, labels)
+
+
+def _copies_numbers(values: Array, labels: Array, kind: str) -> bool:
+    """Whether these are the labels in another unit, perhaps for some bags only, as `days_to_death` is."""
+    if _are_one_to_one(values == MISSING, labels):  # only the dead have a cause of death
+        return True
+    if kind == "category":
+        return _are_one_to_one(values, labels)
+    if abs(spearman(values, labels) or 0) > 0.9999:
+        return True
+    inner = (values > values.min()) & (values < values.max())  # a gap, or a code for one, is at either end
+    values, labels = values[inner], labels[inner]
+    if min(len(np.unique(values)), len(np.unique(labels))) < FEWEST_STEPS:
+        return False
+    return any((np.diff(each[np.lexsort([each, labels])]) >= 0).all() for each in (values, -values))
+
+
+def _are_one_to_one(values: Array, labels: Array) -> bool:
+    """Where most labels occur once, any id would be."""
+    pairs = len(np.unique(np.column_stack([values, labels]), axis=0))
+    return 1 < pairs == len(np.unique(labels)) == len(np.unique(values)) <= len(labels) / 2
 
 
 def _what_it_counts(dataset: Dataset, name: str, values: Array) -> str | None:
