@@ -87,10 +87,12 @@ def column_sums(matrix: Matrix, weights: Array, measure: CellMeasure) -> Array:
     every = slice(None)
     if not is_sparse(matrix):
         return np.sum([weights[part] @ measure(matrix[part], every) for part in blocks(count, 32 * width)], 0)
-    cells = matrix.tocoo()
-    stored = np.bincount(cells.col, weights[cells.row] * measure(cells.data, cells.col), width)
-    unstored = weights.sum() - np.bincount(cells.col, weights[cells.row], width)
-    return stored + unstored * measure(np.zeros(width), every)
+    cells = matrix.tocsr()
+    stored, present = (
+        weights @ type(cells)((each, cells.indices, cells.indptr), shape=cells.shape)
+        for each in (measure(cells.data, cells.indices).astype(float), np.ones(cells.nnz))
+    )
+    return stored + (weights.sum() - present) * measure(np.zeros(width), every)
 
 
 def blocks(rows: int, width: int) -> Iterator[slice]:

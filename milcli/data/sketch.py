@@ -17,6 +17,7 @@ ROUNDING = 0.005  # the most that a bag may differ by and be the same
 FALSE_MATCHES = 1e-5  # the chance of taking another bag for a known one
 PROBES, NEIGHBOUR = 100, 5
 GRID = [1, 2, 3, 1 + DIRECTIONS]  # the numbers of a sketch by which its neighbours are looked up
+CELL = 6  # radii; in a wider cell of that grid, a sketch is less often near an edge
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,16 +72,18 @@ def first_matches(sketches: Array, known: Array, radii: Array) -> Array:
     """For each sketch, the first of the known ones that it is within the radius of, or -1."""
     reach = radii.max()
 
-    def cells(points: Array, corner: Array | float) -> Array:
-        places = np.column_stack([points[:, 0], (points[:, GRID] + corner) // (2 * reach)])
-        return row_digests(places)
+    def cells(points: Array, shift: float) -> Array:
+        return np.column_stack([points[:, 0], (points[:, GRID] + shift) // (CELL * reach)])
 
-    own = cells(known, 0.0)
+    own = row_digests(cells(known, 0.0))
     order = np.argsort(own, kind="stable")
-    matches = np.full(len(sketches), len(known))
-    for corner in product([-reach, reach], repeat=len(GRID)):  # a sketch's surroundings touch these cells
-        sought = cells(sketches, np.array(corner))
-        at, stops = (np.searchsorted(own[order], sought, side) for side in ("left", "right"))
+    own, matches = own[order], np.full(len(sketches), len(known))
+    low, high = cells(sketches, -reach), cells(sketches, reach)
+    for corner in product([False], *[[False, True]] * len(GRID)):  # a sketch's surroundings touch these cells
+        searching = np.flatnonzero((low != high)[:, corner].all(axis=1))
+        sought = row_digests(np.where(corner, high[searching], low[searching]))
+        at, stops = np.zeros((2, len(sketches)), int)
+        at[searching], stops[searching] = (np.searchsorted(own, sought, side) for side in ("left", "right"))
         searching = np.flatnonzero(at < stops)
         while len(searching):
             tried = order[at[searching]]
@@ -92,4 +95,5 @@ def first_matches(sketches: Array, known: Array, radii: Array) -> Array:
 
 
 def distances(one: Array, other: Array) -> Array:
-    return np.sqrt(((one - other) ** 2).sum(axis=-1))
+    differences = one - other
+    return np.sqrt(np.vecdot(differences, differences))

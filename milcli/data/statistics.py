@@ -56,5 +56,5 @@ def reciprocal(values: Array) -> Array:
 
 def ranks(values: Array) -> Array:
     """From 1; ties share the mean of their ranks."""
-    ordered = np.sort(values)
-    return (np.searchsorted(ordered, values, "left") + np.searchsorted(ordered, values, "right") + 1) / 2
+    _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return (np.cumsum(counts) - (counts - 1) / 2)[places]

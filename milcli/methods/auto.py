@@ -3,8 +3,10 @@
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
+from milcli.data.encoding import Encoding
 from milcli.data.statistics import Statistics
 from milcli.methods.attention import Attention
+from milcli.methods.attention.method import LARGE_BAGS as VERY_LARGE_BAGS
 from milcli.methods.boosting import Boosting
 from milcli.methods.forests import InstanceTrees, Trees
 from milcli.methods.linear import Linear
@@ -17,6 +19,7 @@ from milcli.methods.svm.smile import Smile
 from milcli.methods.training_data import TrainingData
 from milcli.model.record import Options
 from milcli.options import built, declared, option, positive, values_of
+from milcli.preprocessing.history import MOST_NUMBERS
 from milcli.targets import Target
 
 MOST_SPARSE = 1 << 25  # values, counting zeros; with more, the members that would spell those out are left out
@@ -44,17 +47,17 @@ class Auto(Method):
         return [*super().conflicts(), *path_conflicts(self.path, self.rank, self.solver)]
 
     def plan(self, data: TrainingData, target: Target) -> Plan:
-        kinds: list[type[Learner]] = [Linear, SetKernel, Embedding, Trees, InstanceTrees]
-        if data.bags.instances.sparse and len(data.bags.instances) * data.width > MOST_SPARSE:
-            kinds = [Linear, SetKernel, InstanceTrees]
-        elif data.large:  # a kernel costs several passes over the data, so there is only one
-            kinds = [Linear, Trees, InstanceTrees] if target.task in Smile.tasks else [Linear, SetKernel, Trees]
-        learners = [built(kind, values_of(self)) for kind in kinds if target.task in kind.tasks]
-        if target.task in Smile.tasks:
-            learners.append(self._smile(data))
-        elif data.bags.sizes.mean() >= LARGE_BAGS and not data.bags.instances.sparse:
-            learners.append(built(Attention, values_of(self)))  # in SMILE's place, for rare witnesses
-        return Plan([[Candidate(each.adapted(data.statistics), {})] for each in learners], seconds=self.time_budget)
+        linear, *others = (self._candidate(kind, data) for kind in _members(data, target))
+        if not data.many or not data.splits:
+            return Plan([[each] for each in (linear, *others)], seconds=self.time_budget)
+        boosting = self._candidate(Boosting, data)
+        if self.time_budget:  # the first family always finishes, so it must be quick
+            return Plan([[linear], [boosting]], seconds=self.time_budget, challengers=others)
+        return Plan([[boosting]], challengers=[linear, *others])
+
+    def _candidate(self, kind: type[Learner], data: TrainingData) -> Candidate:
+        learner = self._smile(data) if kind is Smile else built(kind, values_of(self))
+        return Candidate(learner.adapted(data.statistics), {})
 
     def _smile(self, data: TrainingData) -> Smile:
         """The others see to common witnesses and to fine detail, so it needs no race of starts, and no exact kernel."""
@@ -69,10 +72,40 @@ class Auto(Method):
         return values_of(self) | {name: machine.get(name) for name in ("path", "rank")}
 
 
+def _members(data: TrainingData, target: Target) -> list[type[Learner]]:
+    """The cheapest first."""
+    has_smile, is_sparse = target.task in Smile.tasks, data.bags.instances.sparse
+    if _is_dated_table(data.bags.encoding):  # its history says more than a kernel can, which is blind to order
+        return [Linear, InstanceTrees]
+    kinds: list[type[Learner]] = [Linear, SetKernel, Embedding, Trees, InstanceTrees]
+    if is_sparse and len(data.bags.instances) * data.width > MOST_SPARSE:
+        kinds = [Linear, SetKernel, InstanceTrees]
+    elif data.large:  # a kernel costs several passes over the data, so there is only one
+        kinds = [Linear, Trees, InstanceTrees] if has_smile else [Linear, SetKernel, Trees]
+    if data.many and len(data.bags.encoding.features) <= MOST_NUMBERS:  # boosting is hard to beat on a large table
+        kinds = [Linear] if has_smile else [Linear, SetKernel]
+    kinds.append(Smile)
+    kinds = [kind for kind in kinds if target.task in kind.tasks]
+    # Attention finds rare witnesses where SMILE cannot, and tells classes apart by how many there are.
+    size = data.bags.sizes.mean()
+    wants_attention = (target.outputs > 1 and size >= VERY_LARGE_BAGS) if has_smile else size >= LARGE_BAGS
+    return [*kinds, Attention] if wants_attention and not is_sparse else kinds
+
+
+def _has_history(encoding: Encoding) -> bool:
+    return encoding.covariates is not None and any(each.kind == "history" for each in encoding.covariates.features)
+
+
+def _is_dated_table(encoding: Encoding) -> bool:
+    """Whether rows have dates, and the history sums up all their columns."""
+    kinds = [feature.kind for feature in encoding.features]
+    is_table = set(kinds) <= {"number", "category", "date", "gap"} and kinds.count("number") <= MOST_NUMBERS
+    return _has_history(encoding) and "date" in kinds and is_table
+
+
 def plan_of(method: Method, data: TrainingData, target: Target) -> Plan:
     """The method's own, and where the bags have covariates, the families that see those."""
-    plan = method.plan(data, target)
-    encoding = data.bags.encoding
+    plan, encoding = method.plan(data, target), data.bags.encoding
     if data.bags.covariates is None or encoding.covariates is None or isinstance(method, Boosting):
         return plan
     kinds = {each.kind for each in encoding.covariates.features if each.name not in encoding.names}
@@ -81,15 +114,21 @@ def plan_of(method: Method, data: TrainingData, target: Target) -> Plan:
     statistics = data.seen_as("covariates").statistics
     if not statistics.deviation.any():
         return plan
-    alone = [[Candidate(learner, {}, "covariates")] for learner in _for_covariates(method, statistics)]
-    able = [family for family in plan.families if family[0].learner.takes_covariates and "history" not in kinds]
+    alone = [Candidate(learner, {}, "covariates") for learner in _for_covariates(method, data, statistics)]
+    if plan.challengers:  # boosting has the covariates beside the instances already
+        return replace(plan, challengers=[*alone, *plan.challengers])
+    is_narrow = "history" not in kinds and len(statistics.mean) <= WIDEST_BESIDE
+    able = [family for family in plan.families if family[0].learner.takes_covariates and is_narrow]
     beside = [[each._replace(view="both") for each in family] for family in able]
     first, *others = plan.families
-    return replace(plan, families=[first, *alone, *(beside if len(statistics.mean) <= WIDEST_BESIDE else []), *others])
+    return replace(plan, families=[first, *([each] for each in alone), *beside, *others])
 
 
-def _for_covariates(method: Method, statistics: Statistics) -> list[Learner]:
+def _for_covariates(method: Method, data: TrainingData, statistics: Statistics) -> list[Learner]:
+    kinds: list[type[Learner]] = [Linear, SetKernel, InstanceTrees]
+    if isinstance(method, Linear) or len(statistics.mean) > WIDEST:
+        kinds = [Linear]
+    elif isinstance(method, Auto) and _has_history(data.bags.encoding) and not data.many:
+        kinds = [Linear, InstanceTrees, Boosting]
     shared = {name: getattr(method, name) for name in declared(Method)} | {"scale": "auto"}
-    linear = isinstance(method, Linear) or len(statistics.mean) > WIDEST
-    kinds: list[type[Learner]] = [Linear] if linear else [Linear, SetKernel, InstanceTrees]
     return [built(kind, shared).adapted(statistics) for kind in kinds]

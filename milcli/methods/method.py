@@ -1,7 +1,7 @@
 """What every method is: a dataclass of options, and a plan of what to fit. Most are learners, which fit a scorer."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -68,6 +68,7 @@ class Plan:
     families: list[list[Candidate]]  # the cheapest first
     tuned: bool = False  # whether the user asked for the first family's race
     seconds: float | None = None  # after which only the first family goes on
+    challengers: Sequence[Candidate] = ()  # each becomes a family if a sample shows that it adds to the others
 
 
 @dataclass(kw_only=True, eq=False)

@@ -7,7 +7,7 @@ from typing import Any, Literal, Protocol, TypeVar
 
 import numpy as np
 
-from milcli.data.arrays import Array
+from milcli.data.arrays import Array, offsets_of, segment_rows
 from milcli.data.bags import Bags
 from milcli.data.instances import Instances
 from milcli.data.spool import Spool
@@ -30,6 +30,8 @@ class Sized(Protocol):
 View = Literal["instances", "covariates", "both"]
 T = TypeVar("T")
 Kept = TypeVar("Kept", bound=Sized)
+
+MANY_BAGS = 5000  # with so many, one inner fold is enough to judge by
 
 
 @dataclass(eq=False)
@@ -62,6 +64,10 @@ class TrainingData:
         return is_large(self.bags)
 
     @property
+    def many(self) -> bool:
+        return len(self.bags) >= MANY_BAGS
+
+    @property
     def width(self) -> int:
         return self.bags.instances.shape[1]
 
@@ -77,6 +83,27 @@ class TrainingData:
     def with_splits(self, splits: Sequence[Array]) -> "TrainingData":
         """It shares what is `kept`."""
         return replace(self, splits=splits, _views={})
+
+    def take(self, chosen: Array) -> "TrainingData":
+        """The bags at these positions, with the statistics of all."""
+        bags = self.bags.take(chosen)
+        fits = self.complete or 8 * len(bags.instances) * self.width <= self.memory / 16
+        sample = bags if fits else self.sample.take(chosen)
+        sample = sample.holding(sample.instances.matrix().astype(float, copy=False))
+        counts = np.diff(self.shuffled_offsets)[chosen]
+        moves = (bags.offsets[:-1] - self.bags.offsets[chosen]).repeat(counts)
+        shuffled = self.shuffled[segment_rows(self.shuffled_offsets, chosen)] + moves
+        units = np.unique(self.units[chosen], return_inverse=True)[1]
+        return TrainingData(
+            sample if fits else bags,
+            sample,
+            self.statistics,
+            shuffled,
+            offsets_of(counts),
+            self.memory,
+            self.workers,
+            units,
+        )
 
     def seen_as(self, view: View) -> "TrainingData":
         if view == "instances":

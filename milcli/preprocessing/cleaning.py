@@ -42,7 +42,8 @@ class Cleaning:
         values = sample.instances.matrix()
         cleaning = cls.unlimited(None, values.shape[1])
         if robust:
-            cleaning = cls(None, *_limits(values, *extremes))
+            kinds = np.array([feature.kind for feature in sample.encoding.features])[sample.encoding.feature_of]
+            cleaning = cls(None, *_limits(values, *extremes, np.flatnonzero(kinds != "category")))
         if not impute:
             return cleaning
         limited = cleaning._limited(values)
@@ -108,12 +109,15 @@ def _telling_gaps(sample: Bags, columns: Array) -> Array:
     return np.array(list(firsts.values()), int)
 
 
-def _limits(values: Matrix, low: Array, high: Array) -> tuple[Array, Array, Array]:
-    """Values are outliers if they are few, and a wide gap parts them from all others. Clean data is left as it is."""
+def _limits(values: Matrix, low: Array, high: Array, measured: Array) -> tuple[Array, Array, Array]:
+    """Values are outliers if they are few, and a wide gap parts them from all others. Clean data is left as it is.
+
+    Only the `measured` columns can have any. The others stand for categories.
+    """
     count, width = values.shape
     by_column = values.tocsc() if is_sparse(values) else values
-    median, reach, off_median = np.zeros((3, width))
-    for part in blocks(width, count):
+    median, reach, off_median = np.zeros(width), np.full(width, UNLIMITED), np.full(width, np.inf)
+    for part in (measured[each] for each in blocks(len(measured), count)):
         columns = np.ascontiguousarray(dense(by_column[:, part]).T, float)
         median[part], reach[part], off_median[part] = _ordinary_reach(columns, low[part], high[part])
     farthest = np.maximum(high - median, median - low)

@@ -28,6 +28,7 @@ LONG_TABLE = 0.5  # of the variance of a number's ranks, which its parameter exp
 FEWEST_BAGS = 5  # that have a category or a parameter, for it to be summed up
 MOST_VALUES, NARROWEST = 1 << 25, 64  # in all the bags' summaries, and in one bag's
 CHUNK = 1 << 20  # rows, or values of the summaries, that are made at a time
+SAMPLED_ROWS = 1 << 16  # by which a long table is recognised
 LARGEST = 1e30
 
 _FORM = {
@@ -274,7 +275,8 @@ def _commonest(dataset: Dataset, name: str) -> tuple[str, ...]:
     """The categories that several bags have, by their number of rows."""
     column = dataset.columns[name]
     owners = np.arange(len(dataset)).repeat(dataset.sizes)
-    pairs = np.unique(column.codes * np.int64(len(dataset)) + owners)
+    pairs = np.sort(column.codes * np.int64(len(dataset)) + owners)
+    pairs = pairs[np.diff(pairs, prepend=-1) > 0]
     is_common = np.bincount(pairs // len(dataset), minlength=len(column.distinct)) >= min(FEWEST_BAGS, len(dataset))
     ranked = sorted(zip((-column.counts()[is_common]).tolist(), column.distinct[is_common], strict=True))
     return tuple(dict.fromkeys(usual_spellings(text for _, text in ranked).values()))
@@ -284,7 +286,7 @@ def _by_parameter(dataset: Dataset, numbers: list[str], parameters: dict[str, tu
     """The numbers that are in another unit, or of another thing, for each value of a category that varies in a bag."""
     if not numbers or not parameters:
         return
-    rows = np.arange(0, len(dataset.instances), 1 + len(dataset.instances) // CHUNK)
+    rows = np.arange(0, len(dataset.instances), 1 + len(dataset.instances) // SAMPLED_ROWS)
     codes = {name: _codes(dataset.columns[name], values) + 1 for name, values in parameters.items()}
     firsts = dataset.offsets[:-1].repeat(dataset.sizes)
     codes = {name: each[rows] for name, each in codes.items() if (each != each[firsts]).any()}

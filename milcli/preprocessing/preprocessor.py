@@ -17,12 +17,14 @@ from milcli.data.state import State, conforms, require, shaped
 from milcli.errors import InputError, listed
 from milcli.preprocessing.cleaning import FEWEST_GAPS, filled_in
 from milcli.preprocessing.encoders import ENCODERS, Encoder
+from milcli.preprocessing.encoders.categories import OneHot
 from milcli.preprocessing.encoders.dates import DateEncoder
 from milcli.preprocessing.encoders.text import TextEncoder
 from milcli.preprocessing.history import History
 from milcli.preprocessing.matching import aligned, check_made_alike, is_encoded
 
 HELD_VALUES = 1 << 23  # more than these are encoded as they are read, and not held beside the dataset
+SPARSE_CATEGORIES = 0.75  # of the cells of large data; if so many are the zeros of categories, those are not stored
 
 _FORM = {
     "schema": dict,
@@ -172,6 +174,11 @@ class Preprocessor:
         position = {name: number for number, name in enumerate(self.features)}
         owners = [position[name] for name in self.features if name not in parts]
         owners += [position[name] for name, part in parts.items() for _ in range(part.shape[1])]
+        zeros = sum(part.width - 1 for part in parts.values() if isinstance(part, OneHot))
+        if zeros >= SPARSE_CATEGORIES * len(owners) and len(numbers) * len(owners) > HELD_VALUES:
+            parts = {
+                name: replace(part, sparse=True) if isinstance(part, OneHot) else part for name, part in parts.items()
+            }
         joined = SideBySide(
             [numbers] * bool(numbers.shape[1]) + list(parts.values()), np.argsort(owners, kind="stable")
         )

@@ -22,6 +22,7 @@ PRIOR_SHARPNESS = 0.3
 WEAK = 0.3  # of the best member's gain over a constant; under it, the prior falls with the gain
 NEGLIGIBLE = 0.1  # of the largest share; such a member would only slow the model down
 TOKEN_SHARE = 0.01
+TELLING = 2.5  # plus one for each output: the gain in log-likelihood that noise seldom reaches
 
 
 class Blend(NamedTuple):

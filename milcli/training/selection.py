@@ -8,12 +8,12 @@ import numpy as np
 
 from milcli.data.arrays import Array
 from milcli.methods.method import Method, Plan
-from milcli.training.blending import blend, constant_loss
+from milcli.training.blending import TELLING, blend, constant_loss
+from milcli.training.challenge import challenge
 from milcli.training.trials import Problem, Trial, run_trials
 
 FIRST_ROUND = 2  # folds that every candidate of a race gets
 HOPELESS = 1.0  # standard errors behind the leader, after the first round
-TELLING = 2.5  # plus one an output: the gain in log-likelihood that noise seldom reaches
 
 Outcome = dict[str, Any]  # a candidate's metrics, and its fate
 
@@ -30,15 +30,16 @@ class Selection:
     members: list[Outcome] = field(default_factory=list)  # of a blend
 
 
-def select(method: Method, plan: Plan, problem: Problem, splits: list[Array]) -> Selection:
+def select(method: Method, plan: Plan, problem: Problem) -> Selection:
     """Without splits nothing can be compared, and each family's first candidate counts the same."""
-    deadline = plan.seconds and time.time() + plan.seconds
+    splits, deadline = list(problem.data.splits), plan.seconds and time.time() + plan.seconds
     families = [
         [Trial.of(candidate, problem, deadline if number else None) for candidate in family[: None if splits else 1]]
         for number, family in enumerate(plan.families)
     ]
     judge = _Judge(method, problem, splits)
-    whole = [problem.everything, *(splits if method.calibrate or len(families) > 1 else [])]
+    is_blend = len(families) > 1 or bool(plan.challengers)
+    whole = [problem.everything, *(splits if method.calibrate or is_blend else [])]
     run_trials(
         problem, {trial: whole if len(each) == 1 else splits[:FIRST_ROUND] for each in families for trial in each}
     )
@@ -48,12 +49,20 @@ def select(method: Method, plan: Plan, problem: Problem, splits: list[Array]) ->
     winners = [judge.best(each, judge.held_out) for each in finalists]
     run_trials(problem, {trial: [problem.everything] for trial in winners if trial in racing})
 
-    heeded = judge.covariates_tell([trial for trial in winners if trial.in_time])
+    refused: list[Trial] = []
+    if plan.challengers:
+        admitted, refused = challenge(plan.challengers, problem, winners, method.seed, deadline)
+        joining = [Trial.of(candidate, problem, deadline) for candidate in admitted]
+        run_trials(problem, dict.fromkeys(joining, whole))
+        winners += joining
+        families, finalists = (each + [[trial] for trial in joining] for each in (families, finalists))
+
+    heeded = bool(plan.challengers) or judge.covariates_tell([trial for trial in winners if trial.in_time])
     done = [at for at, trial in enumerate(winners) if trial.in_time and (heeded or trial.candidate.view == "instances")]
     members = [winners[number] for number in done]
     unbiased = [judge.unbiased_winner(families[number], finalists[number], winners[number]) for number in done]
     race = [judge.outcome(trial, _fate(trial, finalists[0], winners[0])) for trial in families[0] if plan.tuned]
-    if len(families) == 1:
+    if not is_blend:
         return Selection(members, np.ones((1, problem.target.outputs)), members[0].scores, unbiased[0], race)
 
     # Even where the covariates say it all, the model must name a key instance.
@@ -65,8 +74,15 @@ def select(method: Method, plan: Plan, problem: Problem, splits: list[Array]) ->
     scores = np.einsum("tbo,to->bo", [trial.scores for trial in members], weights)
     share_of = dict(zip(members, shares.tolist(), strict=True))
     outcomes = [judge.member(trial, share_of.get(trial, 0.0)) for trial in winners]
+    outcomes += [
+        judge.member(Trial.of(trial.candidate, problem), 0.0) | {"outcome": _refusal(trial)} for trial in refused
+    ]
     chosen = [trial for trial in members if share_of[trial]]
     return Selection(chosen, weights[shares > 0], scores, blended, race, outcomes)
+
+
+def _refusal(trial: Trial) -> str:
+    return "adds nothing on a sample" if trial.in_time else "out of time"
 
 
 def _fate(trial: Trial, finalists: list[Trial], winner: Trial) -> str:

@@ -25,7 +25,7 @@ from milcli.training.selection import select
 from milcli.training.training_set import TrainingSet
 from milcli.training.trials import Problem
 
-INNER_FOLDS, INNER_FOLDS_ON_LARGE_DATA = 5, 3
+INNER_FOLDS, INNER_FOLDS_ON_LARGE_DATA, MOST_INNER_FOLDS = 5, 3, 10
 ENOUGH_BAGS = 1000  # held out, after which further inner folds add nothing but time
 
 
@@ -53,7 +53,7 @@ def train(
                 f"{bags.source}: choosing options or a threshold needs two bags, from different groups, "
                 "of every class. Add bags, or train without --tune and --threshold."
             )
-        selection = select(method, plan, problem, splits)
+        selection = select(method, plan, problem)
         decision = Decision.learn(method, problem, selection.scores, selection.unbiased)
         scorers, scorer_weights = scorers_of(selection)
         digest = data_digest(bags, training_set.known_bags.digests[np.argsort(training_set.order)])
@@ -83,6 +83,9 @@ def _inner_splits(data: TrainingData, target: Target, y: Array, seed: int) -> li
     """For each fold, True for its training bags. No folds, if some class could not be both learned and held out."""
     strata = target.strata(y)
     count = INNER_FOLDS_ON_LARGE_DATA if data.large else INNER_FOLDS
+    if data.many:  # a smaller part is then enough to hold out
+        enough_in_all = min(len(y) / ENOUGH_BAGS / 2, 10 * strata.sum(axis=0)[strata.any(axis=0)].min() / ENOUGH_BAGS)
+        count = int(np.clip(enough_in_all, count, MOST_INNER_FOLDS))
     fold_of = assign_folds(strata, data.units, count, np.random.default_rng([seed, 1]))
     splits, held_out = [], np.zeros(len(y), bool)
     for fold in np.unique(fold_of):

@@ -191,11 +191,12 @@ def texts_in(array: Arrow, join_lists: bool = False) -> Texts:
         return Texts.of_values(values_of(array))
     try:
         encoded = array if hasattr(array, "dictionary") else array.cast("large_string").dictionary_encode()
-        cells = [text_of(cell).strip() for cell in encoded.dictionary.to_pylist()]
+        used = encoded.indices.dictionary_encode()  # each batch of a Parquet file brings the cells of all the others
+        cells = [text_of(cell).strip() for cell in encoded.dictionary.take(used.dictionary).to_pylist()]
     except (ValueError, NotImplementedError):  # bytes that are not text
         return Texts.repeated(OBJECT_CELL, len(array))
     if name.startswith("decimal"):
         cells = [cell.rstrip("0").rstrip(".") if "." in cell else cell for cell in cells]
-    codes = np.nan_to_num(values_of(encoded.indices), nan=len(cells)).astype(np.int32)
+    codes = np.nan_to_num(values_of(used.indices), nan=len(cells)).astype(np.int32)
     found = Texts.of(cells + [""] * bool(encoded.null_count))[codes]
     return found if np.bincount(found.codes, minlength=len(found.distinct)).all() else found.compacted()

@@ -19,8 +19,8 @@ from milcli.progress import track
 from milcli.targets import Target
 
 # These count rounds at a learning rate of 1. At half the rate there are twice as many.
-TRIAL, PATIENCE, LONGEST = 2.5, 3.0, 60.0
-LEAST_GAIN = 0.01  # of all that has been gained, within the last PATIENCE, for boosting to go on
+TRIAL, PATIENCE, LONGEST = 2.0, 3.0, 60.0
+LEAST_GAIN = 0.02  # of all that has been gained, within the last PATIENCE, for boosting to go on
 LONGEST_STEP = 4.0  # times that which the guessed curvature gives
 NUDGE = 1e-4  # of the logits, by which the curvature is measured
 BINNED_ROWS = 20_000  # whose quantiles are the edges of the bins

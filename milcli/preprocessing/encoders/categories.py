@@ -2,17 +2,39 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
+from milcli.data.arrays import Array, Matrix, offsets_of
 from milcli.data.dataset import Column, Dataset
-from milcli.data.instances import InMemory
+from milcli.data.instances import Instances
 from milcli.data.labels import finder, usual_spellings
 from milcli.data.state import State, conforms, require
 from milcli.errors import InputError, listed, quoted, warn
 from milcli.preprocessing.encoders.encoder import Encoded, Encoder
+
+
+@dataclass(eq=False)
+class OneHot(Instances):
+    """It holds one code for each row, which is -1 for none of the categories."""
+
+    codes: Array
+    width: int
+    sparse: bool = False
+
+    def __post_init__(self) -> None:
+        self.shape = len(self.codes), self.width
+
+    def take(self, rows: Array) -> Matrix:
+        codes = self.codes[rows]
+        if not self.sparse:
+            return codes[:, None] == np.arange(self.width)
+        from scipy import sparse
+
+        known = codes[codes >= 0]
+        parts = np.ones(len(known), np.float32), known, offsets_of(codes >= 0).astype(np.int32)
+        return sparse.csr_array(parts, shape=(len(rows), self.width))
 
 
 @dataclass(frozen=True)
@@ -44,8 +66,7 @@ class CategoryEncoder(Encoder):
                 f"{dataset.source}: categories that are new to the model count as none of those it knows: "
                 f"{listed(new)} in {quoted(column.name)}. Check their spelling, or train again."
             )
-        known = np.arange(len(self.categories))
-        return Encoded(InMemory(positions[column.codes, None]).mapped(partial(np.equal, known), len(known)))
+        return Encoded(OneHot(positions[column.codes], len(self.categories)))
 
     def state(self) -> State:
         return {"categories": list(self.categories)}
