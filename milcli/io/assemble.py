@@ -24,7 +24,7 @@ from milcli.preprocessing.encoders import ENCODERS
 from milcli.preprocessing.encoders.chemistry import MoleculeError, parent, scaffold
 
 ONE_SERIES = 2 / 3  # of the molecules; a fold that held out a scaffold with more would have little to learn from
-_SERVED = {"encoder": ("text", "image"), "tile": ("image",), "molecule_bags": ("smiles",)}  # kinds, by option
+_SERVED = {"encoder": ("text", "image"), "tile": ("image",), "molecule_bags": ("smiles",), "language": ("text",)}
 
 
 def assemble(data: Table, table: Table | None, features: Features, reading: Reading) -> Dataset:
@@ -214,7 +214,9 @@ def _with_scaffolds(dataset: Dataset, reading: Reading) -> Dataset:
     column = next((each for each in dataset.columns.values() if each.kind == "smiles"), None)
     if column is None or dataset.marked("skipped").any():
         return dataset
-    scaffolds = texts(smiles and scaffold(parent(smiles)) for smiles in column.take(dataset.offsets[:-1]).cells())
+    scaffolds = texts(
+        smiles and scaffold(parent(smiles, legacy=False)) for smiles in column.take(dataset.offsets[:-1]).cells()
+    )
     ((commonest, count),) = Counter(scaffolds).most_common(1)
     if count <= ONE_SERIES * len(dataset):
         return dataset.with_columns(scaffold=scaffolds)

@@ -76,6 +76,12 @@ def _network(value: Any) -> str:
     return str(folder.resolve()) if value and folder.is_dir() else str(value)
 
 
+def _language(value: Any) -> str:
+    if not re.fullmatch(r"(?i)[a-z]{2}([-_]\w+)*", str(value)):
+        raise ValueError("a code of two letters, such as de")
+    return str(value)[:2].lower()
+
+
 def _several(help: str, metavar: str = "COLUMN") -> tuple[str, ...]:
     return option((), help, metavar=metavar, repeatable=True)
 
@@ -107,6 +113,9 @@ class Layout:
     text_column: tuple[str, ...] = _several("A column of text, where its cells do not show it.")
     smiles_column: tuple[str, ...] = _several("The column of SMILES, where its cells do not show it.")
     missing_value: tuple[str, ...] = _several("A further spelling of a missing value, such as -999.", "TEXT")
+    language: str | None = option(
+        None, "The language of the text, for finding sentences.  [default: en]", _language, "CODE"
+    )
     molecule_bags: str | None = choice(
         None, "What a molecule's instances are.  [default: fragments]", "fragments", "conformers"
     )
@@ -157,7 +166,7 @@ class Layout:
 
 # The options that a model applies to new files. Those about columns are in its schema.
 _REMEMBERED = {
-    *("encoding", "delimiter", "date_format", "missing_value", "event_value"),
+    *("encoding", "delimiter", "date_format", "missing_value", "event_value", "molecule_bags"),
     *("row_labels", "merge_groups", "labelled_only", "skip_empty", "skip_broken"),
 }
 

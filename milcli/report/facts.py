@@ -42,7 +42,10 @@ def model_facts(model: Model, format_version: int) -> Facts:
         "horizons": list(model.target.horizons),
         "positive_label": model.target.positive_label,
         "schema": model.preprocessor.schema.described(),
-        "made_with": {setting: ", ".join(values) for setting, values in model.preprocessor.schema.made_with.items()},
+        "made_with": {setting: ", ".join(values) for setting, values in model.preprocessor.schema.made_with.items()}
+        | {
+            setting: value for each in model.preprocessor.encoders.values() for setting, value in each.made_with.items()
+        },
     }
 
 

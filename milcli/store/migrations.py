@@ -170,9 +170,17 @@ def _with_schema(old: Any, layout: State) -> State:
     for each in sorted(roles, key=lambda each: (len(each.name), each.name)):
         fields.insert(int(each.name[:9]) - 1 if each.name.isdecimal() else len(fields), each)
     table = (*covariates, *(each for each in roles if each.role not in ("unused", "x", "y", "instance")))
-    dates = {name: {"kind": "date", "state": DateEncoder().state()} for name in kinds if kinds[name] == "date"}
-    kept = {"encoders": old["encoders"] | dates, "means": old["means"], "history": None}
+    encoders = {name: each | {"state": _encoder_state(**each)} for name, each in old["encoders"].items()}
+    kept = {"encoders": encoders, "means": old["means"], "history": None}
     return kept | {"schema": Schema(tuple(fields), table).state(), "gaps": [], "covariates": inner}
+
+
+def _encoder_state(kind: str, state: State) -> State:
+    """With the settings that give the numbers which it was trained on."""
+    if isinstance(state.get("network"), dict):
+        state = state | {"network": state["network"] | {"legacy": True}}
+    added: dict[str, State] = {"smiles": {"legacy": True}, "text": {"language": "en"}, "image": {"scale": None}}
+    return DateEncoder().state() if kind == "date" else state | added.get(kind, {})
 
 
 def _roles_in(layout: State) -> list[Field]:

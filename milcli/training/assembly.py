@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 
 from milcli.data.arrays import Array
+from milcli.libraries import versions_of
 from milcli.methods.method import Fit, Method, Plan
 from milcli.model.record import Origin, Record, TrainingSummary
 from milcli.model.scorer import Scorer
 from milcli.options import archived, values_of
+from milcli.preprocessing.preprocessor import Preprocessor
 from milcli.targets.metrics import Metrics
 from milcli.training.selection import Selection
 from milcli.version import __version__
@@ -38,6 +40,7 @@ def record_of(
     method: Method,
     plan: Plan,
     selection: Selection,
+    preprocessor: Preprocessor,
     origin: Origin,
     training: TrainingSummary,
     out_of_fold: Metrics | None,
@@ -63,7 +66,8 @@ def record_of(
         training=training,
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         versions={"milcli": __version__, "python": platform.python_version()}
-        | {name: version(name) for name in ("numpy", "scipy", "osqp", "scikit-learn")},
+        | {name: version(name) for name in ("numpy", "scipy", "osqp", "scikit-learn")}
+        | versions_of(name for each in preprocessor.encoders.values() for name in each.libraries),
     )
 
 

@@ -74,7 +74,14 @@ def train(
             usual_scores=decision.usual_scores,
             known_bags=_with_labels(training_set.known_bags, target.truth(y), selection.unbiased, decision),
             record=record_of(
-                method, plan, selection, origin or Origin(), training, decision.metrics, decision.beats_chance
+                method,
+                plan,
+                selection,
+                preprocessor,
+                origin or Origin(),
+                training,
+                decision.metrics,
+                decision.beats_chance,
             ),
         )
 

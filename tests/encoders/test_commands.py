@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from rdkit import Chem
+from rdkit.Chem import AllChem
 
 import milcli
 from milcli.data.arrays import dense
@@ -196,6 +197,41 @@ def test_molecules_that_share_a_title_stay_apart(mil):
     assert list(milcli.read_bags(as_sdf(series()[:3].assign(name="Untitled"), "same.sdf")).ids) == ["1", "2", "3"]
 
 
+def test_the_shapes_in_an_sdf_file_are_its_conformers(mil):
+    radii = []
+    with Chem.SDWriter("shapes.sdf") as writer:
+        for name, smiles, potency in series()[:6].to_numpy():
+            molecule = Chem.AddHs(Chem.MolFromSmiles(f"{smiles}.Cl"))
+            molecule.SetProp("_Name", name)
+            molecule.SetProp("pKi", str(potency))
+            for each in AllChem.EmbedMultipleConfs(molecule, 3, randomSeed=1):
+                writer.write(molecule, confId=each)
+                drug = Chem.GetMolFrags(Chem.RemoveHs(molecule), asMols=True)[0]
+                radii.append(AllChem.CalcRadiusOfGyration(drug, confId=each))
+    bags = milcli.read_bags("shapes.sdf", molecule_bags="conformers")
+    assert bags.sizes.tolist() == [3] * 6 and list(bags.instance_table["instance"][2:4]) == [
+        "conformer 3",
+        "conformer 1",
+    ]
+    np.testing.assert_allclose(bags.instances.matrix()[:, 2], radii, atol=1e-3)
+    flags = "--label-column", "pKi", "--task", "regression", "--molecule-bags", "conformers"
+    assert "6 bags, 18 instances" in mil("train", "shapes.sdf", "-o", "model", *flags, *QUICK).output
+    assert len(rows_of(mil("predict", "shapes.sdf", "-m", "model").stdout)) == 6
+    assert "rdkit" in json.loads(mil("inspect", "model", "--json").stdout)["versions"]
+    mil("explain", "shapes.sdf", "-m", "model", "--report", "page.html")
+
+
+def test_a_model_keeps_the_language_of_its_sentences(mil):
+    fine, fault = "Wir kamen am 14. August an. Der Umbau kostete 3 Mio. Euro.", " Die Heizung bzw. Lüftung war kaputt."
+    texts = [f"{fine}{fault * (number % 2)} Wir gaben {number} Sterne." for number in range(12)]
+    pd.DataFrame({"text": texts, "label": np.arange(12) % 2}).to_csv("data.csv", index=False)
+    assert "42 instances" in mil("train", "data.csv", "--language", "de-AT", "-o", "model", *QUICK).output
+    assert rows_of(mil("predict", "data.csv", "-m", "model").stdout)[1]["key_instance"] == fault.strip()
+    mil("explain", "data.csv", "-m", "model", "--report", "page.html")
+    assert "language de" in mil("predict", "data.csv", "-m", "model", "--language", "fr", code=2).stderr
+    assert "two letters" in mil("inspect", "data.csv", "--language", "german", code=2).stderr
+
+
 def test_conformers_with_their_own_features_stay_the_instances():
     table = series()[:6].loc[np.arange(12) // 2].assign(energy=np.arange(12) / 7).drop(columns="pKi")
     assert milcli.read_bags(table).sizes.tolist() == [2] * 6
@@ -239,7 +275,7 @@ def test_a_network_serves_text_too(mil, text_network):
     assert json.loads(result.stdout)["results"][0]["auc"] > 0.9
 
 
-@pytest.mark.parametrize("flag", ["--tile=32", "--encoder=x", "--molecule-bags=conformers"])
+@pytest.mark.parametrize("flag", ["--tile=32", "--encoder=x", "--molecule-bags=conformers", "--language=de"])
 def test_a_flag_that_would_do_nothing_is_refused(mil, flag):
     assert "the data has none" in mil("inspect", ROOT / "sample_data" / "test.csv", flag, code=2).stderr
 

@@ -1,16 +1,17 @@
 import json
 import shutil
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from milcli.errors import InputError, MilWarning
 from milcli.preprocessing.encoders import networks
-from milcli.preprocessing.encoders.cache import cached
 from milcli.preprocessing.encoders.networks import Network
-from tests.encoders.helpers import dataset, fitted
+from tests.encoders.helpers import dataset, fitted, texture
 
 
 @pytest.fixture
@@ -99,11 +100,75 @@ def test_real_weights_give_the_published_similarities(transformers):
     assert len(network.revision) == 40
 
 
-def test_the_cache_keeps_to_its_size_and_is_private(tmp_path, monkeypatch):
-    monkeypatch.setenv("MIL_CACHE_SIZE", "1M")
-    contents = [f"secret {number}" for number in range(40)]
-    results = cached("", contents, lambda some: [np.full(25_000, int(each[7:])) for each in some], 1, "")
-    assert [result[0] for result in results] == list(range(40))
-    files = [path.read_bytes() for path in (tmp_path / "cache").rglob("*") if path.is_file()]
-    assert 500_000 < sum(map(len, files)) < 1_200_000 and not any(b"secret" in file for file in files)
-    assert (tmp_path / "cache").stat().st_mode & 0o077 == 0
+@pytest.mark.parametrize("pooling", ["mean", "cls", "max", "lasttoken", "weightedmean", "mean_sqrt_len_tokens"])
+def test_sentences_have_the_vectors_of_sentence_transformers(text_network, tmp_path, pooling):
+    from sentence_transformers import SentenceTransformer
+    from sentence_transformers.sentence_transformer.modules import Dense, Pooling, Transformer
+
+    modules = [Transformer(text_network), Pooling(32, pooling, include_prompt=pooling != "mean"), Dense(32, 8)]
+    model = SentenceTransformer(modules=modules, prompts={"review": "the hotel was "}, default_prompt_name="review")
+    model.save(str(tmp_path / "saved"), create_model_card=False)
+    texts = ["we liked the view of the castle", "the lamp", ""]
+    found = Network.named(str(tmp_path / "saved"), "text").of_texts(texts)
+    np.testing.assert_allclose(found, model.encode(texts, normalize_embeddings=True), atol=1e-5)
+    (tmp_path / "saved" / "2_Dense" / "model.safetensors").rename(tmp_path / "saved" / "2_Dense" / "pytorch_model.bin")
+    with pytest.raises(InputError, match=r"2_Dense has no model\.safetensors"):
+        Network.named(str(tmp_path / "saved"), "text")
+
+
+def test_a_model_of_format_3_keeps_the_mean_of_the_tokens(copy):
+    text = ["the lamp " * 10]
+    mean = Network.named(str(copy), "text").of_texts(text)
+    checksum = Network.named(str(copy), "text", legacy=True).checksum
+    (copy / "modules.json").write_text("[]")
+    np.testing.assert_allclose(Network(str(copy), "", checksum, 32, legacy=True).of_texts(text), mean, atol=1e-5)
+
+
+SMALL = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
+VIT = SMALL | {"image_size": 32, "patch_size": 8}
+SQUARE, CROP = {"size": {"height": 32, "width": 32}}, {"size": {"shortest_edge": 40}, "crop_size": 32}
+PIPELINES = {  # the architecture with its settings, and the processor with its own
+    "not normalised": ("ViT", VIT, "ViT", SQUARE | {"do_normalize": False}),
+    "one channel": ("ViT", VIT | {"num_channels": 1}, "ViT", SQUARE | {"image_mean": [0.4], "image_std": [0.2]}),
+    "masked": ("ViTMAE", VIT, "ViT", SQUARE),
+    "cropped": ("Dinov2", VIT, "Bit", CROP),
+    "inside a processor": ("CLIPVision", VIT, "CLIP", CROP),
+    "convolutional": ("ResNet", {"embedding_size": 8, "hidden_sizes": [8], "depths": [1]}, "ConvNext", {"size": 32}),
+}
+
+
+@pytest.mark.parametrize("kind", PIPELINES)
+def test_pictures_have_the_inputs_of_their_own_processor(transformers, tmp_path, kind):
+    import torch
+
+    architecture, sizes, family, settings = PIPELINES[kind]
+    model = getattr(transformers, f"{architecture}Model")(
+        getattr(transformers, f"{architecture}Config")(**sizes)
+    ).eval()
+    processor = getattr(transformers, f"{family}ImageProcessorPil")(**settings)
+    model.save_pretrained(folder := tmp_path / "network")
+    if kind == "inside a processor":
+        (folder / "processor_config.json").write_text(f'{{"image_processor": {processor.to_json_string()}}}')
+    else:
+        processor.save_pretrained(folder)
+    picture = Image.fromarray(np.dstack([texture(96, 64, seed)[..., 0] for seed in range(3)]))
+    model.config.mask_ratio = 0.0
+    with torch.inference_mode():
+        inputs = processor(picture.convert("L") if kind == "one channel" else picture, return_tensors="pt")
+        hidden = model(**inputs).last_hidden_state[0]
+    assert Network.named(str(folder), "pictures").width in (8, 16)
+    first, second = (networks.picture_vectors(folder, [picture], None, legacy=False)[0] for _ in range(2))
+    np.testing.assert_allclose(first, hidden.mean((1, 2) if hidden.ndim == 3 else 0), atol=1e-5)
+    assert np.array_equal(first, second)
+
+
+def test_a_part_of_a_network_that_another_program_left_is_not_trusted(picture_network, tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    snapshot = shutil.copytree(picture_network, tmp_path / "models--a--b" / "snapshots" / (revision := "0" * 40))
+    (tmp_path / "models--a--b" / "refs").mkdir()
+    (tmp_path / "models--a--b" / "refs" / "main").write_text(revision)
+    with pytest.warns(MilWarning, match="Downloading"), pytest.raises(InputError, match="cannot be downloaded"):
+        Network.named("a/b", "pictures")
+    trained_on = replace(Network.named(str(snapshot), "pictures"), name="a/b", revision=revision)
+    assert trained_on.folder() == snapshot

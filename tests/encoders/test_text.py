@@ -135,3 +135,9 @@ def drawn(alphabet, length):
 )
 def test_phrases_and_sequences_are_text_but_ids_and_categories_are_not(name, cells, is_text):
     assert TextEncoder.recognises(column(cells, name=name)) is is_text
+
+
+def test_a_space_ends_a_sentence_of_thai_but_not_around_a_number_or_a_sign_of_repetition():
+    sentences = ["ห้องพักสะอาดมาก ๆ เลย", "ราคา 500 บาท", "ฝักบัวพังใช้ไม่ได้"]
+    text = " ".join(sentences)
+    assert [text[start:stop] for start, stop in sentence_spans(text, "th")] == sentences

@@ -11,6 +11,7 @@ from milcli.io.cohort.members import Members
 from milcli.io.layout import Reading
 from milcli.io.schema.bags import MOLECULE
 from milcli.io.table import Table
+from milcli.preprocessing.encoders.chemistry import without_shape
 
 _TOTALS = {"total", "totals", "grand total", "sum", "mean", "average"}
 
@@ -55,16 +56,21 @@ def _of_molecules(data: Table, names: Texts, reading: Reading, has_table: bool) 
     """Rows with one name and one structure are replicates, unless each is to be scored. A blank name is its row's."""
     smiles = next(column for column in data.having("feature") if data.fields[column].kind == "smiles")
     ids = texts(name or f"row {row + 1}" for row, name in enumerate(names.array()))
-    keys = zip(ids, data.cells(smiles).texts.codes.tolist(), strict=True)
+    written = data.cells(smiles).texts
+    keys = zip(ids, written.mapped(without_shape).codes.tolist(), strict=True)
     numbers: dict[object, int] = {}
     owners = np.array([numbers.setdefault(key, len(numbers)) for key in keys])
-    if reading.use_labels == "ignored" and len(data.having("feature")) == 1:
+    if reading.use_labels == "ignored" and len(data.having("feature")) == 1 and not written.where(_has_shape).any():
         owners = np.arange(len(data))
     bags = Members(data, ids[first_rows(owners, owners.max() + 1)], owners, slice(None))
     if has_table and len(set(ids)) < len(numbers):
         bag = next(bag for bag in range(len(bags.ids)) if bags.ids[bag] in bags.ids[:bag])
         raise bags.fault(bag, "has a second structure here, so the label table cannot tell them apart. Rename one.")
     return bags
+
+
+def _has_shape(smiles: str) -> bool:
+    return without_shape(smiles) != smiles
 
 
 def _refuse_totals(bags: Members) -> None:

@@ -57,7 +57,8 @@ def read_sdf(file: InputFile, reading: Reading) -> Iterator[Sheet]:
             raise InputError(f"{Place(file.name, line)}: this record runs into the next molecule. End it with $$$$.")
         properties = {name: value.strip() for name, value in _PROPERTY.findall(rest)}
         lines.append(line)
-        records.append(_Molecule(block.partition("\n")[0].strip(), smiles_of_record(f"{block}\nM  END\n"), properties))
+        smiles = smiles_of_record(f"{block}\nM  END\n", keeps_shape=reading.layout.molecule_bags == "conformers")
+        records.append(_Molecule(block.partition("\n")[0].strip(), smiles, properties))
     yield _molecules(file, lines, records)
 
 

@@ -17,6 +17,7 @@ from milcli.io.schema.evidence import agreement, could_be_ids, has_fractions, is
 from milcli.io.schema.kinds import kind_of
 from milcli.io.table import Table
 from milcli.preprocessing.encoders import RAW
+from milcli.preprocessing.encoders.chemistry import without_shape
 from milcli.preprocessing.encoders.text import is_named_like_ids
 
 FEWEST_REPEATS = 0.2  # of the rows, that must share their value with an earlier one
@@ -139,7 +140,7 @@ def _shared_with(table: Table | None, data: Table) -> list[int]:
 
 def _rows_are_molecules(data: Table, smiles: int, reading: Reading) -> bool:
     """They are, unless an id ties different structures together. A column that names them becomes the bag's."""
-    structures = data.cells(smiles).texts
+    structures = data.cells(smiles).texts.mapped(without_shape)
     columns = [*data.having("bag"), *(each for each in data.having("feature", "name") if _is_named_ids(data, each))]
     filled = {column: data.cells(column).texts.where(bool).mean() for column in columns if column != smiles}
     usable = [column for column in filled if filled[column] > 0.5]

@@ -8,13 +8,14 @@ from milcli.data.arrays import Array, Matrix
 from milcli.data.dataset import Column, Dataset
 from milcli.data.instances import Instances
 from milcli.data.state import State
+from milcli.errors import InputError
 
 
 class Encoded(NamedTuple):
     """The numbers that stand for a column."""
 
     matrix: Matrix | Instances  # (instances, columns): dense, sparse, or computed when it is read
-    source_row: Array | None = None  # (instances,), ascending: the row that each is from; None for one a row
+    source_row: Array | None = None  # (instances,), ascending: the row that each is from; None for one per row
     covariates: Matrix | None = None  # (bags, covariate columns), with no NaN
     instance_ids: Array | None = None  # (instances,): what each is, such as a fragment's SMILES
     coordinates: Array | None = None  # (instances, 2)
@@ -45,6 +46,16 @@ class Encoder(ABC):
         """The rows that cannot be encoded, each with the cause. Reading refuses their bags, or leaves them out."""
         return {}
 
+    @property
+    def made_with(self) -> dict[str, str]:
+        """The settings behind its numbers, as `inspect` shows them."""
+        return {}
+
+    @property
+    def libraries(self) -> tuple[str, ...]:
+        """The packages behind its numbers, whose versions the model records."""
+        return ()
+
     def given(self, options: Mapping[str, Any]) -> Self:
         """The encoder of a saved model under the options that are typed now, which must not change its numbers."""
         return self
@@ -66,3 +77,10 @@ class Encoder(ABC):
     @abstractmethod
     def from_state(cls, state: State) -> Self:
         """Raises a ValueError if the state is not valid."""
+
+
+def refuse_change(options: Mapping[str, Any], name: str, own: object, trained_on: str) -> None:
+    """For an option that a saved model has settled."""
+    if options.get(name) not in (None, own):
+        flag = f"--{name.replace('_', '-')} {options[name]}"
+        raise InputError(f"The model was trained on {trained_on}, and not with {flag}. Leave that out, or train again.")

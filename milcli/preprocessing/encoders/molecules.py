@@ -1,10 +1,9 @@
 """Molecules: their fragments or conformers are the instances, and the whole one's fingerprint is the covariates."""
 
 import re
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -12,11 +11,11 @@ import numpy as np
 from milcli.data.arrays import Array, Matrix, offsets_of
 from milcli.data.dataset import Column, Dataset
 from milcli.data.state import State, conforms, require
-from milcli.errors import InputError, listed, quoted, warn
+from milcli.errors import listed, quoted, warn
 from milcli.preprocessing.encoders import chemistry
 from milcli.preprocessing.encoders.cache import cached
 from milcli.preprocessing.encoders.chemistry import SHAPE_NAMES, MoleculeError, parent
-from milcli.preprocessing.encoders.encoder import Encoded, Encoder
+from milcli.preprocessing.encoders.encoder import Encoded, Encoder, refuse_change
 from milcli.preprocessing.encoders.terms import Counts, commonest, pieces_of, sample_of, summed
 from milcli.progress import track
 
@@ -35,6 +34,7 @@ class MoleculeEncoder(Encoder):
     terms: tuple[str, ...]  # of whole molecules
     fragment_terms: tuple[str, ...]  # none if the instances are conformers
     splits: bool = True  # False where rows are the instances already, as conformers with their own features are
+    legacy: bool = False  # whether it is from a model of format 3
 
     @property
     def conformers(self) -> bool:
@@ -48,114 +48,123 @@ class MoleculeEncoder(Encoder):
     def covariate_columns(self) -> tuple[str, ...]:
         return self.terms
 
+    @property
+    def libraries(self) -> tuple[str, ...]:
+        return ("rdkit",)
+
     @classmethod
     def recognises(cls, column: Column) -> bool:
-        texts = sample_of(column)
+        texts = list(map(chemistry.without_shape, sample_of(column)))
         if not texts or np.mean([bool(_SMILES.fullmatch(text.strip())) for text in texts]) < 0.5:
             return False
-        return "smiles" in column.name.casefold() or bool(
-            np.mean([bool(_BRANCH_OR_BOND.search(t)) for t in texts]) > 0.5
-        )
+        branched = np.mean([bool(_BRANCH_OR_BOND.search(text)) for text in texts])
+        return "smiles" in column.name.casefold() or bool(branched > 0.5)
 
     @classmethod
     def faults(cls, column: Column, dataset: Dataset) -> dict[int, str]:
-        found = {}
+        found, mixed = {}, []
         for row, smiles in track(enumerate(column.cells()), "Checking molecules", len(column)):
             try:
-                parent(smiles)
+                if "." in parent(smiles, legacy=False):
+                    mixed.append(row)
             except MoleculeError as error:
                 found[row] = f"{error}: {quoted(smiles)}" if smiles.strip() else str(error)
+        _name(
+            dataset, mixed, "these are mixtures or metal complexes, and not one molecule with known salts or solvents"
+        )
         return found
 
     @classmethod
     def fit(cls, column: Column, dataset: Dataset, options: Mapping[str, Any]) -> Self:
-        cells = tuple(column.distinct)
-        terms = commonest(_fingerprints(cells).shared_terms(column.codes, dataset.offsets), BAG_TERMS)
-        if options.get("molecule_bags") == "conformers":
+        conformers = options.get("molecule_bags") == "conformers"
+        library = _library(tuple(column.distinct), not conformers, False)
+        terms = commonest(library.counts.shared_terms(library.wholes[column.codes], dataset.offsets), BAG_TERMS)
+        if conformers:
             return cls(terms, ())
-        fragments = _fragments(cells)
-        pieces, starts = pieces_of(column.codes, fragments.offsets)
-        shared = fragments.counts.shared_terms(pieces, starts[dataset.offsets])
+        pieces, starts = pieces_of(column.codes, library.offsets)
+        shared = library.counts.shared_terms(library.fragments[pieces], starts[dataset.offsets])
         is_first = column.name == next(each.name for each in dataset.columns.values() if each.kind == cls.kind)
         splits = is_first and (len(dataset.features) == 1 or len(column) == len(dataset))
         return cls(terms, commonest(shared, FRAGMENT_TERMS), splits)
 
     def transform(self, column: Column, dataset: Dataset) -> Encoded:
-        counts = _fingerprints(tuple(column.distinct)).of_terms(self.terms)
-        means = summed(counts, column.codes, dataset.offsets)
+        library = _library(tuple(column.distinct), not self.conformers, self.legacy)
+        means = summed(library.counts.of_terms(self.terms), library.wholes[column.codes], dataset.offsets)
         means.data /= dataset.sizes.repeat(np.diff(means.indptr))
         if not self.splits:
-            whole = _fingerprints(tuple(column.distinct)).of_terms(self.fragment_terms)
-            return Encoded(summed(whole, column.codes, np.arange(len(column) + 1)).log1p(), None, means.log1p())
-        matrix, starts, names = self._of_conformers(column, dataset) if self.conformers else self._of_fragments(column)
-        rows = np.arange(len(column)).repeat(np.diff(starts))
-        return Encoded(matrix, rows, means.log1p(), names)
+            return Encoded(self._described(library, library.wholes[column.codes]), None, means.log1p())
+        if self.conformers:
+            matrix, starts, names = self._of_conformers(column, dataset)
+        else:
+            pieces, starts = pieces_of(column.codes, library.offsets)
+            matrix, names = self._described(library, library.fragments[pieces]), library.names[pieces]
+        return Encoded(matrix, np.arange(len(column)).repeat(np.diff(starts)), means.log1p(), names)
 
     def given(self, options: Mapping[str, Any]) -> Self:
         own = "conformers" if self.conformers else "fragments"
-        if options.get("molecule_bags") not in (None, own):
-            raise InputError(f"The model was trained on {own}. Leave --molecule-bags out, or train again.")
+        refuse_change(options, "molecule_bags", own, own)
         return self
 
     def state(self) -> State:
-        return {"terms": list(self.terms), "fragment_terms": list(self.fragment_terms), "splits": self.splits}
+        return vars(self) | {"terms": list(self.terms), "fragment_terms": list(self.fragment_terms)}
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        require(conforms(state, {"terms": [str], "fragment_terms": [str], "splits": bool}) and state["terms"])
-        return cls(tuple(state["terms"]), tuple(state["fragment_terms"]), state["splits"])
+        form = {"terms": [str], "fragment_terms": [str], "splits": bool, "legacy": bool}
+        require(conforms(state, form) and state["terms"])
+        return cls(tuple(state["terms"]), tuple(state["fragment_terms"]), state["splits"], state["legacy"])
 
-    def _of_fragments(self, column: Column) -> tuple[Matrix, Array, Array]:
-        fragments = _fragments(tuple(column.distinct))
-        pieces, starts = pieces_of(column.codes, fragments.offsets)
-        counts = summed(fragments.counts.of_terms(self.fragment_terms), pieces, np.arange(len(pieces) + 1))
-        return counts.log1p(), starts, fragments.smiles[pieces]
+    def _described(self, library: "_Library", items: Array) -> Matrix:
+        return summed(library.counts.of_terms(self.fragment_terms), items, np.arange(len(items) + 1)).log1p()
 
     def _of_conformers(self, column: Column, dataset: Dataset) -> tuple[Matrix, Array, Array]:
-        recipe = f"shapes {chemistry.rdkit('rdBase').rdkitVersion}"
-        parents = list(map(parent, column.cells()))
-        results = cached(recipe, parents, lambda some: map(chemistry.shapes, some), 1, "Finding conformers")
-        tables = [result.reshape(-1, 1 + len(SHAPE_NAMES)) for result in results]
-        flat = np.array([table[0, 0] > 0 for table in tables])
-        if flat.any():
-            warn(
-                f"{dataset.source}: no conformer was found for these molecules, so the flat drawing is their only "
-                f"shape: {listed(dataset.ids[dataset.bag_of(np.flatnonzero(flat))].tolist(), 20)}."
-            )
-        names = ["flat" if row[0] else f"conformer {n + 1}" for table in tables for n, row in enumerate(table)]
-        return np.concatenate(tables)[:, 1:], offsets_of(list(map(len, tables))), np.array(names, object)
+        recipe = f"shapes {self.legacy} {chemistry.rdkit('rdBase').rdkitVersion}"
+        shapes = partial(chemistry.shapes, legacy=self.legacy)
+        results = cached(recipe, column.cells().tolist(), partial(map, shapes), 1, "Finding conformers")
+        table = np.concatenate(results).reshape(-1, 1 + len(SHAPE_NAMES))
+        starts = offsets_of([len(result) // table.shape[1] for result in results])
+        flat, rough = np.isinf(table[:, 0]), np.isnan(table[:, 0])
+        _name(dataset, np.flatnonzero(flat[starts[:-1]]), "no conformer was found for these, so their shape is flat")
+        _name(dataset, np.flatnonzero(rough[starts[:-1]]), "no force field fits these, so their shapes are not relaxed")
+        numbers = (number for size in np.diff(starts[dataset.offsets]) for number in range(1, size + 1))
+        names = ["flat" if is_flat else f"conformer {number}" for number, is_flat in zip(numbers, flat, strict=True)]
+        return np.ascontiguousarray(table[:, 1:]), starts, np.array(names, object)
 
 
-class _Fragments(NamedTuple):
-    """Those of all molecules in turn. Their counts reach into their neighbours, which predicts better than not."""
-
-    smiles: Array
-    counts: Counts
-    offsets: Array  # (molecules + 1,)
+def _name(dataset: Dataset, rows: Array | list[int], problem: str) -> None:
+    if len(rows):
+        bags = np.unique(dataset.bag_of(np.array(rows)))
+        warn(f"{dataset.source}: {problem}: {listed(dataset.ids[bags].tolist(), 100)}.")
 
 
-def _parents(cells: tuple[str, ...]) -> list[str]:
-    """Cells that are not valid belong to bags that were left out."""
-    parents = [""] * len(cells)
-    for position, smiles in enumerate(cells):
-        with suppress(MoleculeError):
-            parents[position] = parent(smiles)
-    return parents
+class _Library(NamedTuple):
+    """Some molecules, and their fragments in turn. A fragment's counts reach into its neighbours."""
 
-
-@lru_cache(maxsize=4)
-def _fingerprints(cells: tuple[str, ...]) -> Counts:
-    return Counts.of(next(chemistry.substructures(smiles, ("ECFP", "FCFP", "pair"))) for smiles in _parents(cells))
+    counts: Counts  # of each molecule, followed by its fragments
+    wholes: Array  # (molecules,): items of `counts`
+    fragments: Array  # (fragments,): items of `counts`
+    names: Array  # (fragments,): SMILES
+    offsets: Array  # (molecules + 1,): these cut the fragments into molecules
 
 
 @lru_cache(maxsize=4)
-def _fragments(cells: tuple[str, ...]) -> _Fragments:
-    parents = _parents(cells)
-    pieces = [chemistry.fragments(smiles) for smiles in track(parents, "Cutting molecules", len(cells))]
-    counts = Counts.of(
-        terms
-        for smiles, own in zip(parents, pieces, strict=True)
-        for terms in chemistry.substructures(smiles, ("ECFP", "FCFP"), [each.atoms for each in own])
-    )
-    names = np.array([each.smiles for own in pieces for each in own], object)
-    return _Fragments(names, counts, offsets_of(list(map(len, pieces))))
+def _library(cells: tuple[str, ...], is_cut: bool, legacy: bool) -> _Library:
+    """It is made once, for all folds. Cells that are not valid belong to bags that were left out."""
+    names, ends = list[str](), [0]
+
+    def items() -> Iterator[list[chemistry.Term]]:
+        for smiles in track(cells, "Describing molecules", len(cells)):
+            try:
+                molecule = chemistry.rdkit("Chem").MolFromSmiles(parent(smiles, legacy=legacy))
+            except MoleculeError:
+                molecule = chemistry.rdkit("Chem").Mol()
+            pieces = chemistry.fragments(molecule) if is_cut else []
+            names.extend(piece.smiles for piece in pieces)
+            ends.append(len(names))
+            yield from chemistry.substructures(molecule, pieces, legacy)
+
+    with chemistry.rdkit("rdBase").BlockLogs():
+        counts = Counts.of(items(), "{0[0]} {0[1]}".format)
+    wholes = np.arange(len(cells)) + ends[:-1]
+    fragments = np.delete(np.arange(len(cells) + len(names)), wholes)
+    return _Library(counts, wholes, fragments, np.array(names, object), np.array(ends))

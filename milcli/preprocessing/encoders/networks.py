@@ -3,11 +3,13 @@
 import hashlib
 import inspect
 import json
+import logging
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
-from functools import lru_cache
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, replace
+from functools import lru_cache, partial
+from itertools import groupby, islice, pairwise
 from pathlib import Path
 from typing import Any, Literal
 
@@ -16,22 +18,25 @@ import numpy as np
 from milcli.data.arrays import Array
 from milcli.data.state import State, conforms, require
 from milcli.errors import InputError, listed, quoted, warn
-from milcli.libraries import library
+from milcli.libraries import library, versions_of
 from milcli.preprocessing.encoders.cache import cached
 from milcli.progress import display
 
 Medium = Literal["text", "pictures"]
 
 WEIGHTS = "model*.safetensors"
-FILES = (  # all that is downloaded, and all that the checksum covers
+LEGACY_FILES = (  # those that the checksum covers in a model of format 3
     *(WEIGHTS, "model.safetensors.index.json", "config.json", "preprocessor_config.json"),
     *("tokenizer*.json", "special_tokens_map.json", "added_tokens.json", "vocab.*", "merges.txt", "*.model"),
     *("sentence_bert_config.json", "1_Pooling/config.json"),
 )
+_OWN = (*LEGACY_FILES, "processor_config.json", "modules.json", "config_sentence_*.json", "router_*.json", "*.jinja")
+FILES = (*_OWN, *(f"*[0-9]_*/{name}" for name in _OWN))  # all that is downloaded; modules have folders such as 2_Dense
+LIBRARIES = ("torch", "transformers", "sentence-transformers", "pillow")
 BATCH = 32
-LONGEST_WINDOW = 512  # tokens
 ANY_SIZE = ("dinov2", "dinov2_with_registers", "dinov3_vit", "vit", "resnet", "convnext", "convnextv2", "regnet")
 IMAGENET = {"image_mean": (0.485, 0.456, 0.406), "image_std": (0.229, 0.224, 0.225)}
+_SAFELY = {"trust_remote_code": False, "local_files_only": True}
 
 
 @dataclass(frozen=True)
@@ -42,14 +47,17 @@ class Network:
     revision: str  # the commit on Hugging Face; "" for a folder
     checksum: str
     width: int  # of its vectors
+    legacy: bool = False  # whether it is from a model of format 3, which ignored most of a network's settings
 
     @classmethod
-    def named(cls, name: str, medium: Medium) -> "Network":
+    def named(cls, name: str, medium: Medium, legacy: bool = False) -> "Network":
         is_local = Path(name).expanduser().is_dir()
         folder = Path(name).expanduser().resolve() if is_local else _fetched(name, None)
-        checksum = _checksum(folder)
-        (probe,) = cached(f"probe {checksum}", [medium], lambda _: _probe(folder, medium), 1, "")
-        return cls(str(folder) if is_local else name, "" if is_local else folder.name, checksum, len(probe))
+        found = cls(
+            str(folder) if is_local else name, "" if is_local else folder.name, _checksum(folder, legacy), 0, legacy
+        )
+        (probe,) = found.remembered("probe", [medium], lambda _: found._probe(folder, medium))
+        return replace(found, width=len(probe))
 
     @property
     def axes(self) -> tuple[str, ...]:
@@ -57,7 +65,7 @@ class Network:
 
     @classmethod
     def from_state(cls, state: State) -> "Network":
-        require(conforms(state, {"name": str, "revision": str, "checksum": str, "width": int}))
+        require(conforms(state, cls.__annotations__))
         require(re.fullmatch("[0-9a-f]*", state["revision"]) and 0 < state["width"] < 1 << 20)
         return cls(**state)
 
@@ -66,79 +74,116 @@ class Network:
 
     def found_at(self, name: str, medium: Medium) -> "Network":
         """The same network under another name, or in another folder."""
-        found = Network.named(name, medium)
-        if found.checksum != self.checksum:
-            raise self._mismatch(name)
+        found = Network.named(name, medium, self.legacy)
+        replace(found, checksum=self.checksum).folder()
         return found
 
     def folder(self) -> Path:
-        """Where its files are, which are checked to be the same as ever."""
-        folder = _fetched(self.name, self.revision) if self.revision else Path(self.name)
+        """Where its files are, which are checked to be the same as in training."""
+        folder = Path(self.name)
+        if self.revision:
+            folder = _fetched(self.name, self.revision, lambda local: _checksum(local, self.legacy) == self.checksum)
         if not folder.is_dir():
             raise InputError(f"The model's network is no longer in {folder}. Give its folder with --encoder.")
-        if _checksum(folder) != self.checksum:
-            raise self._mismatch(str(folder))
+        if _checksum(folder, self.legacy) != self.checksum:
+            raise InputError(
+                f"{self.name} is not the network that the model was trained with: its checksum differs. "
+                "Give the original with --encoder, or train again."
+            )
         return folder
 
-    def _mismatch(self, name: str) -> InputError:
-        return InputError(
-            f"{name} is not the network that the model was trained with: its checksum differs. "
-            "Give the original with --encoder, or train again."
-        )
+    def remembered(
+        self, job: str, contents: Sequence[str], compute: Callable[[list[str]], Iterable[Array]], batch: int = BATCH
+    ) -> list[Array]:
+        """From the cache, if this network has done this job before, with the same libraries."""
+        recipe = f"{job} {self.checksum} {self.legacy} {versions_of(LIBRARIES)}"
+        return cached(recipe, contents, compute, batch, "Embedding")
 
     def of_texts(self, texts: Sequence[str]) -> Array:
         """(texts, width), each of length 1."""
-        folder = self.folder()
-        return np.stack(
-            cached(f"text {self.checksum}", texts, lambda some: _text_vectors(folder, some), BATCH, "Embedding")
-        )
+        compute = partial(_legacy_text_vectors if self.legacy else _text_vectors, self.folder())
+        return np.stack(self.remembered("text", texts, compute, 8 * BATCH))
+
+    def _probe(self, folder: Path, medium: Medium) -> Array:
+        """One vector, which shows that the network works, and how wide it is."""
+        with _loading(folder):
+            if medium == "pictures":
+                return picture_vectors(folder, [_library("PIL.Image").new("RGB", (64, 64))], None, self.legacy)
+            if (folder / "config.json").is_file():
+                _model(folder, medium)  # Sentence Transformers would make up the weights that are missing
+            return (_legacy_text_vectors if self.legacy else _text_vectors)(folder, ["a"])
 
 
-def picture_vectors(folder: Path, pictures: Iterable[Any], side: int | None) -> Array:
-    """(pictures, width) for RGB images of Pillow's. Tiles with a small `side` are shown at twice it, which is quick."""
-    model, torch = _model(folder, "pictures"), _library("torch")
-    settings = IMAGENET | _settings(folder / "preprocessor_config.json")
-    size = settings.get("crop_size") or settings.get("size") or getattr(model.config, "image_size", 224)
-    size = min(filter(None, size.values())) if isinstance(size, dict) else size
-    if side and model.config.model_type in ANY_SIZE:
-        patch = getattr(model.config, "patch_size", 1)
-        size = min(size, max(2 * side, 64, patch) // patch * patch)
+def picture_vectors(folder: Path, pictures: Iterable[Any], side: int | None, legacy: bool) -> Array:
+    """(pictures, width): the mean of the last layer, for RGB images of Pillow's, which may be tiles of this `side`."""
+    model, torch, prepare = _model(folder, "pictures"), _library("torch"), _processor(folder, side, legacy)
+    is_grey = getattr(model.config, "num_channels", 3) == 1
     stretches = "interpolate_pos_encoding" in inspect.signature(model.forward).parameters
-    vectors, resized = [], (picture.resize((size, size)) for picture in pictures)
-    while batch := list(islice(resized, BATCH)):
-        values = ((np.stack(batch) / 255 - settings["image_mean"]) / settings["image_std"]).astype(np.float32)
-        inputs = torch.from_numpy(values).permute(0, 3, 1, 2).to(model.device)
-        with torch.inference_mode():
-            hidden = model(inputs, **{"interpolate_pos_encoding": True} if stretches else {}).last_hidden_state
-        vectors.append(hidden.mean((2, 3) if hidden.ndim == 4 else 1).cpu().numpy())
+    options, vectors = {"interpolate_pos_encoding": True} if stretches else {}, []
+    inputs = (prepare(each.convert("L") if is_grey else each)["pixel_values"][0] for each in pictures)
+    for _, alike in groupby(inputs, np.shape):
+        while batch := list(islice(alike, BATCH)):
+            with torch.inference_mode(), torch.random.fork_rng(devices=[]):
+                torch.default_generator.manual_seed(0)  # a masked autoencoder shuffles its patches
+                values = torch.as_tensor(np.stack(batch), dtype=torch.float32, device=model.device)
+                hidden = model(values, **options).last_hidden_state
+            vectors.append(hidden.mean((2, 3) if hidden.ndim == 4 else 1).cpu().numpy())
     return np.concatenate(vectors)
+
+
+@lru_cache(maxsize=4)
+def _processor(folder: Path, side: int | None, legacy: bool) -> Any:
+    """The network's own, or else a plain one. Where it can be, a small tile is shown at twice its side, for speed."""
+    transformers, config = _library("transformers"), _model(folder, "pictures").config
+    if has_own := any(folder.glob("*processor_config.json")) and not legacy:
+        processor = transformers.AutoImageProcessor.from_pretrained(folder, backend="pil", **_SAFELY)
+        settings = processor.to_dict()
+    else:
+        settings = IMAGENET | _settings(folder / "preprocessor_config.json")
+        shades = {name: np.resize(settings[name], getattr(config, "num_channels", 3)).tolist() for name in IMAGENET}
+        processor = transformers.ViTImageProcessorPil(resample=_library("PIL.Image").BICUBIC, **shades)
+    size = settings.get("crop_size") or settings.get("size") or getattr(config, "image_size", 224)
+    full = size = min(filter(None, size.values())) if isinstance(size, dict) else size
+    if side and config.model_type in ANY_SIZE:
+        patch = getattr(config, "patch_size", 1)
+        size = min(size, max(2 * side, 64, patch) // patch * patch)
+    if size < full or not has_own:
+        return lambda picture: processor(picture.resize((size, size)), do_resize=False, do_center_crop=False)
+    return processor
 
 
 def _text_vectors(folder: Path, texts: list[str]) -> Array:
     """A text that is too long for the network is the mean of its parts, and is not cut short."""
+    model = _sentence_model(folder)
+    prompt = model.prompts.get(model.default_prompt_name) or ""
+    parts = [(owner, part) for owner, text in enumerate(texts) for part in _parts(model, prompt, text)]
+    vectors = model.encode([part for _, part in parts], batch_size=BATCH, show_progress_bar=False)
+    sums = np.zeros((len(texts), vectors.shape[1]))
+    np.add.at(sums, [owner for owner, _ in parts], vectors * [[len(part) or 1] for _, part in parts])
+    return sums / np.linalg.norm(sums, axis=1, keepdims=True).clip(1e-12)
+
+
+def _parts(model: Any, prompt: str, text: str) -> list[str]:
+    if not getattr(model.tokenizer, "is_fast", False):
+        return [text]
+    room = max(1, (model.max_seq_length or len(text)) - len(model.tokenizer(prompt)["input_ids"]))
+    spans = model.tokenizer(text, add_special_tokens=False, return_offsets_mapping=True)["offset_mapping"]
+    return [text[start:stop] for start, stop in pairwise([0, *(start for start, _ in spans[room::room]), len(text)])]
+
+
+def _legacy_text_vectors(folder: Path, texts: list[str]) -> Array:
     model, tokenizer, torch = _model(folder, "text"), _tokenizer(folder), _library("torch")
     window = _settings(folder / "sentence_bert_config.json").get("max_seq_length") or tokenizer.model_max_length
-    window = min(window, getattr(model.config, "max_position_embeddings", window), LONGEST_WINDOW)
+    window = min(window, getattr(model.config, "max_position_embeddings", window), 512)
     by_first_token = _settings(folder / "1_Pooling" / "config.json").get("pooling_mode_cls_token")
-    overflow = {"return_overflowing_tokens": True} if tokenizer.is_fast else {}
-    tokens = tokenizer(texts, padding=True, truncation=True, max_length=window, return_tensors="pt", **overflow)
-    parts = []
-    for ids, mask in zip(tokens["input_ids"].split(BATCH), tokens["attention_mask"].split(BATCH), strict=True):
-        ids, mask = ids.long().to(model.device), mask.to(model.device)
+    sums = []
+    for text in texts:
+        tokens = tokenizer(text, truncation=True, max_length=window, return_overflowing_tokens=tokenizer.is_fast)
+        windows = tokens["input_ids"] if tokenizer.is_fast else [tokens["input_ids"]]
         with torch.inference_mode():
-            hidden = model(input_ids=ids, attention_mask=mask).last_hidden_state
-        parts.append(hidden[:, 0] if by_first_token else (hidden * mask[..., None]).sum(1))
-    vectors = torch.cat(parts).cpu()
-    owners = tokens.get("overflow_to_sample_mapping", torch.arange(len(texts)))
-    sums = torch.zeros(len(texts), vectors.shape[1]).index_add(0, owners, vectors)
-    return np.asarray(torch.nn.functional.normalize(sums).numpy())
-
-
-def _probe(folder: Path, medium: Medium) -> Array:
-    """One vector, which shows that the network works, and how wide it is."""
-    if medium == "text":
-        return _text_vectors(folder, ["a"])
-    return picture_vectors(folder, [_library("PIL.Image").new("RGB", (1, 1))], None)
+            hidden = [model(input_ids=torch.tensor([ids], device=model.device)).last_hidden_state[0] for ids in windows]
+        sums.append(sum(each[0] if by_first_token else each.sum(0) for each in hidden))
+    return torch.nn.functional.normalize(torch.stack(sums)).cpu().numpy()
 
 
 def _library(module: str) -> Any:
@@ -151,62 +196,73 @@ def _settings(path: Path) -> dict[str, Any]:
 
 @lru_cache(maxsize=2)
 def _model(folder: Path, medium: Medium) -> Any:
-    torch, transformers = _library("torch"), _library("transformers")
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    safely = {"use_safetensors": True, "trust_remote_code": False, "local_files_only": True}
-    try:
+    torch = _library("torch")
+    with _loading(folder) as transformers:
         model, report = transformers.AutoModel.from_pretrained(
-            folder, dtype=torch.float32, output_loading_info=True, **safely
+            folder, dtype=torch.float32, use_safetensors=True, output_loading_info=True, **_SAFELY
         )
-    except Exception as error:  # each architecture and file has errors of its own
-        raise _unusable(folder, error) from None
-    if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
+    if missing := sorted(key for key in report["missing_keys"] if not re.search("pooler|^decoder", key)):
         raise InputError(f"{folder} lacks the weights {listed(missing, 2)}. Give another network with --encoder.")
     model = getattr(model, "text_model" if medium == "text" else "vision_model", model)
     model = model.get_encoder() if model.config.is_encoder_decoder else model
     if ("input_ids" if medium == "text" else "pixel_values") not in inspect.signature(model.forward).parameters:
         raise InputError(f"{folder} is not a network for {medium}. Give one that is with --encoder.")
+    model.config.mask_ratio = 0.0  # a masked autoencoder would hide most of each picture
     return model.eval().to(torch.accelerator.current_accelerator() if torch.accelerator.is_available() else "cpu")
 
 
 @lru_cache(maxsize=2)
+def _sentence_model(folder: Path) -> Any:
+    weights = {"use_safetensors": True, "dtype": _library("torch").float32}
+    with _loading(folder):
+        model = _library("sentence_transformers").SentenceTransformer(str(folder), model_kwargs=weights, **_SAFELY)
+    if hasattr(model.tokenizer, "all_special_tokens"):
+        if len(model.tokenizer) <= len(model.tokenizer.all_special_tokens):
+            raise InputError(f"{folder} has no tokenizer. Save it there too, or give another network with --encoder.")
+        model.tokenizer.pad_token = model.tokenizer.pad_token or model.tokenizer.eos_token
+    return model
+
+
+@lru_cache(maxsize=2)
 def _tokenizer(folder: Path) -> Any:
-    loader = _library("transformers").AutoTokenizer
+    return _library("transformers").AutoTokenizer.from_pretrained(folder, **_SAFELY)
+
+
+@contextmanager
+def _loading(folder: Path) -> Iterator[Any]:
+    """Gives a quiet `transformers`, and explains the errors, of which each architecture and file has its own."""
+    transformers = _library("transformers")
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    logging.getLogger("sentence_transformers").setLevel(logging.ERROR)
     try:
-        tokenizer = loader.from_pretrained(folder, trust_remote_code=False, local_files_only=True)
+        yield transformers
+    except (InputError, MemoryError):
+        raise
     except Exception as error:
-        raise _unusable(folder, error) from None
-    if len(tokenizer) <= len(tokenizer.all_special_tokens):
-        raise InputError(f"{folder} has no tokenizer. Save it there too, or give another network with --encoder.")
-    tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
-    return tokenizer
+        reason = str(error).strip().partition("\n")[0].partition(". ")[0].rstrip(".")
+        if "trust_remote_code" in str(error):
+            reason = "it needs code of its own, which mil never runs"
+        raise InputError(f"The network in {folder} cannot be loaded: {reason}. Give another with --encoder.") from None
 
 
-def _unusable(folder: Path, error: Exception) -> InputError:
-    reason = str(error).strip().partition("\n")[0].partition(". ")[0].rstrip(".")
-    if "trust_remote_code" in str(error):
-        reason = "it needs code of its own, which mil never runs"
-    return InputError(f"The network in {folder} cannot be loaded: {reason}. Give another with --encoder.")
-
-
-def _fetched(name: str, revision: str | None) -> Path:
-    """The folder of a network from Hugging Face, which is asked only for what this machine does not have yet."""
+def _fetched(name: str, revision: str | None, is_right: Callable[[Path], bool] | None = None) -> Path:
+    """The folder of a network from Hugging Face. Other programs may have left only a part of it on this machine."""
     hub, errors = _library("huggingface_hub"), _library("huggingface_hub.errors")
-    request = {"repo_id": name, "revision": revision, "allow_patterns": list(FILES)}
+    download = partial(hub.snapshot_download, name, revision=revision, allow_patterns=list(FILES))
     try:
-        folder = Path(hub.snapshot_download(**request, local_files_only=True))
-        if any(folder.glob(WEIGHTS)):
-            return folder
+        with suppress(errors.LocalEntryNotFoundError, errors.CachedRepoTreeNotFoundError, InputError):
+            folder = Path(download(local_files_only=True, allow_patterns=["config.json"] if is_right else list(FILES)))
+            if is_right(folder) if is_right else hub.get_cached_repo_tree(name, revision=revision):
+                return folder
     except errors.HFValidationError:
         raise InputError(f"--encoder {quoted(name)} is neither a folder nor a name on Hugging Face.") from None
-    except errors.LocalEntryNotFoundError:
-        pass
     warn(f"Downloading the network {name} from Hugging Face. It is kept for later runs.")
     if display.get() is None:
         _library("huggingface_hub.utils").disable_progress_bars()
     try:
-        return Path(hub.snapshot_download(**request))
+        folder = Path(download())
+        hub.get_cached_repo_tree(name, revision=revision)  # with no connection, it gave whatever part it had
     except (errors.RepositoryNotFoundError, errors.RevisionNotFoundError):
         raise InputError(
             f"{quoted(name)} is no folder, and Hugging Face has no such network that you may read. Check the name; "
@@ -217,15 +273,18 @@ def _fetched(name: str, revision: str | None) -> Path:
             f"The network {name} cannot be downloaded. Connect to the internet; or on a machine that is connected, "
             f"run `hf download {name} --local-dir FOLDER`, copy the folder, and give it with --encoder."
         ) from None
+    return folder
 
 
-def _checksum(folder: Path) -> str:
-    if not any(folder.glob(WEIGHTS)):
+def _checksum(folder: Path, legacy: bool) -> str:
+    paths = sorted({path for pattern in (LEGACY_FILES if legacy else FILES) for path in folder.glob(pattern)})
+    safe = {path.parent for path in paths if path.match(WEIGHTS)}
+    pickled = set() if legacy else {path.parent for path in folder.glob("*[0-9]_*/pytorch_model.bin")}
+    if unsafe := sorted(pickled - safe if safe else [folder]):
         raise InputError(
-            f"{folder} has no model.safetensors. Other kinds of weights can run code, so mil does not load them. "
+            f"{unsafe[0]} has no model.safetensors. Other kinds of weights can run code, so mil does not load them. "
             "Give another network with --encoder."
         )
-    paths = sorted({path for pattern in FILES for path in folder.glob(pattern)})
     lines = [f"{path.relative_to(folder).as_posix()} {digest_of(path)}" for path in paths]
     return hashlib.sha256("\n".join(lines).encode()).hexdigest()
 

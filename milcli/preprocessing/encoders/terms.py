@@ -2,9 +2,10 @@
 
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import count
+from typing import Any
 
 import numpy as np
 
@@ -22,17 +23,17 @@ class Counts:
     positions: dict[str, int]  # of the terms
 
     @classmethod
-    def of(cls, items: Iterable[Iterable[str]]) -> "Counts":
+    def of(cls, items: Iterable[Iterable[Hashable]], name: Callable[[Any], str] = str) -> "Counts":
         from scipy import sparse
 
-        positions: defaultdict[str, int] = defaultdict(count().__next__)
+        positions: defaultdict[Hashable, int] = defaultdict(count().__next__)
         found, ends = array("i"), array("q", [0])
         for terms in items:
             found.extend(map(positions.__getitem__, terms))
             ends.append(len(found))
         matrix = sparse.csr_array((np.ones(len(found), np.float32), found, ends), (len(ends) - 1, len(positions)))
         matrix.sum_duplicates()
-        return cls(matrix, dict(positions))
+        return cls(matrix, {name(term): position for term, position in positions.items()})
 
     def shared_terms(self, items: Array, offsets: Array) -> dict[str, int]:
         """The terms that several bags have, and how many do. `offsets` cut the items at these positions into bags."""

@@ -14,8 +14,8 @@ from milcli.data.arrays import Array, Matrix, offsets_of, squared_norms
 from milcli.data.dataset import Column, Dataset
 from milcli.data.state import State, conforms, require, shaped
 from milcli.errors import InputError
-from milcli.preprocessing.encoders.encoder import Encoded, Encoder
-from milcli.preprocessing.encoders.networks import Network
+from milcli.preprocessing.encoders.encoder import Encoded, Encoder, refuse_change
+from milcli.preprocessing.encoders.networks import LIBRARIES, Network
 from milcli.preprocessing.encoders.terms import Counts, commonest, pieces_of, sample_of, summed
 
 BAG_TERMS = 1 << 15
@@ -28,10 +28,11 @@ FEWEST_TEXTS = 20  # different ones; fewer phrases than these that repeat are ca
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Line_Break=Complex_Context}"
 _LETTER = rf"[\w--[{_UNSPACED}]]"
 _WORD = rf"{_LETTER}+(?:'{_LETTER}+)*|[{_UNSPACED}]\p{{M}}*|[!?\p{{Extended_Pictographic}}]"
+_THAI_GAP = re.compile(r"(?<=[\u0e01-\u0e45\u0e47-\u0e4e]) (?=[\u0e01-\u0e2e\u0e40-\u0e44])")  # its full stop
 _SEQUENCE = re.compile(r"[A-Z*_-]{6,}|[acgtun]{6,}")
 _NAME_OF_IDS = re.compile(r"(?i:(\b|_)(id|key|code|ref|reference|name)s?$)|[a-z]I[Dd]$")
 _NAME_OF_TEXT = re.compile(r"(?i)(\b|_)(text|sentence|review|document|abstract|comment|message|memo|note)s?$")
-_FORM = {"terms": [str], "weights": np.ndarray, "characters": bool, "splits": bool, "network": (None, dict)}
+_FORM = {"terms": [str], "weights": np.ndarray, "characters": bool, "splits": bool}
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +44,7 @@ class TextEncoder(Encoder):
     weights: Array  # (terms,)
     characters: bool  # whether terms are runs of characters, and not words and pairs of words
     splits: bool  # whether every row is a document, to be cut into sentences
+    language: str = "en"  # of the rules that find sentences
     network: Network | None = None
 
     @property
@@ -52,6 +54,14 @@ class TextEncoder(Encoder):
     @property
     def covariate_columns(self) -> tuple[str, ...]:
         return self.terms
+
+    @property
+    def made_with(self) -> dict[str, str]:
+        return {"language": self.language} | ({"encoder": self.network.name} if self.network else {})
+
+    @property
+    def libraries(self) -> tuple[str, ...]:
+        return ("sentencex", *(LIBRARIES if self.network else ()))
 
     @classmethod
     def recognises(cls, column: Column) -> bool:
@@ -80,7 +90,8 @@ class TextEncoder(Encoder):
     @classmethod
     def fit(cls, column: Column, dataset: Dataset, options: Mapping[str, Any]) -> Self:
         characters = bool(np.mean([len(_spaced(text)) for text in sample_of(column)] or [1]) < 1.5)
-        corpus = _corpus(tuple(column.distinct), characters)
+        language = options.get("language") or "en"
+        corpus = _corpus(tuple(column.distinct), characters, language)
         sentences, starts = pieces_of(column.codes, corpus.offsets)
         bags = corpus.counts.shared_terms(sentences, starts[dataset.offsets])
         terms = commonest({term: n / PAIR_RARITY if " " in term else n for term, n in bags.items()}, BAG_TERMS)
@@ -88,10 +99,10 @@ class TextEncoder(Encoder):
         weights = rarity * [PAIR_WEIGHT if " " in term else 1 for term in terms]
         splits = not characters and len(column) == len(dataset) and _is_the_main_text(column, dataset)
         network = Network.named(options["encoder"], "text") if options.get("encoder") else None
-        return cls(terms, weights.astype(np.float32), characters, splits, network)
+        return cls(terms, weights.astype(np.float32), characters, splits, language, network)
 
     def transform(self, column: Column, dataset: Dataset) -> Encoded:
-        corpus = _corpus(tuple(column.distinct), self.characters)
+        corpus = _corpus(tuple(column.distinct), self.characters, self.language)
         sentences, starts = pieces_of(column.codes, corpus.offsets)
         counts = corpus.counts.of_terms(self.terms)
         covariates = self._weighted(summed(counts, sentences, starts[dataset.offsets]))
@@ -110,6 +121,7 @@ class TextEncoder(Encoder):
         return Encoded(matrix, rows if len(rows) > len(column) else None, covariates)
 
     def given(self, options: Mapping[str, Any]) -> Self:
+        refuse_change(options, "language", self.language, f"sentences of the language {self.language}")
         if not options.get("encoder"):
             return self
         if self.network is None:
@@ -121,10 +133,11 @@ class TextEncoder(Encoder):
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        require(conforms(state, _FORM) and state["terms"])
+        require(conforms(state, _FORM | {"language": str, "network": (None, dict)}) and state["terms"])
         shaped(state["weights"], len(state["terms"]))
         network = None if state["network"] is None else Network.from_state(state["network"])
-        return cls(tuple(state["terms"]), state["weights"], state["characters"], state["splits"], network)
+        settings = state["characters"], state["splits"], state["language"]
+        return cls(tuple(state["terms"]), state["weights"], *settings, network)
 
     def _weighted(self, counts: Matrix) -> Matrix:
         counts.data = self.weights[counts.indices]
@@ -136,12 +149,12 @@ def is_named_like_ids(name: str) -> bool:
     return _NAME_OF_IDS.search(name) is not None
 
 
-def sentence_spans(text: str) -> list[tuple[int, int]]:
+def sentence_spans(text: str, language: str = "en") -> list[tuple[int, int]]:
     """Where each sentence starts and stops; there is at least one. In a list with no full stops, each line is one."""
     import sentencex
 
-    spans = []
-    for found in sentencex.get_sentence_boundaries("en", text):
+    spans, text = [], _THAI_GAP.sub("\n", text) if language == "th" else text
+    for found in sentencex.get_sentence_boundaries(language, text):
         piece = r"(?s)\S(?:.*\S)?" if found["boundary_symbol"] else r"\S(?:.*\S)?"
         spans += [each.span() for each in re.compile(piece).finditer(text, found["start_index"], found["end_index"])]
     return [(start, stop) for start, stop in spans if _word().search(text, start, stop)] or [(0, len(text))]
@@ -154,8 +167,8 @@ class _Corpus(NamedTuple):
 
 
 @lru_cache(maxsize=4)
-def _corpus(texts: tuple[str, ...], characters: bool) -> _Corpus:
-    spans = [[(0, len(text))] if characters else sentence_spans(text) for text in texts]
+def _corpus(texts: tuple[str, ...], characters: bool, language: str) -> _Corpus:
+    spans = [[(0, len(text))] if characters else sentence_spans(text, language) for text in texts]
     sentences = [" ".join(text[a:b].split()) for text, own in zip(texts, spans, strict=True) for a, b in own]
     counts = Counts.of(map(_grams if characters else _words_and_pairs, sentences))
     return _Corpus(np.array(sentences, object), offsets_of(list(map(len, spans))), counts)

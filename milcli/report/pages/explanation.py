@@ -86,10 +86,12 @@ def _drawing(
         return "pictures", lambda view: view.pictures(named["image"])
     for name, encoder in encoders.items():
         if isinstance(encoder, MoleculeEncoder) and encoder.splits:
-            return "molecules", partial(View.molecules, name=name, in_fragments=not encoder.conformers)
+            return "molecules", partial(
+                View.molecules, name=name, in_fragments=not encoder.conformers, legacy=encoder.legacy
+            )
         is_alone = len(bags.encoding.names) == 1
         if isinstance(encoder, TextEncoder) and not encoder.characters and (encoder.splits or is_alone):
-            return "wide", partial(View.document, name=name)
+            return "wide", partial(View.document, name=name, language=encoder.language)
     if "smiles" in named:
         return "wide", lambda view: [view.key_structure(named["smiles"]), view.rows(ranked)]
     return "wide", partial(View.rows, ranked=ranked)

@@ -66,12 +66,12 @@ class View:
         )
         return tag("div.gallery.whole", cards)
 
-    def document(self, name: str) -> Content:
+    def document(self, name: str, language: str) -> Content:
         """A very long one is cut down to the sentences with the most evidence."""
         cells, sentences, gaps = self.cells(name), [], []
         for first, count in zip(*np.unique(self.source_rows, return_index=True, return_counts=True)[1:], strict=True):
             text = cells[first]
-            for start, stop in sentence_spans(text) if count > 1 else [(0, len(text))]:
+            for start, stop in sentence_spans(text, language) if count > 1 else [(0, len(text))]:
                 sentences.append(shortened(" ".join(text[start:stop].split()), LONGEST_SENTENCE))
                 gaps.append(Html("\n" if "\n" in text[stop : stop + 3] else " "))
         kept = set(np.argsort(-np.abs(self.strengths), kind="stable")[:MOST_SENTENCES].tolist()) | set(self.top)
@@ -86,13 +86,14 @@ class View:
         quote = tag("blockquote", sentences[self.marked[0]], dir="auto") if is_long else None
         return [quote, tag("div.document", parts, dir="auto")]
 
-    def molecules(self, name: str, in_fragments: bool) -> Content:
+    def molecules(self, name: str, in_fragments: bool, legacy: bool) -> Content:
         """Those of the top instances, with each fragment in its colour and the key one in bold."""
         parts: list[Content] = []
         for source in [*dict.fromkeys(self.source_rows[self.top])][:MOST_MOLECULES]:
             rows = np.flatnonzero(self.source_rows == source)
-            smiles = chemistry.parent(self.cells(name)[rows[0]])
-            pieces = dict(zip(rows, chemistry.fragments(smiles), strict=True)) if in_fragments else {}
+            smiles = chemistry.parent(self.cells(name)[rows[0]], legacy)
+            molecule = chemistry.rdkit("Chem").MolFromSmiles(smiles)
+            pieces = dict(zip(rows, chemistry.fragments(molecule), strict=True)) if in_fragments else {}
             shades = {atom: float(self.strengths[row]) for row, piece in pieces.items() for atom in piece.atoms}
             key = [atom for row in self.marked[:1] if row in pieces for atom in pieces[row].atoms]
             parts.append(structure(smiles, (380, 240), shades, key))

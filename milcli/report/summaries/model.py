@@ -53,6 +53,7 @@ def of_model(facts: Facts) -> list[Sheet]:
         "converged": "yes" if facts["converged"] else "no",
         "created": facts["created"],
         "format": f"{facts['format_version']}, by milcli {facts['versions'].get('milcli')}",
+        "libraries": ", ".join(f"{name} {each}" for name, each in facts["versions"].items() if name != "milcli"),
     }
     sheets = [pairs("Model", rows)]
     if metrics := facts["out_of_fold"]:
