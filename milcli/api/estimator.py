@@ -17,9 +17,11 @@ from milcli.api.inputs import Path, target_kind, typed
 from milcli.data.arrays import Array, Matrix
 from milcli.data.bags import Bags
 from milcli.data.dataset import Dataset
+from milcli.data.encoding import Encoding
 from milcli.data.labels import finder
 from milcli.data.schema import numbered_features
 from milcli.errors import InputError
+from milcli.evaluation.valueless import no_values, unscorable, valueless
 from milcli.io import dataset_of
 from milcli.io.assemble import refuse_gaps
 from milcli.methods import make_methods
@@ -28,9 +30,7 @@ from milcli.model.model import Model
 from milcli.model.record import Origin
 from milcli.model.scores import Scores
 from milcli.monitoring import checks
-from milcli.monitoring.valueless import no_values, unscorable, valueless
 from milcli.options import check_names
-from milcli.preprocessing.preprocessor import Preprocessor
 from milcli.store import archive
 from milcli.store.atomic import Output
 from milcli.targets.multi_label import INDICATORS
@@ -211,7 +211,7 @@ class Estimator(BaseEstimator, Method):  # type: ignore[misc]
     def _score(self, bags: Data | Dataset, covariates: Any = None) -> Scores:
         model, dataset = self._fitted(), self._dataset(bags, covariates)
         encoded = model.preprocessor.transform(dataset)
-        _refuse(dataset.ids[unscorable(dataset, encoded, model.preprocessor)], model.preprocessor)
+        _refuse(dataset.ids[unscorable(dataset, encoded, model)], model.encoding)
         return model.score(encoded)
 
     def _forecasts(self, bags: Data, covariates: Any) -> Array:
@@ -220,9 +220,9 @@ class Estimator(BaseEstimator, Method):  # type: ignore[misc]
         return np.column_stack(list(forecasts.values()))
 
 
-def _refuse(empty_bags: Array, preprocessor: Preprocessor | None = None) -> None:
+def _refuse(empty_bags: Array, encoding: Encoding | None = None) -> None:
     if len(empty_bags):
-        raise InputError(f"There is nothing to go by: {no_values(empty_bags.tolist(), preprocessor)}. Leave it out.")
+        raise InputError(f"There is nothing to go by: {no_values(empty_bags.tolist(), encoding)}. Leave it out.")
 
 
 def _check_positive_label(label: str | None, dataset: Dataset) -> None:

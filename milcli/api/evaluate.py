@@ -13,15 +13,16 @@ from milcli.data.bags import Bags
 from milcli.data.dataset import Dataset
 from milcli.errors import InputError, MilWarning, quoted, recorded_warnings, warn
 from milcli.evaluation.assessment import Assessment, assess_model
+from milcli.evaluation.covariates_only import of_covariates
 from milcli.evaluation.cross_validation import Design, Protocol, cross_validate, with_shared_units
+from milcli.evaluation.valueless import without_valueless
 from milcli.io import Layout, Reading, read_splits
-from milcli.methods import METHODS, make_methods
+from milcli.methods import METHODS, make_methods, method_like
 from milcli.methods.linear import Linear
 from milcli.methods.method import Method
 from milcli.model.model import Model
 from milcli.monitoring import checks, drift
 from milcli.monitoring.confounders import confounders
-from milcli.monitoring.valueless import without_valueless
 from milcli.options import built, check_names, declared, flag_of, given, values_of
 from milcli.report import files
 from milcli.report.facts import evaluation_facts
@@ -96,10 +97,12 @@ def _cross_validate(
         designs = [design.for_a_test(target, protocol.folds, protocol.repeats, first.seed) for design, target in pairs]
     assessments = []
     for (design, target), noise in product(zip(designs, targets, strict=True), protocol.noise_levels):
-        own = [cross_validate(method, design, target, noise) for method in methods]
+        own = [cross_validate(method, design, target, noise).of_scorable_bags() for method in methods]
         plain = _plain_model(own, methods, design)
-        tested = zip(own, methods, strict=True)
-        assessments += [_with_confounders(replace(each, reference=plain), by, design, protocol) for each, by in tested]
+        alone = of_covariates(own[0], next((each for each in methods if each.name != Linear.name), first), design)
+        for assessment, method in zip(own, methods, strict=True):
+            assessment = replace(assessment, reference=plain, covariates_only=alone)
+            assessments.append(_with_confounders(assessment, method, design, protocol))
     return assessments
 
 
@@ -111,7 +114,7 @@ def _plain_model(assessments: list[Assessment], methods: list[Method], design: D
         if (method.name, values_of(method)) == (plain.name, values_of(plain)):
             return assessment
     with catch_warnings(action="ignore", category=MilWarning):  # the user's own methods have said it all
-        return cross_validate(plain, design, first.target, first.label_noise)
+        return cross_validate(plain, design, first.target, first.label_noise).of_scorable_bags()
 
 
 def _design(dataset: Dataset, method: Method, target: Target, protocol: Protocol, reading: Reading) -> Design:
@@ -153,7 +156,7 @@ def _assess(model: Model, bags: Bags) -> Assessment:
     assessment = assess_model(model, bags)
     for name, _ in confounders(bags, model.target):
         warn(f"{bags.source}: {quoted(name)} alone predicts the label, and the model may have learned it instead.")
-    return assessment
+    return replace(assessment, covariates_only=of_covariates(assessment, method_like(model)))
 
 
 def _refuse_training_options(methods: list[str], options: dict[str, Any]) -> None:

@@ -13,10 +13,10 @@ from milcli.data.bags import Bags
 from milcli.data.dataset import Dataset
 from milcli.data.schema import Schema
 from milcli.errors import InputError
+from milcli.evaluation.valueless import scorable, without_valueless
 from milcli.io import Layout, Reading, is_frame
 from milcli.io.cohort.cutoffs import apart, warn_of_absent_ids
 from milcli.model.model import Model
-from milcli.monitoring.valueless import scorable, without_valueless
 from milcli.options import RESOURCES, archived, built, check_names, given, option, size, size_in_bytes, values_of
 from milcli.preprocessing.preprocessor import Preprocessor
 from milcli.store import archive
@@ -76,7 +76,7 @@ def read_for(model: Model, sources: Sequence[Source], reading: Reading) -> Bags:
     """The bags that the model can score."""
     dataset = read(sources, for_model(reading, model))
     warn_of_absent_ids(dataset)
-    return scorable(dataset, model.preprocessor)
+    return scorable(dataset, model)
 
 
 def with_holdout(dataset: Dataset, source: Source, reading: Reading, target: Target) -> tuple[Dataset, Dataset | None]:
@@ -103,12 +103,13 @@ def reading_of(options: dict[str, Any], labels: Tables, **more: Any) -> Reading:
 
 
 def for_methods(reading: Reading, methods: Sequence["Method"], sets: int = 1) -> Reading:
+    kind = TASKS[methods[0].task]
     return replace(
         reading,
         impute=methods[0].impute,
         positive_label=methods[0].positive_label,
-        needs_positive_label=any(method.needs_positive_label for method in methods),
-        outcomes=TASKS[methods[0].task].outcomes,
+        needs_positive_label=any(each.needs_positive_label and "positive_label" in kind.offers for each in methods),
+        outcomes=kind.outcomes,
         memory=methods[0].memory_bytes / 4 / sets,
     )
 

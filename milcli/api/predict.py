@@ -17,10 +17,10 @@ from milcli.api.outputs import Outputs
 from milcli.data.arrays import Array
 from milcli.data.dataset import Dataset
 from milcli.errors import GateError, InputError, listed, recorded_warnings, warn
+from milcli.evaluation.valueless import no_values, unscorable
 from milcli.io import Layout, Reading
 from milcli.model.model import Model
 from milcli.monitoring import drift
-from milcli.monitoring.valueless import no_values, unscorable
 from milcli.options import Workers, built, check_names, given, option, positive
 from milcli.parallel.jobs import run_each
 from milcli.progress import track
@@ -145,7 +145,7 @@ def _score(model: Model, instances: bool, probabilities: bool, dataset: Dataset)
     if not len(usable):
         raise InputError(f"{dataset.source}: no bag can be scored. Check the step that wrote the data.")
     bags = model.preprocessor.transform(usable)
-    empty = unscorable(usable, bags, model.preprocessor)
+    empty = unscorable(usable, bags, model)
     tables, seen, observed = [], 0, []
     chunks = bags.chunks()
     for chunk in track(chunks, "Scoring", len(chunks)):
@@ -190,12 +190,12 @@ def _check(model: Model, batches: list[_Batch], source: str, decisions: Decision
     """Warns, and gives the summary."""
     observed = reduce(operator.add, (batch.observed for batch in batches))
     if empty := [bag for batch in batches for bag in batch.without_values]:
-        warn(f"{source}: {no_values(empty, model.preprocessor)}, and gets no prediction.")
+        warn(f"{source}: {no_values(empty, model.encoding)}, and gets no prediction.")
     if seen := sum(batch.seen for batch in batches):
         warn(f"{source}: the model was trained on {seen} of these {observed.bags} bags, so its scores flatter it.")
     if filled := drift.new_gaps(model, observed.features):
         warn(f"{source}: {listed(filled)} had no gaps in training, and has some now. They are filled with the mean.")
-    alarms = drift.column_faults(model, observed.features, source)
+    alarms = drift.column_faults(model, observed.features, source) + drift.novelty_alarms(model, observed, source)
     if decisions.summary or decisions.fail_on_drift:  # any batch that was picked for a reason has other scores
         if model.usual_scores is None:
             warn(

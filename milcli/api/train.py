@@ -18,6 +18,7 @@ from milcli.data.fingerprint import bag_digests, data_digest
 from milcli.data.labels import label_key
 from milcli.errors import GateError, InputError, MilWarning, recorded_warnings
 from milcli.evaluation.cross_validation import Design
+from milcli.evaluation.valueless import without_valueless
 from milcli.io import Layout, Reading
 from milcli.methods import METHODS, make_methods, method_like
 from milcli.methods.method import Method
@@ -25,7 +26,6 @@ from milcli.model.model import Model
 from milcli.model.record import Origin
 from milcli.monitoring import checks
 from milcli.monitoring.gate import Gate, Hearing, Previous, Verdict
-from milcli.monitoring.valueless import without_valueless
 from milcli.options import archived, built, check_names, given, values_of
 from milcli.preprocessing.preprocessor import Preprocessor
 from milcli.report.summaries import Facts

@@ -1,6 +1,7 @@
 """Scores beside the true labels, and the metrics that sum them up."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,12 +12,15 @@ from milcli.errors import InputError, warn
 from milcli.evaluation.bootstrap import drawn_values, intervals
 from milcli.evaluation.familiarity import WHY, familiar
 from milcli.evaluation.instance_metrics import instance_metrics
+from milcli.evaluation.risk_groups import RiskGroups
+from milcli.evaluation.valueless import scorable_among
 from milcli.model.model import Model
 from milcli.model.record import Record
 from milcli.model.scores import Scores
 from milcli.targets import Target
+from milcli.targets.cases import cases_of, means_by_case
 from milcli.targets.metrics import Metrics, mean_metrics, standard_deviation
-from milcli.training.folds import units_by_group
+from milcli.training.folds import units_by_group, units_of
 
 
 class Repeat(NamedTuple):
@@ -44,6 +48,7 @@ class Assessment:
     on_training_bags: bool = False  # there were no others
     confounders: dict[str, float | None] = field(default_factory=dict)  # the headline metric with folds by each
     reference: "Assessment | None" = None  # the plain model on the same folds
+    covariates_only: "Assessment | None" = None  # a model of the user's covariates, on the same tests
 
     @property
     def target(self) -> Target:
@@ -53,9 +58,53 @@ class Assessment:
         """Each is taken over all the bags of a repeat, and then averaged over the repeats."""
         return mean_metrics([scores.metrics(self.y[tested]) for tested, _, scores in self.repeats])
 
+    def only(self, tests: list[Array]) -> "Assessment":
+        """`tests` are, for each repeat, True for the tests that are to count."""
+        kept = [
+            Repeat(tested[each], folds[each], scores.take(np.flatnonzero(each)))
+            for (tested, folds, scores), each in zip(self.repeats, tests, strict=True)
+        ]
+        return replace(self, repeats=kept)
+
+    def of_scorable_bags(self) -> "Assessment":
+        """Without the tests of bags to which `mil predict` would give no prediction."""
+        empty = [
+            np.zeros(len(tested), bool) if each.unscorable is None else each.unscorable
+            for tested, _, each in self.repeats
+        ]
+        if not np.concatenate(empty).any():
+            return self
+        scorable_among(self.bags.take(np.concatenate([each.tested for each in self.repeats])), np.concatenate(empty))
+        return self.only([~each for each in empty])
+
+    @cached_property
+    def by_group(self) -> "Assessment | None":
+        """The same with one test for each patient, which has the mean of their bags' scores; None if that is no change.
+
+        It has no scores of instances.
+        """
+        _, cases = cases_of(units_of(self.bags.groups, np.arange(len(self.y))), self.y)
+        repeats = [_once_per_case(repeat, cases) for repeat in self.repeats]
+        return replace(self, repeats=repeats) if len(repeats[0].tested) < len(self.repeats[0].tested) else None
+
+    @property
+    def counted(self) -> "Assessment":
+        """What the main metrics are taken over. A time to an event is a patient's, and a class may be a bag's."""
+        return (self.by_group if "survival" in self.target.offers else None) or self
+
+    @property
+    def is_cross_validation(self) -> bool:
+        return len(np.unique(self.repeats[0].folds)) > 1
+
+    def risk_groups(self) -> RiskGroups:
+        """Of the first repeat. The scores of one model are cut where its training bags' were."""
+        tested, _, scores = self.counted.repeats[0]
+        cuts = None if self.is_cross_validation else self.record.risk_cuts
+        return RiskGroups.of(scores.bags[:, 0], self.y[tested], self.units[tested], cuts, self.is_cross_validation)
+
     def of_unseen_bags(self, copies: Array, seen: Array) -> "Assessment":
         """Without the tests of bags that the model had seen. Both are as in `Familiar`, one for each test."""
-        (repeat,), source = self.repeats, self.bags.source
+        source = self.bags.source
         if copies.all():
             warn(f"{source}: the model was trained on {len(seen)} of these {len(seen)} bags, so this is no test of it.")
             return replace(self, on_training_bags=True)
@@ -66,15 +115,13 @@ class Assessment:
             )
         if seen.any():
             warn(f"{source}: {seen.sum()} of the {len(seen)} test bags are not counted, because the model {WHY}.")
-        fair = np.flatnonzero(~seen)
-        counted = Repeat(repeat.tested[fair], repeat.folds[fair], repeat.scores.take(fair))
-        return replace(self, repeats=[counted], not_counted=int(seen.sum()))
+        return replace(self.only([~seen]), not_counted=int(seen.sum()))
 
     def gain_over(self, other: "Assessment") -> dict[str, Any]:
         """The paired difference in the headline metric from another method on the same folds, with its 95% interval."""
         name, drawn = self.target.headline, []
-        own, theirs = self.metrics()[name], other.metrics()[name]
-        for (tested, _, scores), repeat in zip(self.repeats, other.repeats, strict=True):
+        own, theirs = self.counted.metrics()[name], other.counted.metrics()[name]
+        for (tested, _, scores), repeat in zip(self.counted.repeats, other.counted.repeats, strict=True):
             drawn += drawn_values(name, self.y[tested], self.units[tested], scores, repeat.scores)
         difference = None if own is None or theirs is None else own - theirs
         interval = None if difference is None else [difference + side * 1.96 * float(np.std(drawn)) for side in (-1, 1)]
@@ -89,13 +136,12 @@ class Assessment:
         ]
 
     def summary(self) -> dict[str, Any]:
-        target, by_fold, metrics = self.target, self.by_fold(), self.metrics()
+        target, by_fold, metrics = self.target, self.counted.by_fold(), self.counted.metrics()
         of_instances = [
             instance_metrics(scores, self.bags.take(tested), self.y[tested]) for tested, _, scores in self.repeats
         ]
         every_score = Scores.joined([repeat.scores for repeat in self.repeats])
         every_y = np.concatenate([self.y[repeat.tested] for repeat in self.repeats])
-        samples = [(scores, self.y[tested], self.units[tested]) for tested, _, scores in self.repeats]
         return {
             "method": self.method,
             "data": self.bags.source,
@@ -104,8 +150,8 @@ class Assessment:
             "label_noise": self.label_noise,
             **metrics,
             **mean_metrics(of_instances),
-            "intervals": intervals(samples),
-            **{f"{name}_std": standard_deviation(fold[name] for fold in by_fold) for name in metrics},
+            "intervals": self.counted._intervals(),
+            **{f"{name}_std": standard_deviation(fold.get(name) for fold in by_fold) for name in metrics},
             "compared_by": target.headline,
             **{
                 f"fold_{name}": [fold[name] for fold in by_fold]
@@ -113,6 +159,7 @@ class Assessment:
                 if name in metrics
             },
             **target.details(every_score.bags, every_score.logits, every_score.forecasts, every_y),
+            **self._of_cases(),
             "baseline": baseline(target, self.y[self.repeats[0].tested]),
             "late_rows": self.bags.as_dataset().late_rows,
             "backtest_from": self._backtest_from(),
@@ -123,6 +170,20 @@ class Assessment:
             "fit_seconds": self.fit_seconds,
         }
 
+    def _intervals(self) -> dict[str, list[float] | None]:
+        return intervals([(scores, self.y[tested], self.units[tested]) for tested, _, scores in self.repeats])
+
+    def _of_cases(self) -> dict[str, Any]:
+        """The facts in which each patient counts once."""
+        if "survival" in self.target.offers:
+            found = self.risk_groups().summary(is_a_test=not self.on_training_bags)
+            return {"groups": self.by_group and len(self.by_group.repeats[0].tested), **found, "by_group": None}
+        if (merged := self.by_group) is None:
+            return {"groups": None, "by_group": None}
+        tested, _, scores = merged.repeats[0]
+        details = self.target.details(scores.bags, scores.logits, scores.forecasts, self.y[tested])
+        return {"groups": len(tested), "by_group": {**merged.metrics(), "intervals": merged._intervals(), **details}}
+
     def _backtest_from(self) -> str | None:
         """The first cutoff that was tested, if every bag left untested has an earlier one."""
         cutoffs, tested = self.bags.cutoffs, self.repeats[0].tested
@@ -130,6 +191,15 @@ class Assessment:
             return None
         first = cutoffs[tested].min()
         return str(np.datetime_as_string(first, "auto")) if others.max() < first else None
+
+
+def _once_per_case(repeat: Repeat, cases: Array) -> Repeat:
+    _, firsts, owners = np.unique(cases[repeat.tested], return_index=True, return_inverse=True)
+    scores = repeat.scores
+    means = means_by_case(owners, scores.bags)
+    logits = None if scores.logits is None else means_by_case(owners, scores.logits)
+    merged = Scores(scores.target, means, logits, {}, means, np.arange(len(means) + 1))
+    return Repeat(repeat.tested[firsts], repeat.folds[firsts], merged)
 
 
 def baseline(target: Target, y: Array) -> Metrics:

@@ -44,7 +44,9 @@ def intervals(samples: Sequence[Sample]) -> dict[str, list[float] | None]:
             logits = None if scores.logits is None else scores.logits[rows]
             surprising.append(scores.target.metrics(scores.bags[rows], logits, y[np.append(chosen, labelled)]))
     independent = len(np.unique(samples[0][2])) > 1
-    return {name: _widest(name, plain, surprising) if independent else None for name in plain[0]}
+    return {
+        name: _widest(name, plain, surprising) if independent else None for name in samples[0][0].metrics(samples[0][1])
+    }
 
 
 def _surprises(strata: Array, units: Array, seed: int) -> Iterator[tuple[Array, Array]]:
@@ -64,7 +66,7 @@ def _surprises(strata: Array, units: Array, seed: int) -> Iterator[tuple[Array, 
 
 
 def _widest(name: str, *kinds: list[Metrics]) -> list[float] | None:
-    known = ([value for metrics in drawn if (value := metrics[name]) is not None] for drawn in kinds)
+    known = ([value for metrics in drawn if (value := metrics.get(name)) is not None] for drawn in kinds)
     ends = [np.percentile(values, PERCENTILES) for values in known if values]
     return [float(np.min(ends)), float(np.max(ends))] if ends else None
 

@@ -255,7 +255,7 @@ def _one_fold(
         random = np.random.default_rng([method.seed, 2, number])
         training = training.with_columns(label=with_noise(training.bag_table["label"], noise, random))
     began = time.perf_counter()
-    model = train(method, training, target)
+    model = train(method, training, target, in_a_fold=True)
     seconds = time.perf_counter() - began
     with warnings.catch_warnings(action="ignore", category=MilWarning):  # a rare category is new to some fold
         test = model.preprocessor.transform(sets[1].take(split.test))

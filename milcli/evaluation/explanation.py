@@ -12,13 +12,13 @@ from milcli.data.bags import Bags
 from milcli.data.encoding import Feature
 from milcli.errors import InputError
 from milcli.evaluation.importance import all_features, importances, term_effects
+from milcli.model.evidence import EvidenceScale
 from milcli.model.model import Model
 from milcli.model.scores import Scores
 from milcli.targets.target import has_outcome
 
 TOP_INSTANCES, TOP_TERMS = 5, 12
 NEAR_THE_TOP = 0.05  # a member agrees on a key instance if it ranks no more than this share of the bag above it
-FULL = 0.7  # of the evidence of a strong key instance; from there on a colour is at its fullest
 SLIGHT = 0.05  # of the greatest importance; features below it are given no direction
 MOST_FEATURES = 20  # that are given one
 FEWEST_MOLECULES = 3  # that have a fragment, for it to be ranked
@@ -45,18 +45,6 @@ class Scored:
         differ = segment_max(-scores.reported_instances, scores.offsets) + scores.reported > 1e-9
         found: Array = (differ | (sizes == 1)) & ((scores.reported > 0) | ("threshold" not in scores.target.offers))
         return found & ~self.bags.marked("empty")
-
-    @cached_property
-    def strengths(self) -> Array:
-        """Each instance's evidence on one scale for all the bags: from -1 to 1, with 0 for the typical instance."""
-        scores = self.scores
-        assert scores.evidence is not None
-        centred = scores.evidence - np.median(scores.evidence, axis=0)
-        peaks = segment_max(centred, scores.offsets)
-        reach = np.maximum(np.percentile(np.abs(centred), 99, axis=0), FULL * np.percentile(peaks, 75, axis=0))
-        if "threshold" in scores.target.offers:  # or else bags that are all negative would have their noise magnified
-            reach = np.maximum(reach, np.median(peaks - scores.bags, axis=0))
-        return scores.of_leading(np.clip(centred / np.maximum(reach, 1e-12), -1, 1))
 
     @cached_property
     def labelled(self) -> tuple[Array, Array] | None:
@@ -99,6 +87,20 @@ class Explanation(Scored):
     @classmethod
     def of(cls, model: Model, bags: Bags) -> "Explanation":
         return cls(bags, model.score(bags), model)
+
+    @cached_property
+    def strengths(self) -> Array:
+        """Each instance's evidence from -1 to 1, with 0 for the typical instance of training.
+
+        For a model that has stored no scale, these bags set one.
+        """
+        scores, scale = self.scores, self.model.evidence_scale
+        assert scores.evidence is not None
+        if scale is None:
+            peaks = segment_max(scores.evidence - np.median(scores.evidence, axis=0), scores.offsets)
+            to_threshold = np.median(peaks - scores.bags, axis=0) if "threshold" in scores.target.offers else 0.0
+            scale = EvidenceScale.of(scores.evidence, scores.offsets, to_threshold)
+        return scores.of_leading(scale(scores.evidence))
 
     def features(self) -> list[dict[str, Any]]:
         """The most important first. `points_to` has, for each end of the score, the values that lead there."""

@@ -5,7 +5,7 @@ so that the work is bounded however wide the data is. Where even a few tries eac
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -114,7 +114,7 @@ def _scored(model: Model, encoding: Encoding, sizes: Array, values: Matrix, cova
         encoding=encoding,
         covariates=covariates,
     )
-    return model.score(bags).bags
+    return replace(model, novelty=None).score(bags).bags
 
 
 def _stand_in(bags: Bags, bag: int, instance_scores: Array, most: int, random: np.random.Generator) -> Array:

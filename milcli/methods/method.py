@@ -30,7 +30,7 @@ from milcli.options import (
 )
 from milcli.targets import TASKS, Target, Task, thresholds
 
-CLASSES_AND_LABELS = ("classification", "multi-label")
+CLASSES_AND_LABELS = tuple(task for task, kind in TASKS.items() if "probabilities" in kind.offers)
 
 
 class Conflict(NamedTuple):
@@ -122,7 +122,7 @@ class Method(Task, Workers, ABC):
 
     def conflicts(self) -> list[Conflict]:
         given = {"threshold": self.threshold is not None, "class_weight": self.balances_classes}
-        given["positive_label"] = self.positive_label is not None
+        given |= {"positive_label": self.positive_label is not None, "grades": self.grades is not None}
         foreign = [name for name in given if given[name] and name not in TASKS[self.task].offers]
         return [
             Conflict(
@@ -148,7 +148,8 @@ class Method(Task, Workers, ABC):
 
     def target_of(self, bags: Grouped) -> Target:
         """What this method would learn from these labels, or an InputError if it cannot."""
-        target = TASKS[self.task].of(bags, self.positive_label)
+        kind = TASKS[self.task]
+        target = kind.named(tuple(self.grades.split(",")), bags) if self.grades else kind.of(bags, self.positive_label)
         if self.threshold is not None and "threshold" not in target.offers:
             raise InputError(
                 f"--threshold is for two classes, and {bags.source} has {len(target.names)}. Leave it out."

@@ -38,6 +38,7 @@ class Record:
     members: list[dict[str, Any]] | None  # what was tried for a blend, and each one's share
     out_of_fold: Metrics | None  # None where no inner folds ran
     beats_chance: bool | None  # by those figures
+    risk_cuts: list[float] | None  # for survival: the out-of-fold risks that part the training cases into thirds
     training: TrainingSummary
     created: str
     versions: dict[str, str]

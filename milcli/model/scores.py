@@ -20,20 +20,23 @@ class Scores:
     instances: Array  # (instances, outputs): the best instance of a bag has the bag's score
     offsets: Array
     evidence: Array | None = None  # (instances, outputs): as `instances`, but with no part of the bag's score
+    novelty: Array | None = None  # (bags,), from 0 to 1; None if the model cannot tell
+    unscorable: Array | None = None  # (bags,): True where the scores rest on nothing that the model knows
 
     @classmethod
     def joined(cls, parts: Sequence["Scores"]) -> "Scores":
-        logits = [part.logits for part in parts if part.logits is not None]
-        evidence = [part.evidence for part in parts if part.evidence is not None]
+        def whole(name: str) -> Array | None:
+            pieces = [getattr(part, name) for part in parts]
+            return None if any(piece is None for piece in pieces) else np.concatenate(pieces)
+
         shared = [name for name in parts[0].forecasts if all(name in part.forecasts for part in parts)]
         return cls(
             target=parts[0].target,
             bags=np.concatenate([part.bags for part in parts]),
-            logits=np.concatenate(logits) if len(logits) == len(parts) else None,
             forecasts={name: np.concatenate([part.forecasts[name] for part in parts]) for name in shared},
             instances=np.concatenate([part.instances for part in parts]),
             offsets=offsets_of(np.concatenate([np.diff(part.offsets) for part in parts])),
-            evidence=np.concatenate(evidence) if len(evidence) == len(parts) else None,
+            **{name: whole(name) for name in ("logits", "evidence", "novelty", "unscorable")},
         )
 
     def take(self, chosen: Array) -> "Scores":
@@ -46,6 +49,8 @@ class Scores:
             instances=self.instances[rows],
             offsets=offsets_of(np.diff(self.offsets)[chosen]),
             evidence=None if self.evidence is None else self.evidence[rows],
+            novelty=None if self.novelty is None else self.novelty[chosen],
+            unscorable=None if self.unscorable is None else self.unscorable[chosen],
         )
 
     @property

@@ -11,11 +11,16 @@ from milcli.errors import listed
 from milcli.model.model import Model
 from milcli.model.reference import Tally
 from milcli.model.scores import Scores
+from milcli.targets.intervals import UNFAMILIAR
 
 EMPTY, USUALLY_FILLED = 0.99, 0.5  # shares of missing values
 # The mean score has moved if it is this many standard deviations, and then standard errors, from training's.
 # Out-of-fold scores come from models with fewer bags, so that it always moves a little.
 MOVED, MOVED_WITH_A_FEATURE = (0.3, 3.0), (0.1, 1.0)
+# New topics and new scaffolds shift many words and substructures, and are no fault. Another language, or chemistry
+# of another kind, makes nearly every bag novel.
+OF_TERMS = ("text", "smiles")
+MOSTLY_NOVEL, FEWEST_NOVEL = 0.9, 4  # a share of the bags, and a number
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +31,7 @@ class Observed:
     flagged: Array  # (outputs,): bags for which each is predicted; or the sum of the predicted numbers
     logits: Array  # (outputs,)
     expected: Array  # (outputs,): probabilities, or predictions
+    novel: int  # bags that are unlike those of training
 
     @classmethod
     def of(cls, model: Model, bags: Bags, scores: Scores) -> "Observed":
@@ -33,7 +39,8 @@ class Observed:
         logits = scores.ranking
         flagged = (target.truth(scores.predictions) if target.names else scores.bags).sum(axis=0)
         tally = model.reference.tally(bags)
-        return cls(tally, flagged, logits.sum(axis=0), target.expected(logits).sum(axis=0))
+        novel = 0 if scores.novelty is None else int((scores.novelty > UNFAMILIAR).sum())
+        return cls(tally, flagged, logits.sum(axis=0), target.expected(logits).sum(axis=0), novel)
 
     def __add__(self, other: "Observed") -> "Observed":
         return Observed(*(getattr(self, name) + getattr(other, name) for name in vars(self)))
@@ -51,13 +58,20 @@ def column_faults(model: Model, tally: Tally, source: str) -> list[str]:
     constant = np.setdiff1d(np.flatnonzero(~np.isin(encoding.feature_of, varying)), empty)
     far = reference.far_columns(tally)
     far = far[~np.isin(encoding.feature_of[far], encoding.feature_of[[*constant, *empty]])]
-    far = far[[encoding.features[each].kind != "date" for each in encoding.feature_of[far]]]  # histories grow
+    far = far[~_are_of(model, "date", *OF_TERMS)[far]]  # histories grow
     faults = {
         "{}: {} is empty throughout, as it was not in training.": empty,
         "{}: {} is constant, as it was not in training.": constant,
         "{} lies far from the training data in {}, as if from other units or swapped columns.": far,
     }
     return [fault.format(source, _names(model, columns)) for fault, columns in faults.items() if len(columns)]
+
+
+def novelty_alarms(model: Model, observed: Observed, source: str) -> list[str]:
+    """For words and molecules, whose columns `column_faults` does not judge."""
+    if observed.novel < max(MOSTLY_NOVEL * observed.bags, FEWEST_NOVEL) or not _are_of(model, *OF_TERMS).any():
+        return []
+    return [f"{source}: {observed.novel} of the {observed.bags} bags are unlike those that the model was trained on."]
 
 
 def new_gaps(model: Model, tally: Tally) -> list[str]:
@@ -73,6 +87,8 @@ def score_alarms(model: Model, observed: Observed, source: str) -> list[str]:
         return []
     error = _standard_error(model, observed)
     shifted = _shifted_columns(model, observed, error)
+    if _are_of(model, "smiles").any() and not len(shifted):  # each series of molecules has a mean score of its own
+        return []
     deviations, errors = MOVED_WITH_A_FEATURE if len(shifted) else MOVED
     moves = (observed.logits / observed.bags - usual.mean) / np.maximum(usual.deviation, 1e-12)
     most = int(np.abs(moves).argmax())
@@ -137,8 +153,16 @@ def _shifted_columns(model: Model, observed: Observed, error: float) -> Array:
     tally = observed.features
     spread = np.sqrt(np.maximum(tally.square / tally.bags - (tally.shift / tally.bags) ** 2, model.reference.spread**2))
     moves = np.abs(tally.shift / tally.bags) / np.maximum(spread * error, 1e-300)
-    shifted = np.flatnonzero((moves > np.sqrt(2 * np.log(100 * len(moves)))) & (spread > 0))
+    shifted = np.flatnonzero(
+        (moves > np.sqrt(2 * np.log(100 * len(moves)))) & (spread > 0) & ~_are_of(model, *OF_TERMS)
+    )
     return shifted[np.argsort(-moves[shifted])]
+
+
+def _are_of(model: Model, *kinds: str) -> Array:
+    """True for each column whose feature is of one of these kinds."""
+    encoding = model.monitored
+    return np.array([feature.kind in kinds for feature in encoding.features])[encoding.feature_of]
 
 
 def _names(model: Model, columns: Array) -> str:

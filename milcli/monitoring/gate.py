@@ -13,6 +13,7 @@ from milcli.errors import InputError, quoted, warn
 from milcli.evaluation.bootstrap import standard_error
 from milcli.evaluation.cross_validation import Design, cross_validate
 from milcli.evaluation.familiarity import WHY, Familiar, familiar
+from milcli.evaluation.valueless import scorable_among
 from milcli.methods import method_like
 from milcli.methods.method import Method
 from milcli.model.model import Model
@@ -20,15 +21,12 @@ from milcli.model.scores import Scores
 from milcli.monitoring import soundness
 from milcli.options import choice, number, option, values_of, whole
 from milcli.targets import Target
-from milcli.targets.metrics import ERRORS, TITLES, written
+from milcli.targets.metrics import ERRORS, OCCASIONAL, TITLES, written
 from milcli.training.folds import units_by_group
 
 FEWEST_BAGS = 10  # to judge on, once some have had to be left out
 SLIGHT = 0.005  # a loss of under this is none; for an error, it is a share of the error
-METRICS = (
-    "auc accuracy balanced-accuracy f1 average-precision precision sensitivity specificity r2 spearman c-index "
-    "rmse mae hamming-loss"
-)
+METRICS = [name.replace("_", "-") for name in TITLES if name not in OCCASIONAL]
 MEANT = "Check the export. If the change is meant, train once without --no-worse."
 
 
@@ -49,7 +47,7 @@ class Gate:
     no_worse: bool = option(
         False, "Keep the old model if the data is broken or the new one is worse.", flag="--no-worse"
     )
-    metric: str | None = choice(None, "What the gate measures.  [default: auc, r2 or c-index]", *METRICS.split())
+    metric: str | None = choice(None, "What the gate measures.  [default: the task's headline]", *METRICS)
     folds: int = option(5, "Folds for those two checks, if there is no --holdout.", whole(2), "N")
 
     @property
@@ -221,6 +219,10 @@ class Hearing:
 
     def _on_holdout(self, holdout: Bags, previous: Previous | None) -> _Test | str:
         """The test, or why there can be none."""
+        kept = scorable_among(holdout, self.model.unscorable(holdout))
+        if previous and previous.holdout is not None:
+            previous = previous._replace(holdout=previous.holdout.where(kept))
+        holdout = holdout.where(kept)
         target, y = self.model.target, self.model.target.encode(holdout)
         seen = familiar(self.model, holdout).seen
         if previous and previous.holdout is not None:

@@ -24,7 +24,6 @@ def model_facts(model: Model, format_version: int) -> Facts:
     cut = "threshold" in model.target.offers and model.calibration is not None
     thresholds = dict(zip(model.target.output_names, sigmoid(model.threshold).tolist(), strict=True))
     covariates = model.preprocessor.covariates
-    intervals = model.target.forecasts(np.zeros((1, 1)), model.forecast) if len(model.forecast) else {}
     return {
         "format_version": format_version,
         "method": model.method,
@@ -34,7 +33,8 @@ def model_facts(model: Model, format_version: int) -> Facts:
         "kinds": [feature.kind for feature in model.encoding.features],
         "calibrated": model.calibration is not None,
         "thresholds": thresholds if cut else None,
-        "margin": intervals["interval_high"].item() if "interval_high" in intervals else None,
+        "margin": _margin(model),
+        "logarithmic": model.link.logarithmic,
         "shortfall": model.shortfall,
         "group_weights": _group_weights(model.record),
         **asdict(model.record),
@@ -47,6 +47,16 @@ def model_facts(model: Model, format_version: int) -> Facts:
             setting: value for each in model.preprocessor.encoders.values() for setting, value in each.made_with.items()
         },
     }
+
+
+def _margin(model: Model) -> float | None:
+    """Half the width of the prediction interval of a typical bag."""
+    if "interval" not in model.target.offers or not len(model.forecast):
+        return None
+    typical = np.full((1, 1), np.median(model.known_bags.truth))
+    size = np.full(1, model.record.training.instances / model.record.training.bags)
+    ends = model.target.forecasts(np.log(typical) if model.link.logarithmic else typical, model.forecast, size, None)
+    return float(np.ptp(model.link(np.array(list(ends.values())))) / 2)
 
 
 def _group_weights(record: Record) -> dict[str, float] | None:
@@ -72,18 +82,20 @@ def evaluation_facts(assessments: list[Assessment]) -> Facts:
         "results": results,
         **plan_facts,
         **comparisons,
-        "reference": _reference(assessments),
+        "reference": _gains(assessments, [each.reference for each in assessments]),
+        "covariates_only": _gains(assessments, [each.covariates_only for each in assessments]),
         "schema": first.bags.schema.described(),
     }
 
 
-def _reference(assessments: list[Assessment]) -> Facts | None:
-    """The plain model's metrics and the first result's gain over it, and then each result's."""
-    gains = [each.gain_over(each.reference) for each in assessments if each.reference]
-    if (plain := assessments[0].reference) is None:
+def _gains(assessments: list[Assessment], rivals: list[Assessment | None]) -> Facts | None:
+    """The first rival's metrics and its result's gain over it, and then each result's gain over its own rival."""
+    pairs = [(each, rival) for each, rival in zip(assessments, rivals, strict=True) if rival]
+    if not pairs:
         return None
+    gains, rival = [each.gain_over(rival) for each, rival in pairs], pairs[0][1]
     first = {name: gains[0][name] for name in ("metric", "difference", "interval")}
-    return {"method": plain.method, **plain.metrics(), **first, "results": gains}
+    return {"method": rival.method, **rival.counted.metrics(), **first, "results": gains}
 
 
 def explanation_facts(explanation: Explanation, shown: Array) -> Facts:

@@ -29,6 +29,7 @@ def bag_table(bags: Bags, scores: Scores, every_class: bool = False) -> Table:
     own = scores.target.columns(scores.bags, scores.logits, keys, every_class)
     columns = {"score": scores.reported, "probability": own["probability"]}
     columns |= {"key_instance": _names(bags, scores.key_instances)} | scores.forecasts | own
+    columns["novelty"] = np.full(len(bags), None) if scores.novelty is None else scores.novelty
     table: Table = {"bag": bags.ids.tolist(), "prediction": scores.target.decode(scores.predictions)}
     return table | _lists(columns) | _cutoffs(bags)
 
@@ -70,9 +71,13 @@ def _cutoffs(bags: Bags, chosen: Array | slice = slice(None)) -> Table:
 
 
 def blanked(table: Table, blank: Array) -> Table:
-    """In these rows, only the ids stay."""
-    results = [name for name in table if name not in _NAMING] if blank.any() else []
-    return table | {name: np.where(blank, None, texts(table[name])).tolist() for name in results}  # type: ignore[call-overload]
+    """In these rows only the ids stay, and the novelty is 1."""
+    if not blank.any():
+        return table
+    results = {name: texts(column) for name, column in table.items() if name not in _NAMING}
+    for name, column in results.items():
+        column[blank] = 1.0 if name == "novelty" else None
+    return table | _lists(results)
 
 
 def with_blank_rows(table: Table, names: Table, scored: Array) -> Table:
@@ -104,13 +109,16 @@ def _repeats(assessment: "Assessment", every_class: bool) -> Iterator[Table]:
             "label_noise": assessment.label_noise,
             "repeat": repeat,
         }
+        table = bag_table(bags, scores, every_class)
+        novelty = table.pop("novelty")
         yield {
-            **bag_table(bags, scores, every_class),
+            **table,
             "label": assessment.target.describe(bags).tolist(),
             "fold": folds.tolist(),
             **{name: [value] * len(bags) for name, value in run.items()},
             **({} if bags.fold_groups is None else {"group": bags.fold_groups.tolist()}),
             **outcomes,
+            **({} if scores.novelty is None else {"novelty": novelty}),
         }
 
 

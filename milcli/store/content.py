@@ -8,16 +8,18 @@ import numpy as np
 from milcli.data.arrays import Array
 from milcli.data.sketch import DIRECTIONS, Sketcher
 from milcli.data.state import NUMBER, State, conforms, require, shaped
+from milcli.model.evidence import EvidenceScale
 from milcli.model.kinds import SCORERS
 from milcli.model.known_bags import KnownBags
 from milcli.model.model import Model, UsualScores
+from milcli.model.novelty import Novelty
 from milcli.model.record import Record, TrainingSummary
 from milcli.model.reference import Reference, monitored
 from milcli.model.scorer import scorer_from, state_of
 from milcli.preprocessing.cleaning import Cleaning
 from milcli.preprocessing.preprocessor import Preprocessor
-from milcli.targets import TASKS
-from milcli.targets.calibration import Calibration
+from milcli.targets import TASKS, intervals
+from milcli.targets.calibration import Calibration, Link
 
 FORMAT, FORMAT_VERSION = "milcli", 4
 
@@ -42,6 +44,7 @@ _RECORD = {
     "members": (None, [_OPTIONS]),
     "out_of_fold": (None, {str: (None, float)}),
     "beats_chance": (None, bool),
+    "risk_cuts": (None, [float]),
     "training": {"bags": int, "instances": int, "classes": {str: int}, "digest": str},
     "created": str,
     "versions": {str: str},
@@ -61,6 +64,11 @@ _CONTENT = {
     "threshold": np.ndarray,
     "forecast": np.ndarray,
     "shortfall": {str: float},
+    "link": {"logarithmic": bool, "low": float, "high": float},
+    "needs_terms": bool,
+    "ranks_in_context": bool,
+    "novelty": (None, dict),
+    "evidence_scale": (None, _arrays("centre", "reach")),
     "reference": {**_arrays("mean", "spread", "low", "high", "steady"), "missing": (None, np.ndarray)},
     "usual_scores": (None, _arrays("mean", "deviation", "expected")),
     "known_bags": {
@@ -90,6 +98,11 @@ def content_of(model: Model) -> State:
         "threshold": model.threshold,
         "forecast": model.forecast,
         "shortfall": model.shortfall,
+        "link": asdict(model.link),
+        "needs_terms": model.needs_terms,
+        "ranks_in_context": model.ranks_in_context,
+        "novelty": model.novelty and model.novelty.state(),
+        "evidence_scale": model.evidence_scale and asdict(model.evidence_scale),
         "reference": asdict(model.reference),
         "usual_scores": model.usual_scores and asdict(model.usual_scores),
         "known_bags": asdict(model.known_bags),
@@ -115,6 +128,10 @@ def model_of(content: State) -> Model:
     gaps = shaped(content["cleaning"]["gaps"], content["cleaning"]["gaps"].size, kind="i")
     require(((gaps >= 0) & (gaps < width)).all() and (limits["fill"] is not None or not len(gaps)))
     calibration, usual = content["calibration"], content["usual_scores"]
+    novelty, scale = content["novelty"], content["evidence_scale"]
+    covariates = len(preprocessor.encoding.covariates.columns) if preprocessor.encoding.covariates else 0
+    require(content["risk_cuts"] is None or len(content["risk_cuts"]) == 2)
+    require(content["forecast"].size in (0, 1, intervals.PACKED) or "interval" not in target.offers)
     record: State = {key: content[key] for key in _RECORD} | {"training": TrainingSummary(**content["training"])}
     return Model(
         method=content["method"],
@@ -127,6 +144,11 @@ def model_of(content: State) -> Model:
         threshold=shaped(content["threshold"], outputs),
         forecast=shaped(content["forecast"], content["forecast"].size),
         shortfall=content["shortfall"],
+        link=Link(**content["link"]),
+        needs_terms=content["needs_terms"],
+        ranks_in_context=content["ranks_in_context"],
+        novelty=None if novelty is None else Novelty.from_state(novelty, width + len(gaps) + covariates),
+        evidence_scale=scale and EvidenceScale(**_vectors(scale, outputs)),
         reference=Reference(**_vectors(content["reference"], len(monitored(preprocessor).columns))),
         usual_scores=usual and UsualScores(**_vectors(usual, outputs)),
         known_bags=_known_bags(content["known_bags"], width, outputs),

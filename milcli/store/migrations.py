@@ -1,6 +1,7 @@
 """Brings the content of an archive in an earlier format up to date, one format at a time."""
 
 from collections.abc import Callable
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from milcli.data.state import State, conforms, require
 from milcli.preprocessing.cleaning import UNLIMITED
 from milcli.preprocessing.encoders.dates import DateEncoder
 from milcli.targets import Classes
+from milcli.targets.calibration import Link
 
 _NEEDED_OF_FORMAT_1 = {
     "classes": [str],
@@ -139,6 +141,12 @@ def _from_format_3(old: State) -> State:
     fill = mean[: floor.size] if cleaning.get("fill") is None else cleaning["fill"]
     return old | {
         "format_version": 4,
+        "link": asdict(Link()),
+        "needs_terms": False,
+        "ranks_in_context": True,
+        "novelty": None,
+        "evidence_scale": None,
+        "risk_cuts": _risk_cuts(old),
         "preprocessor": _with_schema(old.get("preprocessor"), old["layout"]),
         "cleaning": cleaning | {"fill": fill, "gaps": np.zeros(0, int)},
         "options": old["options"] | {"impute": True},
@@ -146,6 +154,12 @@ def _from_format_3(old: State) -> State:
         | {"cutoffs": np.zeros(0), "group_cutoffs": np.zeros(0), "signatures": np.zeros(0, np.uint64)}
         | {"documents": np.zeros(0, np.uint64)},
     }
+
+
+def _risk_cuts(old: State) -> list[float] | None:
+    risks: Any = old["known_bags"].get("logits")
+    has_risks = old.get("task") == "survival" and conforms(risks, np.ndarray) and risks.size
+    return np.quantile(risks, [1 / 3, 2 / 3]).tolist() if has_risks else None
 
 
 def _with_schema(old: Any, layout: State) -> State:

@@ -11,6 +11,8 @@ import numpy as np
 from milcli.data.arrays import Array
 
 NEWTON_STEPS = 100
+UNLIMITED = 1e300
+BEYOND = np.log(100)  # a prediction from logarithms stays within this factor of the training labels
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +22,29 @@ class Calibration:
 
     def __call__(self, scores: Array) -> Array:
         return scores * self.slope + self.intercept
+
+
+@dataclass(frozen=True)
+class Link:
+    """From the number that a regression has learned to the user's unit. By default it changes nothing."""
+
+    logarithmic: bool = False  # whether it learned the labels' natural logarithms
+    low: float = -UNLIMITED  # the limits of the learned number
+    high: float = UNLIMITED
+
+    @classmethod
+    def keeping_the_sign(cls, labels: Array) -> "Link":
+        return cls(False, 0.0 if labels.min() >= 0 else -UNLIMITED, 0.0 if labels.max() <= 0 else UNLIMITED)
+
+    @classmethod
+    def of_logarithms(cls, labels: Array) -> "Link":
+        return cls(True, float(np.log(labels.min()) - BEYOND), float(np.log(labels.max()) + BEYOND))
+
+    def limited(self, learned: Array) -> Array:
+        return learned.clip(self.low, self.high)
+
+    def __call__(self, learned: Array) -> Array:
+        return np.exp(self.limited(learned)) if self.logarithmic else self.limited(learned)
 
 
 def sigmoid(logits: Array) -> Array:

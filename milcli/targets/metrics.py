@@ -10,6 +10,7 @@ from milcli.data.statistics import ranks
 Metrics = dict[str, float | None]
 
 TITLES = {
+    "quadratic_kappa": "quadratic kappa",
     "auc": "AUC",
     "accuracy": "accuracy",
     "balanced_accuracy": "balanced accuracy",
@@ -21,6 +22,7 @@ TITLES = {
     "hamming_loss": "Hamming loss",
     "c_index": "C-index",
     "r2": "R2",
+    "log_r2": "R2 of the logarithms",
     "rmse": "RMSE",
     "mae": "MAE",
     "spearman": "Spearman",
@@ -28,6 +30,7 @@ TITLES = {
     "instance_auc": "instance AUC",
     "key_instance_accuracy": "key instance right",
 }
+OCCASIONAL = ("log_r2", "interval_coverage", "instance_auc", "key_instance_accuracy")  # only some data has these
 ERRORS = ("rmse", "mae", "hamming_loss")  # the metrics in which less is better
 # The standard errors that chance exceeds once in twenty times. Folds share their training bags, which about doubles
 # the variance of a metric.
@@ -92,7 +95,7 @@ def spearman(one: Array, other: Array) -> float | None:
 
 
 def mean_metrics(each: list[Metrics]) -> Metrics:
-    return {name: mean(metrics[name] for metrics in each) for name in each[0]}
+    return {name: mean(metrics.get(name) for metrics in each) for name in each[0]}
 
 
 def mean(values: Iterable[float | None]) -> float | None:

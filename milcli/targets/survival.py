@@ -16,9 +16,6 @@ from milcli.targets.metrics import CHANCE, Metrics
 from milcli.targets.regression import numbers_in
 from milcli.targets.target import Loss, Parsed, Target, texts_of
 
-RISK_GROUPS = ("low", "middle", "high")
-MOST_STEPS = 200  # of a curve that is reported
-
 
 @dataclass(frozen=True)
 class Survival(Target):
@@ -97,7 +94,7 @@ class Survival(Target):
         from scipy import optimize
 
         standard, centre, unit = standardised(scores)
-        events = y[:, 1].sum()
+        events = weights @ y[:, 1] / weights.mean()
 
         def loss(slope: float) -> float:
             return float(self.loss(slope * standard, y, weights).each.sum())
@@ -105,12 +102,12 @@ class Survival(Target):
         found = optimize.minimize_scalar(loss, bounds=(1 / np.sqrt(events + 1), 10), options={"xatol": 1e-9})
         return Calibration(found.x / unit, -found.x * centre / unit)
 
-    def fit_forecast(self, logits: Array, y: Array) -> Array:
+    def fit_forecast(self, logits: Array, y: Array, weights: Array | None = None, *_: Any) -> Array:
         """The cumulative hazard at each horizon of a bag whose risk is 0."""
-        hazard = np.exp(_breslow(logits[:, 0], y, np.ones(len(y)))[1])
+        hazard = np.exp(_breslow(logits[:, 0], y, np.ones(len(y)) if weights is None else weights)[1])
         return np.array([hazard[y[:, 0] <= horizon].max(initial=0) for horizon in self.horizons])
 
-    def forecasts(self, logits: Array, fitted: Array) -> dict[str, Array]:
+    def forecasts(self, logits: Array, fitted: Array, *_: Any) -> dict[str, Array]:
         ratios = np.exp(logits[:, 0].clip(max=700))
         pairs = zip(self.horizons, fitted, strict=False)
         return {f"survival_{horizon:g}": np.exp(-hazard * ratios) for horizon, hazard in pairs}
@@ -121,11 +118,6 @@ class Survival(Target):
     def score(self, scores: Array, bags: Grouped, weights: Array) -> float:
         found = concordance(scores[weights > 0, 0], self.encode(bags)[weights > 0])
         return np.nan if found is None else found
-
-    def details(self, scores: Array, logits: Array | None, forecasts: dict[str, Array], y: Array) -> dict[str, Any]:
-        groups = (len(RISK_GROUPS) * (ranks(scores[:, 0]) - 1) // len(y)).astype(int)
-        curves = {RISK_GROUPS[group]: _curve(y[groups == group]) for group in np.unique(groups)}
-        return {"events": int(y[:, 1].sum()), "risk_groups": curves, "log_rank_p": log_rank(y, groups)}
 
     def beats_chance(self, metrics: Metrics, y: Array) -> bool:
         return bool((metrics["c_index"] or 0) - 0.5 > CHANCE / np.sqrt(9 * max(y[:, 1].sum(), 1)))
@@ -169,16 +161,16 @@ def concordance(risks: Array, y: Array) -> float | None:
 def kaplan_meier(y: Array) -> tuple[Array, Array]:
     """The distinct times, and the share that survives each."""
     times = np.unique(y[:, 0])
-    at_risk, events = _life_table(y, times)
+    at_risk, events = life_table(y, times)
     return times, np.cumprod(1 - events / at_risk)
 
 
-def log_rank(y: Array, groups: Array) -> float | None:
-    """The p-value of the test that all groups have one hazard."""
+def log_rank(y: Array, groups: Array, inflation: float = 1) -> float | None:
+    """The p-value of the test that all groups have one hazard. Dependence multiplies the variance by `inflation`."""
     from scipy import special
 
     times = np.unique(y[y[:, 1] == 1, 0])
-    at_risk, events = np.swapaxes([_life_table(y[groups == group], times) for group in np.unique(groups)], 0, 1)
+    at_risk, events = np.swapaxes([life_table(y[groups == group], times) for group in np.unique(groups)], 0, 1)
     if len(at_risk) < 2 or not len(times):
         return None
     everyone, all_events = at_risk.sum(axis=0), events.sum(axis=0)
@@ -186,18 +178,11 @@ def log_rank(y: Array, groups: Array) -> float | None:
     variances = shares * all_events * (everyone - all_events) / np.maximum(everyone - 1, 1)
     covariance = np.diag(variances.sum(axis=1)) - variances @ shares.T
     excess = (events - shares * all_events).sum(axis=1)[1:]
-    return float(special.chdtrc(len(excess), excess @ np.linalg.pinv(covariance[1:, 1:]) @ excess))
+    return float(special.chdtrc(len(excess), excess @ np.linalg.pinv(covariance[1:, 1:]) @ excess / inflation))
 
 
-def _life_table(y: Array, times: Array) -> tuple[Array, Array]:
+def life_table(y: Array, times: Array) -> tuple[Array, Array]:
     """How many are at risk at each of these times, and how many have the event."""
     events = np.sort(y[y[:, 1] == 1, 0])
     at_risk = len(y) - np.searchsorted(np.sort(y[:, 0]), times, "left")
     return at_risk, np.searchsorted(events, times, "right") - np.searchsorted(events, times, "left")
-
-
-def _curve(y: Array) -> dict[str, Any]:
-    times, survival = kaplan_meier(y)
-    shown = np.linspace(0, len(times) - 1, min(len(times), MOST_STEPS)).astype(int)
-    steps = {"times": times[shown].tolist(), "survival": survival[shown].tolist()}
-    return {"bags": len(y), "events": int(y[:, 1].sum()), **steps}

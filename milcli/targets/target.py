@@ -52,6 +52,11 @@ class Target(ABC):
         """The target that these bags' labels make, or an InputError."""
 
     @classmethod
+    def named(cls, names: tuple[str, ...], bags: Grouped) -> "Target":
+        """The target with the names that the user listed, or an InputError if the bags' labels do not fit them."""
+        return cls(names)
+
+    @classmethod
     def restored(cls, names: tuple[str, ...], horizons: tuple[float, ...]) -> "Target":
         """The target of a saved model, or a ValueError if there can be no such target."""
         return cls(names, horizons)
@@ -131,8 +136,8 @@ class Target(ABC):
     def calibrate(self, scores: Array, y: Array, weights: Array, balance: bool) -> Calibration:
         """Fit logits to out-of-fold scores. With `balance`, classes count the same."""
 
-    def fit_forecast(self, logits: Array, y: Array) -> Array:
-        """The numbers that `forecasts` needs, from out-of-fold logits."""
+    def fit_forecast(self, logits: Array, y: Array, weights: Array, sizes: Array) -> Array:
+        """The numbers that `forecasts` needs, from out-of-fold logits. `sizes` count each bag's instances."""
         return np.zeros(0)
 
     # Predicting
@@ -145,7 +150,7 @@ class Target(ABC):
         """One column for each of `names`, if there are any."""
         return None
 
-    def forecasts(self, logits: Array, fitted: Array) -> Columns:
+    def forecasts(self, logits: Array, fitted: Array, sizes: Array, novelty: Array | None) -> Columns:
         """What a calibrated model adds to a prediction, each (bags,)."""
         return {}
 

@@ -1,6 +1,6 @@
 """What is learned from the out-of-fold scores: probabilities, the threshold, intervals, and how good the model is."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -9,43 +9,62 @@ from milcli.errors import warn
 from milcli.methods.method import Method
 from milcli.model.model import UsualScores
 from milcli.targets import Target
-from milcli.targets.calibration import Calibration
+from milcli.targets.calibration import Calibration, Link
+from milcli.targets.cases import cases_of, means_by_case
 from milcli.targets.metrics import Metrics
 from milcli.targets.thresholds import choose_cut, prevalence_cut
+from milcli.training.selection import Selection
 from milcli.training.trials import Problem
 
 
 @dataclass(frozen=True, eq=False)
 class Decision:
     threshold: Array  # (outputs,)
+    link: Link
     calibration: Calibration | None = None
     forecast: Array = field(default_factory=lambda: np.zeros(0))
     usual_scores: UsualScores | None = None
     metrics: Metrics | None = None
     beats_chance: bool | None = None
+    risk_cuts: list[float] | None = None
 
     @classmethod
-    def learn(cls, method: Method, problem: Problem, scores: Array, unbiased: Array) -> "Decision":
-        """Both are (bags, outputs), with NaN for bags that were never held out. `unbiased` give the metrics."""
-        target, held_out = problem.target, ~np.isnan(scores[:, 0])
-        threshold = np.zeros(target.outputs)
+    def learn(cls, method: Method, problem: Problem, selection: Selection, link: Link, labels: Array) -> "Decision":
+        """`labels` are the user's own `y`. The problem has what was learned, from which `link` leads back to those."""
+        target, held_out = problem.target, ~np.isnan(selection.scores[:, 0])
+        decision = cls(np.zeros(target.outputs), link)
         if not held_out.any():
             if method.calibrate:
                 warn("There are no probabilities: calibration needs two bags, from different groups, of every class.")
-            return cls(threshold)
-        scores, unbiased, y = scores[held_out], unbiased[held_out], problem.y[held_out]
-        if not method.calibrate:
-            metrics = target.metrics(unbiased, None, y)
-            return cls(threshold, metrics=metrics, beats_chance=target.beats_chance(metrics, y))
-        weights = problem.weights[held_out]
+            return decision
+        if method.calibrate:
+            decision = decision._calibrated(method, problem, selection.scores, held_out)
+        logits, labels = decision.logits(selection.unbiased[held_out]), labels[held_out]
+        metrics = target.metrics(logits - decision.threshold, logits if method.calibrate else None, labels)
+        firsts, cases = cases_of(problem.data.units[held_out], labels)
+        thirds = np.quantile(means_by_case(cases, logits[:, 0]), [1 / 3, 2 / 3]).tolist()
+        return replace(
+            decision,
+            metrics=metrics,
+            beats_chance=target.beats_chance(metrics, labels[firsts]),
+            risk_cuts=thirds if "survival" in target.offers else None,
+        )
+
+    def logits(self, scores: Array) -> Array:
+        return self.link(scores if self.calibration is None else self.calibration(scores))
+
+    def _calibrated(self, method: Method, problem: Problem, scores: Array, held_out: Array) -> "Decision":
+        target, threshold = problem.target, self.threshold
+        scores, y, weights, sizes = (
+            each[held_out] for each in (scores, problem.y, problem.weights, problem.data.bags.sizes)
+        )
         calibration = target.calibrate(scores, y, weights, method.balances_classes)
-        logits = calibration(scores)
+        logits = self.link(calibration(scores))
         if "threshold" in target.offers:
             threshold = np.array([_cut(method, target, output, logits, y, weights) for output in range(target.outputs)])
+        forecast = target.fit_forecast(self.link.limited(calibration(scores)), y, weights, sizes)
         usual = UsualScores(logits.mean(axis=0), logits.std(axis=0), target.expected(logits).mean(axis=0))
-        fair = calibration(unbiased)
-        metrics, forecast = target.metrics(fair - threshold, fair, y), target.fit_forecast(logits, y)
-        return cls(threshold, calibration, forecast, usual, metrics, target.beats_chance(metrics, y))
+        return Decision(threshold, self.link, calibration, forecast, usual)
 
 
 def _cut(method: Method, target: Target, output: int, logits: Array, y: Array, weights: Array) -> float:

@@ -18,9 +18,10 @@ from milcli.model.record import Origin, TrainingSummary
 from milcli.model.reference import Reference, monitored
 from milcli.parallel.jobs import one_blas_thread
 from milcli.targets import Target
-from milcli.training.assembly import record_of, scorers_of
+from milcli.training.assembly import needs_terms, record_of, scorers_of, with_scales
 from milcli.training.decision import Decision
 from milcli.training.folds import assign_folds
+from milcli.training.numeric_labels import as_learned
 from milcli.training.selection import select
 from milcli.training.training_set import TrainingSet
 from milcli.training.trials import Problem
@@ -36,8 +37,12 @@ def train(
     *,
     weights: Array | None = None,
     origin: Origin | None = None,
+    in_a_fold: bool = False,
 ) -> Model:
-    """The target is that of the labels, unless it is given. `weights` are (bags,), all above 0."""
+    """The target is that of the labels, unless it is given. `weights` are (bags,), all above 0.
+
+    A model that is trained `in_a_fold` is only tested, and gets no scales of evidence and novelty.
+    """
     method = method.checked()
     training_set = data if isinstance(data, TrainingSet) else TrainingSet.of(data, method)
     bags, preprocessor = training_set.bags, training_set.preprocessor
@@ -53,12 +58,13 @@ def train(
                 f"{bags.source}: choosing options or a threshold needs two bags, from different groups, "
                 "of every class. Add bags, or train without --tune and --threshold."
             )
+        problem, link = as_learned(method, problem)
         selection = select(method, plan, problem)
-        decision = Decision.learn(method, problem, selection.scores, selection.unbiased)
+        decision = Decision.learn(method, problem, selection, link, y)
         scorers, scorer_weights = scorers_of(selection)
         digest = data_digest(bags, training_set.known_bags.digests[np.argsort(training_set.order)])
         training = TrainingSummary(len(bags), len(bags.instances), dict(sorted(target.counts(y).items())), digest)
-        return Model(
+        model = Model(
             method=method.name,
             target=target,
             preprocessor=preprocessor,
@@ -73,17 +79,11 @@ def train(
             ),
             usual_scores=decision.usual_scores,
             known_bags=_with_labels(training_set.known_bags, target.truth(y), selection.unbiased, decision),
-            record=record_of(
-                method,
-                plan,
-                selection,
-                preprocessor,
-                origin or Origin(),
-                training,
-                decision.metrics,
-                decision.beats_chance,
-            ),
+            record=record_of(method, plan, selection, preprocessor, origin or Origin(), training, decision),
+            link=link,
+            needs_terms=needs_terms(training_set),
         )
+        return model if in_a_fold else with_scales(model, training_set, y)
 
 
 def _inner_splits(data: TrainingData, target: Target, y: Array, seed: int) -> list[Array]:
@@ -106,5 +106,4 @@ def _inner_splits(data: TrainingData, target: Target, y: Array, seed: int) -> li
 
 def _with_labels(known: KnownBags, truth: Array, out_of_fold: Array, decision: Decision) -> KnownBags:
     tested = np.flatnonzero(~np.isnan(out_of_fold[:, 0]))
-    logits = out_of_fold[tested] if decision.calibration is None else decision.calibration(out_of_fold[tested])
-    return replace(known, truth=truth.astype(float), tested=tested, logits=logits)
+    return replace(known, truth=truth.astype(float), tested=tested, logits=decision.logits(out_of_fold[tested]))

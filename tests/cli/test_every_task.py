@@ -16,6 +16,7 @@ OUTCOMES = {
     "classification": lambda value: {"label": (value > 0).astype(int)},
     "classification of three": lambda value: {"label": np.array(["a", "b", "c"])[np.digitize(value, [-0.4, 0.4])]},
     "regression": lambda value: {"label": value.round(3)},
+    "ordinal": lambda value: {"label": np.digitize(value, [-0.7, 0, 0.7])},
     "multi-label": lambda value: {"label": np.array(["low", "low;high", "high"])[np.digitize(value, [-0.4, 0.4])]},
     "survival": lambda value: {"time": np.exp(-value).round(1) + 1, "event": np.arange(len(value)) % 3 > 0},
 }

@@ -57,7 +57,7 @@ def test_output_fields(mil):
     trained = printed("train", TRAIN, "-o", "model", "--holdout", TEST)
     methods = ["--method=embedding", "--method=set-kernel"]
     evaluated = printed("evaluate", TRAIN, TEST, "--separately", *methods, "--folds=2", "--predictions=oof.csv")
-    assert header() == "bag,prediction,score,probability,key_instance"
+    assert header() == "bag,prediction,score,probability,key_instance,novelty"
     assert header("--instances") == "bag,instance,score,evidence"
     saved(in_groups(toy()), "groups.csv")
     mil("evaluate", "groups.csv", "--method=set-kernel", "--folds=2", "--predictions=groups-oof.csv")

@@ -8,6 +8,7 @@ from milcli.data.arrays import Array, first_rows, offsets_of, segment_rows, text
 from milcli.data.labels import LabelSet, evident_sign, positive_of
 from milcli.errors import InputError, Place, counted, listed, quoted, warn
 from milcli.io.cells.arrow import Texts
+from milcli.io.cells.bounds import with_signs, without_signs
 from milcli.io.cells.column import Cells
 from milcli.io.cells.labels import NOT_KNOWN, classes_of, lists_of
 from milcli.io.cells.numbers import comparable
@@ -107,8 +108,11 @@ class Members:
         if kind == "number":
             if by_row and role == "label":
                 raise InputError("--row-labels is for classes, and this task needs one number per bag. Leave it out.")
-            numbers = cells.numbers()[0]
-            return self._means(numbers) if are_replicates else self.value(cells, numbers, role)
+            return (
+                self._measured(cells, are_replicates)
+                if role == "label"
+                else self.value(cells, cells.numbers()[0], role)
+            )
         if kind == "event":
             words = cells.plain().compacted()
             try:
@@ -122,6 +126,17 @@ class Members:
             return self._any_positive(classes_of(cells), reading.positive_label)
         advice = f"{self.advice[:-1]}, or use --row-labels if a bag is positive when any of its rows is."
         return self.text(cells, classes_of(cells), role, advice if self.table.spans else "")
+
+    def _measured(self, cells: Cells, are_replicates: bool) -> Array:
+        """Among replicates, a bound such as >1000 counts only where there is no exact measurement."""
+        plain, sides = without_signs(cells)
+        numbers, count = plain.numbers()[0], len(self.ids)
+        if not are_replicates:
+            sides = self.value(cells, np.where(np.isnan(numbers), np.nan, sides), "label")
+            return with_signs(self.value(cells, numbers, "label"), sides)
+        has_exact = np.bincount(self.owners, (sides == 0) & ~np.isnan(numbers), count) > 0
+        means = self._means(np.where(has_exact[self.owners] & (sides != 0), np.nan, numbers))
+        return with_signs(means, np.bincount(self.owners, sides, count) * ~has_exact)
 
     def _means(self, numbers: Array) -> Array:
         filled = ~np.isnan(numbers)

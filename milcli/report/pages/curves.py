@@ -3,10 +3,10 @@
 import numpy as np
 
 from milcli.data.arrays import Array
+from milcli.evaluation.risk_groups import RiskGroups, curve
 from milcli.model.scores import Scores
-from milcli.report.pages.charts import Points, chart
+from milcli.report.pages.charts import Points, Steps, chart, kaplan_meier
 from milcli.report.pages.html import Html
-from milcli.report.summaries import Facts
 from milcli.targets.metrics import counts_above
 
 Tests = dict[str, tuple[Scores, Array]]  # each method's scores, with the true labels
@@ -43,24 +43,20 @@ def calibration(tests: Tests) -> Html:
     return chart(curves, "predicted probability", "observed share", DIAGONAL, dots=True)
 
 
-def agreement(tests: Tests) -> Html:
+def agreement(tests: Tests, logarithmic: bool) -> Html:
+    """A label that is a bound is drawn at the bound."""
     points: dict[str, Points] = {}
     for name, (scores, y) in tests.items():
-        step = 1 + len(y) // MOST_POINTS
-        points[name] = y[::step], scores.reported[::step]
-    return chart(points, "measured", "predicted", ((y.min(), y.max()),) * 2, lines=False, dots=True)
+        pairs = np.array([scores.target.truth(y)[:, 0], scores.reported])[:, :: 1 + len(y) // MOST_POINTS]
+        measured, predicted = np.log10(pairs) if logarithmic else pairs
+        points[name] = measured, predicted
+    unit, ends = ", log10" if logarithmic else "", (measured.min(), measured.max())
+    return chart(points, f"measured{unit}", f"predicted{unit}", (ends, ends), lines=False, dots=True)
 
 
-def survival(groups: Facts, time: str) -> Html:
-    """Kaplan-Meier curves."""
-    curves: dict[str, Points] = {
-        f"{name} risk: {each['events']} events in {each['bags']}": (
-            np.repeat([0, *each["times"]], 2)[1:],
-            np.repeat([1, *each["survival"]], 2)[:-1],
-        )
-        for name, each in groups.items()
-    }
-    return chart(curves, time, "share without the event", up_to=(0, 1), colours=[RISKS[name] for name in groups])
+def survival(groups: RiskGroups, time: str) -> Html:
+    curves = [Steps(name, RISKS[name], curve(y), np.sort(y[:, 0])) for name, y in groups.outcomes().items()]
+    return kaplan_meier(curves, time)
 
 
 def _pooled(scores: Scores, y: Array) -> tuple[Array, Array]:

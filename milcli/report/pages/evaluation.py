@@ -5,10 +5,12 @@ from dataclasses import asdict
 
 import numpy as np
 
+from milcli.data.arrays import Array
 from milcli.evaluation.assessment import Assessment
 from milcli.evaluation.cross_validation import Protocol
 from milcli.evaluation.explanation import Scored
 from milcli.model.record import Record
+from milcli.model.scores import Scores
 from milcli.report import summaries
 from milcli.report.facts import bag_facts
 from milcli.report.pages import curves
@@ -16,14 +18,21 @@ from milcli.report.pages.charts import PLAIN, Points, chart, strips
 from milcli.report.pages.html import Content, Html, card, document, note, short_name, tables, tag
 from milcli.report.pages.inspection import about_model, convergence
 from milcli.report.summaries import Facts, Sheet
-from milcli.report.summaries.evaluation import did_the_bags_help, p_value
+from milcli.report.summaries.evaluation import (
+    QUESTIONS,
+    about_risk_groups,
+    answers,
+    once_each,
+    p_value,
+    what_is_counted,
+)
 from milcli.report.summaries.explanation import of_bags
 from milcli.report.summaries.sheet import bars
 from milcli.targets.metrics import TITLES, written
 
 SHOWN_BAGS = 8
-HEADLINES = ("auc", "accuracy", "sensitivity", "specificity", "c_index", "r2", "rmse", "spearman")
-DRAWN = ("Confusion matrix", "Did the bags help?")  # the terminal's tables that the page shows in another way
+HEADLINES = ("auc", "accuracy", "sensitivity", "specificity", "log_r2", "rmse", "spearman")  # after the task's own
+DRAWN = ("Confusion matrix", *QUESTIONS)  # the terminal's tables that the page shows in another way
 
 
 def evaluation_page(facts: Facts, assessments: list[Assessment], protocol: Protocol, model: str | None) -> str:
@@ -85,64 +94,65 @@ def _how_tested(facts: Facts, first: Assessment, protocol: Protocol) -> str:
 def _of_data(facts: Facts, own: list[tuple[Assessment, Facts]]) -> Content:
     cleanest = [pair for pair in own if pair[0] in _cleanest([each for each, _ in own])]
     results = [result for _, result in own]
-    answer = did_the_bags_help(facts, results)
-    answer = answer and tag("p.answer", tag("b", "Did the bags help? "), answer)
-    charts = [*_curves(cleanest), *_comparisons([result for _, result in cleanest], results)]
-    return [
-        _headlines([result for _, result in cleanest], cleanest[0][0].reference),
-        answer,
-        tag("section.charts", charts),
-    ]
+    said = [tag("p.answer", tag("b", f"{question} "), answer) for question, answer in answers(facts, results).items()]
+    charts = [*_curves(facts, cleanest), *_comparisons([result for _, result in cleanest], results)]
+    return [_headlines([result for _, result in cleanest], cleanest[0][0]), said, tag("section.charts", charts)]
 
 
-def _headlines(results: list[Facts], plain: Assessment | None) -> Html:
-    """A few metrics of one method, or one metric of several; and the plain model's."""
-    first = results[0]
+def _headlines(results: list[Facts], assessment: Assessment) -> Html:
+    """A few metrics of one method, or one metric of several; and those of the models that they are compared with."""
+    first, headline = results[0], results[0]["compared_by"]
     if len(results) > 1:
-        chosen = [(f"{each['method']}, {TITLES[first['compared_by']]}", first["compared_by"], each) for each in results]
+        chosen = [(f"{each['method']}, {TITLES[headline]}", headline, each) for each in results]
     else:
-        chosen = [(TITLES[name], name, first) for name in HEADLINES if first.get(name) is not None]
+        names = dict.fromkeys([headline, *HEADLINES])
+        chosen = [(TITLES[name], name, first) for name in names if first.get(name) is not None]
+        if first["by_group"]:
+            chosen.insert(1, (f"{TITLES[headline]}, each group once", headline, first["by_group"]))
     cards = []
     for title, name, result in chosen:
         ends = [written(name, end) for end in result["intervals"].get(name) or ()]
-        cards.append(
-            card(
-                title,
-                tag("b", written(name, result[name])),
-                note("95%: {} to {}".format(*ends) if ends else None),
-            )
-        )
-    if plain and plain.method not in [each["method"] for each in results]:
-        value = written(first["compared_by"], plain.metrics()[first["compared_by"]])
-        cards.append(
-            card(f"{PLAIN}, {TITLES[first['compared_by']]}", tag("b", value), note("linear, on bag summaries"))
-        )
+        interval = note("95%: {} to {}".format(*ends) if ends else None)
+        cards.append(card(title, tag("b", written(name, result[name])), interval))
+    rivals = {"covariates alone": (assessment.covariates_only, "without the instances")}
+    if assessment.reference and assessment.reference.method not in [each["method"] for each in results]:
+        rivals[PLAIN] = assessment.reference, "linear, on bag summaries"
+    for title, (rival, what) in rivals.items():
+        if rival:
+            value = written(headline, rival.counted.metrics()[headline])
+            cards.append(card(f"{title}, {TITLES[headline]}", tag("b", value), note(what)))
     return tag("section.figures", cards)
 
 
-def _curves(cleanest: list[tuple[Assessment, Facts]]) -> Iterator[Html]:
-    tests = {each.method: (each.repeats[0].scores, each.y[each.repeats[0].tested]) for each, _ in cleanest}
+def _first_repeat(assessment: Assessment) -> tuple[Scores, Array]:
+    """In which each group counts once."""
+    tested, _, scores = (assessment.by_group or assessment).repeats[0]
+    return scores, assessment.y[tested]
+
+
+def _curves(facts: Facts, cleanest: list[tuple[Assessment, Facts]]) -> Iterator[Html]:
+    tests = {each.method: _first_repeat(each) for each, _ in cleanest}
     plain, first = cleanest[0][0].reference, cleanest[0][1]
-    compared = tests.copy()
+    compared, counted = tests.copy(), note("Each group counts once." if first["groups"] else None)
     if plain and plain.method not in tests:
-        compared[PLAIN] = plain.repeats[0].scores, plain.y[plain.repeats[0].tested]
+        compared[PLAIN] = _first_repeat(plain)
     if first.get("auc") is not None:
-        yield card("ROC curve", curves.roc(compared))
-        yield card("Precision and recall", curves.precision_recall(compared))
+        yield card("ROC curve", counted, curves.roc(compared))
+        yield card("Precision and recall", counted, curves.precision_recall(compared))
         if any(scores.logits is not None for scores, _ in tests.values()):
-            yield card("Calibration", curves.calibration(tests))
+            yield card("Calibration", counted, curves.calibration(tests))
     if first.get("r2") is not None:
-        yield card("Predicted against measured", curves.agreement(tests))
+        logarithmic = all(result.get("log_r2") is not None for _, result in cleanest)
+        yield card("Predicted against measured", counted, curves.agreement(tests, logarithmic))
     for assessment, result in cleanest:
-        whose = f": {result['method']}" * (len(cleanest) > 1)
+        whose = f": {result['method']}" if len(cleanest) > 1 else ""
         if "confusion_matrix" in result:
-            yield card(f"Confusion matrix{whose}", _confusion(result))
+            what = note(what_is_counted(result, facts) or None)
+            yield card(f"Confusion matrix{whose}", what, _confusion(once_each(result)))
         if "risk_groups" in result:
+            drawn = curves.survival(assessment.risk_groups(), assessment.bags.schema.name_of("time"))
             test = "" if result["log_rank_p"] is None else f" Log-rank {p_value(result['log_rank_p'])}."
-            drawn = curves.survival(result["risk_groups"], assessment.bags.schema.name_of("time"))
-            yield card(
-                f"Kaplan-Meier curves{whose}", note(f"The tested bags, in thirds by predicted risk.{test}"), drawn
-            )
+            yield card(f"Kaplan-Meier curves{whose}", note(about_risk_groups(result) + test), drawn)
 
 
 def _confusion(result: Facts) -> Html:

@@ -19,8 +19,14 @@ from milcli.report.summaries import Facts
 from milcli.report.summaries.explanation import chance, of_features, prediction_of, spoken
 from milcli.targets import Target
 from milcli.targets.calibration import sigmoid
+from milcli.targets.intervals import UNFAMILIAR
 
 FAINT = 0.3  # of a bag's greatest strength; a top instance below it is not marked
+ON_COLOURS = "How far an instance's evidence is from that of the typical training instance, on the model's own scale."
+ON_RELATIVE_COLOURS = (
+    "This model is older, and has no scale of its own. So colours only compare these bags' instances with each other, "
+    "and a bag that is positive throughout looks pale by itself. Train it again for a fixed scale, and for novelty."
+)
 ON_FEATURES = "How far a bag's score moves when a feature takes the values of other instances. It shows no cause."
 
 
@@ -31,7 +37,7 @@ def explanation_page(
     bags, model = explanation.bags, explanation.model
     views = {bag: _view(explanation, bag) for members in sections.values() for bag in members}
     layout, draw = _drawing(explanation, facts, slides, list(views.values()))
-    parts: list[Content] = [_toolbar(facts, layout == "maps")]
+    parts: list[Content] = [_toolbar(facts, layout == "maps", model.evidence_scale is not None)]
     for title, members in sections.items():
         cards = (_card(explanation, facts["bags"][bag], bag, views[bag], draw) for bag in members)
         parts += [tag("h2", title) if title else None, tag(f"section.{layout}", cards)]
@@ -41,7 +47,7 @@ def explanation_page(
     about = {
         "model": about_model(name, model.method, model.record),
         "data": f"{bags.source}: {len(bags):,} bags, {len(bags.instances):,} instances",
-        "colours": "How far an instance's evidence is from the median of this data, on one scale for all bags.",
+        "colours": ON_COLOURS if model.evidence_scale else "Relative to the median instance of this data.",
     }
     title = f"What {short_name(name)} sees in {short_name(bags.source)}"
     return document(title, _lead(explanation, len(views)), facts, parts, about)
@@ -56,6 +62,8 @@ def _lead(explanation: Explanation, shown: int) -> str:
     if explanation.labelled and model.target.names:
         wrong, known = len(explanation.mistakes), len(explanation.labelled[0])
         sentences.append(f"Mistakes: {wrong:,} of the {known:,} with a label.")
+    if model.evidence_scale is None:
+        sentences.append(ON_RELATIVE_COLOURS)
     if seen := int(familiar(model, explanation.bags).copies.sum()):
         sentences.append(f"The model was trained on {seen:,} of these bags, so their scores flatter it.")
     return " ".join(sentences)
@@ -97,9 +105,12 @@ def _drawing(
     return "wide", partial(View.rows, ranked=ranked)
 
 
-def _toolbar(facts: Facts, has_maps: bool) -> Html:
+def _toolbar(facts: Facts, has_maps: bool, is_fixed: bool) -> Html:
     high, low = facts["score_means"] or ("the bag's likeliest label", "others")
-    key = tag("div", f"towards {spoken(low)}", tag("span.ramp"), f"towards {spoken(high)}")
+    ends = f"towards {spoken(low)}", f"towards {spoken(high)}"
+    if not is_fixed:
+        ends = "less than the other instances", f"more {ends[1]}"
+    key = tag("div", ends[0], tag("span.ramp"), ends[1])
     slider = tag("input", type="range", min=0, max=1, step=0.05, value=0.7, autocomplete="off", oninput=SET_OPACITY)
     return tag("div.toolbar", key, tag("label", "Heatmap opacity", slider) if has_maps else None)
 
@@ -124,6 +135,8 @@ def _verdict(record: Facts) -> Iterator[Content]:
         yield ["; " * bool(number), tag("b", spoken(name)), f", with probability {chance(probability)}"]
     if "interval_low" in record:
         yield " (90% interval {} to {})".format(*(prediction_of(record, f"interval_{end}") for end in ("low", "high")))
+    if (record["novelty"] or 0) > UNFAMILIAR:
+        yield tag("small.novel", f"Unlike the training bags (novelty {record['novelty']:.2f}): trust this less.")
     if survival:
         chances = ", ".join(f"{each:.2f} by {time}" for time, each in survival.items())
         yield tag("small", f"Chance of no event: {chances}")

@@ -5,6 +5,7 @@ from milcli.report.summaries.sheet import Facts, Sheet, shown
 from milcli.targets.metrics import TITLES, written
 
 SIDE_BY_SIDE = 3  # results in one table
+QUESTIONS = ("Did the bags help?", "Do the instances add to the covariates?")
 OF_LABELS = ("auc", "average_precision", "f1", "precision", "sensitivity")
 
 
@@ -15,11 +16,12 @@ def of_evaluation(facts: Facts) -> list[Sheet]:
         own = [result for result in results if result["data"] == data]
         for start in range(0, len(own), SIDE_BY_SIDE):
             sheets.append(_metrics(own[start : start + SIDE_BY_SIDE], own, facts))
-        if answer := did_the_bags_help(facts, own):
-            sheets.append(Sheet("Did the bags help?", None, [], note=answer))
+        if own[0]["by_group"]:
+            sheets.append(_by_group(own))
+        sheets += [Sheet(question, None, [], note=answer) for question, answer in answers(facts, own).items()]
         sheets += [_risk_groups(result, own) for result in own if "risk_groups" in result]
-        sheets += [_confusion(result, own) for result in own if "confusion_matrix" in result]
-        sheets += [_labels(result) for result in own if "labels" in result]
+        sheets += [_confusion(once_each(result), own, facts) for result in own if "confusion_matrix" in result]
+        sheets += [_labels(once_each(result)) for result in own if "labels" in result]
         tests = [each for each in facts["comparisons"] if each["data"] == data]
         if tests and facts["folds"] > 1:
             sheets.append(_tests(tests, own))
@@ -34,32 +36,59 @@ def name_of(result: Facts, among: list[Facts]) -> str:
     return f"{result['method']}, {result['label_noise']:.0%} noise" if noisy else str(result["method"])
 
 
+def once_each(result: Facts) -> Facts:
+    """With the figures in which each group counts once, where there are any."""
+    return result | (result["by_group"] or {})
+
+
+def answers(facts: Facts, results: list[Facts]) -> dict[str, str]:
+    """To the QUESTIONS that apply to these results, which are of one data set."""
+    found = did_the_bags_help(facts, results), do_the_instances_add(facts, results)
+    return {question: answer for question, answer in zip(QUESTIONS, found, strict=True) if answer}
+
+
 def did_the_bags_help(facts: Facts, results: list[Facts]) -> str | None:
-    """The answer for these results, which are of one data set; or None if they were compared with no plain model."""
-    reference = facts["reference"] or {"results": []}
+    gains = [each for each in _gains(facts["reference"], results) if each["against"] != facts["reference"]["method"]]
+    return _answer(gains, "In the same test, a plain linear model of each bag's summary has") if gains else None
+
+
+def do_the_instances_add(facts: Facts, results: list[Facts]) -> str | None:
+    gains = _gains(facts["covariates_only"], results)
+    where = "In the same test" if facts["folds"] else "Cross-validated on these bags"
+    return _answer(gains, f"{where}, the covariates alone have") if gains else None
+
+
+def _gains(rival: Facts | None, results: list[Facts]) -> list[Facts]:
+    """Those of these results, at the least label noise."""
     contest = results[0]["data"], min(result["label_noise"] for result in results)
-    gains = [
-        each
-        for each in reference["results"]
-        if (each["data"], each["label_noise"]) == contest
-        and each["against"] != reference["method"]
-        and each["interval"]
-    ]
-    if not gains:
-        return None
+    gains = rival["results"] if rival else []
+    return [each for each in gains if (each["data"], each["label_noise"]) == contest and each["interval"]]
+
+
+def _answer(gains: list[Facts], rival_has: str) -> str:
     name, better = gains[0]["metric"], [each["against"] for each in gains if each["interval"][0] > 0]
     if better:
         verdict = "Yes" if len(better) == len(gains) else f"Yes, with {' and '.join(better)}"
     else:
         verdict = "No" if all(each["interval"][1] <= 0 for each in gains) else "Not clearly"
     differences = (
-        "{} differs from it by {} (95% interval {} to {})".format(
+        "{} differs from that by {} (95% interval {} to {})".format(
             each["against"], *(written(name, value, "+") for value in (each["difference"], *each["interval"]))
         )
         for each in gains
     )
-    plain = f"a plain linear model of each bag's summary has {TITLES[name]} {written(name, gains[0]['score'])}"
-    return f"{verdict}. In the same test, {plain}; {'; '.join(differences)}."
+    return f"{verdict}. {rival_has} {TITLES[name]} {written(name, gains[0]['score'])}; {'; '.join(differences)}."
+
+
+def about_risk_groups(result: Facts) -> str:
+    """Who is counted, how they were cut, and how far the groups differ."""
+    who = "Each group of bags counts once, with its mean risk. " if result["groups"] else ""
+    cut = "at the cut-points of training" if result["risk_cuts"] else "into thirds"
+    sentences = [f"{who}The predicted risks are cut {cut}."]
+    if interval := result["hazard_ratio_interval"]:
+        ratio = "{:.2f} (95% interval {:.2f} to {:.2f})".format(result["hazard_ratio"], *interval)
+        sentences.append(f"Hazard ratio, high against low: {ratio}.")
+    return " ".join(sentences)
 
 
 def p_value(p: float) -> str:
@@ -76,6 +105,8 @@ def _metrics(results: list[Facts], among: list[Facts], facts: Facts) -> Sheet:
         for row, name in zip(rows, names, strict=True):
             row.append(written(name, first["baseline"].get(name)))
     title = f"{first['data']}: {first['bags']} bags"
+    if first["groups"] and not first["by_group"]:
+        title += f", counted as {first['groups']} groups"
     if first["on_training_bags"]:
         title = f"On the training data itself, which is no test: {title}"
         head.append("out of fold, in training")
@@ -96,6 +127,13 @@ def _metrics(results: list[Facts], among: list[Facts], facts: Facts) -> Sheet:
     return Sheet(title, head, [row + ["-"] * (len(head) - len(row)) for row in rows], note=note)
 
 
+def _by_group(results: list[Facts]) -> Sheet:
+    names = [name for name in TITLES if results[0]["by_group"].get(name) is not None]
+    rows = [[TITLES[name], *(_with_interval(name, each["by_group"]) for each in results)] for name in names]
+    head = ["with 95% interval", *(name_of(result, results) for result in results)]
+    return Sheet(f"Each of the {results[0]['groups']} groups once, with the mean score of its bags", head, rows)
+
+
 def _with_interval(name: str, result: Facts) -> str:
     text = written(name, result.get(name))
     if interval := result["intervals"].get(name):
@@ -104,10 +142,17 @@ def _with_interval(name: str, result: Facts) -> str:
     return text
 
 
-def _confusion(result: Facts, among: list[Facts]) -> Sheet:
+def _confusion(result: Facts, among: list[Facts], facts: Facts) -> Sheet:
     counts = zip(result["classes"], result["confusion_matrix"], strict=True)
     rows = [[label, *map(str, row)] for label, row in counts]
-    return Sheet(f"Confusion matrix: {name_of(result, among)}", ["true \\ predicted", *result["classes"]], rows)
+    title, head = f"Confusion matrix: {name_of(result, among)}", ["true \\ predicted", *result["classes"]]
+    return Sheet(title, head, rows, note=what_is_counted(result, facts))
+
+
+def what_is_counted(result: Facts, facts: Facts) -> str:
+    if result["by_group"]:
+        return "Each group counts once."
+    return f"Summed over {facts['repeats']} repeats." if (facts["repeats"] or 1) > 1 else ""
 
 
 def _risk_groups(result: Facts, among: list[Facts]) -> Sheet:
@@ -115,8 +160,9 @@ def _risk_groups(result: Facts, among: list[Facts]) -> Sheet:
     for name, group in result["risk_groups"].items():
         halved = (time for time, share in zip(group["times"], group["survival"], strict=True) if share <= 0.5)
         rows.append([name, str(group["bags"]), str(group["events"]), shown(next(halved, None))])
+    head = ["risk", "groups" if result["groups"] else "bags", "events", "median survival"]
     test = "" if result["log_rank_p"] is None else f", log-rank {p_value(result['log_rank_p'])}"
-    return Sheet(f"Risk groups: {name_of(result, among)}{test}", ["risk", "bags", "events", "median survival"], rows)
+    return Sheet(f"Risk groups: {name_of(result, among)}{test}", head, rows, note=about_risk_groups(result))
 
 
 def _labels(result: Facts) -> Sheet:
@@ -124,7 +170,8 @@ def _labels(result: Facts) -> Sheet:
         [label, str(each["bags"]), *(written(name, each[name]) for name in OF_LABELS)]
         for label, each in result["labels"].items()
     ]
-    return Sheet(f"Labels: {result['method']}", ["label", "bags", *(TITLES[name] for name in OF_LABELS)], rows)
+    counted = "groups" if result["by_group"] else "bags"
+    return Sheet(f"Labels: {result['method']}", ["label", counted, *(TITLES[name] for name in OF_LABELS)], rows)
 
 
 def _tests(tests: list[Facts], results: list[Facts]) -> Sheet:

@@ -44,12 +44,13 @@ def of_bags(title: str, bags: list[Facts]) -> Sheet:
             each["label"] or "",
             prediction_of(each),
             probabilities_of(each),
+            "" if each["novelty"] is None else f"{each['novelty']:.2f}",
             _first_few([*map(instance_name, each["top_instances"])], WIDEST) if each["has_evidence"] else "-",
             "{agreeing} of {members}".format_map(each["agreement"]) if each.get("agreement") else "",
         ]
         for each in bags
     ]
-    head = ["bag", "label", "prediction", "its probability", "top instances", "members that agree"]
+    head = ["bag", "label", "prediction", "its probability", "novelty", "top instances", "members that agree"]
     return Sheet(title, *without_empty_columns(head, rows))
 
 

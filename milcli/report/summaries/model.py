@@ -7,7 +7,7 @@ from milcli.targets import TASKS
 from milcli.targets.metrics import TITLES, written
 
 MOST_TRIED = 12
-_HEADLINES = ("r2", "c_index")  # of the tasks that have no AUC
+_HEADLINES = tuple(kind.headline for kind in TASKS.values() if kind.headline != "auc")  # of the tasks that have no AUC
 _OUTCOME = ("bags", "loss", "accuracy", "auc", *_HEADLINES, "share", "outcome")
 _UNSET = (None, "auto")
 
@@ -20,6 +20,8 @@ def of_training(facts: Facts) -> str:
     sentences = [f"Saved {facts['model']}: {facts['method']} on {data}, in {facts['seconds']:.1f} s."]
     if (value := (facts["out_of_fold"] or {}).get(headline)) is not None:
         sentences.append(f"Out of fold, its {TITLES[headline]} is {value:.3f}.")
+    if (value := (facts["out_of_fold"] or {}).get("log_r2")) is not None:
+        sentences.append(f"The {TITLES['log_r2']} is {value:.3f}.")
     if (gate := facts["gate"]) and gate["score"] is not None:
         metric = gate["metric"].replace("-", "_")
         sentences.append(f"Its {TITLES[metric]} ({gate['on']}) is {written(metric, gate['score'])}.")
@@ -49,7 +51,8 @@ def of_model(facts: Facts) -> list[Sheet]:
         "data digest": training["digest"][:16],
         "probabilities": ("yes" if facts["calibrated"] else "no") if classes else None,
         "threshold": thresholds or None,
-        "90% interval": facts["margin"] and f"+/-{facts['margin']:.4g}",
+        "90% interval": facts["margin"] and f"+/-{facts['margin']:.4g} for a typical bag",
+        "learned from": "the labels' logarithms" if facts["logarithmic"] else None,
         "converged": "yes" if facts["converged"] else "no",
         "created": facts["created"],
         "format": f"{facts['format_version']}, by milcli {facts['versions'].get('milcli')}",

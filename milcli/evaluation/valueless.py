@@ -7,8 +7,11 @@ import numpy as np
 from milcli.data.arrays import Array
 from milcli.data.bags import Bags
 from milcli.data.dataset import Dataset
+from milcli.data.encoding import Encoding
 from milcli.errors import InputError, listed, warn
-from milcli.preprocessing.preprocessor import Preprocessor
+from milcli.model.model import Model
+
+_TERMS = {"smiles": "substructure", "text": "word", "category": "value"}
 
 
 def valueless(dataset: Dataset) -> Array:
@@ -36,26 +39,30 @@ def without_valueless(dataset: Dataset) -> Dataset:
     return dataset.where(~empty)
 
 
-def unscorable(dataset: Dataset, bags: Bags, preprocessor: Preprocessor) -> Array:
+def unscorable(dataset: Dataset, bags: Bags, model: Model) -> Array:
     """True for each bag that gives a trained model nothing. `bags` is what its preprocessor made of the dataset."""
-    if preprocessor.reads_only_words and bags.covariates is not None:
-        return bags.covariates.sum(axis=1) == 0
-    return valueless(dataset)
+    return valueless(dataset) | model.unscorable(bags)
 
 
-def scorable(dataset: Dataset, preprocessor: Preprocessor) -> Bags:
+def scorable(dataset: Dataset, model: Model) -> Bags:
     """The others are named, and left out."""
-    bags = preprocessor.transform(dataset)
-    empty = unscorable(dataset, bags, preprocessor)
-    if not empty.any():
-        return bags
-    said = f"{dataset.source}: {no_values(dataset.ids[empty].tolist(), preprocessor)}"
-    if empty.all():
-        raise InputError(f"{said}, and there is no other. Check the step that wrote the data.")
-    warn(f"{said}, and is left out.")
-    return bags.where(~empty)
+    bags = model.preprocessor.transform(dataset)
+    return bags.where(scorable_among(bags, unscorable(dataset, bags, model)))
 
 
-def no_values(ids: Collection[str], preprocessor: Preprocessor | None = None) -> str:
-    lack = "no word that the model knows" if preprocessor and preprocessor.reads_only_words else "no value at all"
-    return f"{'bag' if len(ids) == 1 else 'each of the bags'} {listed(list(ids))} has {lack}"
+def scorable_among(bags: Bags, empty: Array) -> Array:
+    """The opposite of `empty`. Those bags are named."""
+    if empty.any():
+        said = f"{bags.source}: {no_values(bags.ids[empty].tolist(), bags.encoding)}"
+        if empty.all():
+            raise InputError(f"{said}, and there is no other. Check the step that wrote the data.")
+        warn(f"{said}, and is left out.")
+    return ~empty
+
+
+def no_values(ids: Collection[str], encoding: Encoding | None = None) -> str:
+    kinds = {feature.kind for feature in encoding.features} if encoding else set()
+    lack = "no value at all"
+    if term := next((term for kind, term in _TERMS.items() if kind in kinds), None):
+        lack = f"no {term} that the model knows"
+    return f"{'bag' if len(ids) == 1 else 'each of the bags'} {listed(list(dict.fromkeys(ids)))} has {lack}"

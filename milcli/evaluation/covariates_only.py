@@ -1,0 +1,56 @@
+"""How far the user's covariates get without the instances."""
+
+from dataclasses import replace
+from warnings import catch_warnings
+
+import numpy as np
+
+from milcli.data.dataset import Dataset
+from milcli.errors import InputError, MilWarning, warn
+from milcli.evaluation.assessment import Assessment
+from milcli.evaluation.cross_validation import Design, Protocol, cross_validate
+from milcli.methods.auto import Auto
+from milcli.methods.linear import Linear
+from milcli.methods.method import Method
+from milcli.options import built, declared
+
+
+def of_covariates(assessment: Assessment, method: Method, design: Design | None = None) -> Assessment | None:
+    """On the same tests, or None if there are no covariates. For a saved model, which has no design, they are
+    cross-validated on the tested bags.
+
+    Their model is as flexible as the one that they get beside the instances, or its gain would be credited to those.
+    """
+    if assessment.bags.as_dataset().covariates is None or assessment.on_training_bags:
+        return None
+    shared = {name: getattr(method, name) for name in declared(Method)} | {"impute": True, "scale": "auto"}
+    alone = built(Linear if isinstance(method, Linear) else Auto, shared | {"positive_label": None})
+    try:
+        design = design or _folds_of(assessment, method.seed)
+        design = replace(design, bags=_as_bags(design.bags), test_set=_as_bags(design.test_set), given=False)
+        with catch_warnings(action="ignore", category=MilWarning):  # the user's own method has said it all
+            found = cross_validate(alone, design, assessment.target, assessment.label_noise)
+    except InputError as error:
+        warn(f"The covariates cannot be tested by themselves. {error}")
+        return None
+    tests = []
+    for every, own in zip(found.repeats, assessment.repeats, strict=True):
+        is_counted = np.isin(every.tested, own.tested)
+        if is_counted.sum() > len(own.tested):  # given splits test a bag twice, and one of those tests is not counted
+            is_counted = np.isin(every.tested + len(found.y) * every.folds, own.tested + len(found.y) * own.folds)
+        tests.append(is_counted)
+    return found.only(tests)
+
+
+def _as_bags(dataset: Dataset) -> Dataset:
+    """Each bag's covariates are its only instance."""
+    assert dataset.covariates is not None
+    columns = {name: column for name, column in dataset.bag_table.items() if name not in ("empty", "cutoff")}
+    return dataset.covariates.with_columns(**columns)
+
+
+def _folds_of(assessment: Assessment, seed: int) -> Design:
+    bags, units = assessment.bags, assessment.units
+    dataset = bags.as_dataset()
+    design = Design(dataset, bags, dataset, bags, np.argsort(bags.ids, kind="stable"), units, [])
+    return design.in_folds(assessment.target, min(Protocol.folds, units.max() + 1), 1, seed)
