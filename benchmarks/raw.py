@@ -40,6 +40,24 @@ x, y = np.array([morgan.GetCountFingerprintAsNumPy(MolFromSmiles(smiles)) for sm
 model = RandomForestRegressor(300, max_features=0.3, random_state=0)
 print(metrics.r2_score(y, cross_val_predict(model, x, y, cv=folds)))
 """
+FIT, SCREEN = (  # each takes a file of molecules, and that of the forest
+    """
+import csv, gzip, sys
+import joblib, numpy as np
+from rdkit.Chem import MolFromSmiles, rdFingerprintGenerator
+rows = list(csv.DictReader(gzip.open(sys.argv[1], "rt")))
+morgan = rdFingerprintGenerator.GetMorganGenerator(radius=2, fpSize=2048)
+x = np.array([morgan.GetCountFingerprintAsNumPy(MolFromSmiles(row["smiles"])) for row in rows])
+"""
+    + work
+    for work in (
+        """
+from sklearn.ensemble import RandomForestRegressor
+forest = RandomForestRegressor(300, max_features=0.3, random_state=0).fit(x, [float(row["pKi"]) for row in rows])
+joblib.dump(forest, sys.argv[2])""",
+        "np.savetxt(sys.stdout, joblib.load(sys.argv[2]).predict(x))",
+    )
+)
 PREDICTIONS = OUT / "raw-predictions.csv"
 
 
@@ -70,6 +88,26 @@ def products():
 
 def molecules():
     compare("molecules", "name", "smiles", FOREST, "r2", "--label-column", "pKi", "--task", "regression", "--folds", 5)
+
+
+def screening():
+    """5,000 analogues of the ligands, each with one more group, are scored by a saved model."""
+    from rdkit import Chem
+    from rdkit.Chem import AllChem
+
+    data, library = path_of("raw/molecules"), OUT / "analogues.csv.gz"
+    groups = ["F", "Cl", "C", "OC", "C(=O)NC", "N1CCOCC1", "C#N"]
+    reactions = [AllChem.ReactionFromSmarts(f"[cH,CH3:1]>>[*:1]{group}") for group in groups]
+    ligands = [Chem.MolFromSmiles(row["smiles"]) for row in _rows(data)]
+    made = {Chem.MolToSmiles(new) for each in ligands for step in reactions for (new,) in step.RunReactants([each])}
+    chosen = np.random.default_rng(0).choice(sorted(made), 5000, replace=False)
+    OUT.mkdir(parents=True, exist_ok=True)
+    library.write_bytes(gzip.compress("\n".join(["smiles", *chosen]).encode()))
+    mil("train", data, "--label-column", "pKi", "--task", "regression", "-o", OUT / "pki.joblib", "--jobs", 1)
+    python("-c", FIT, data, OUT / "forest.joblib")
+    own = mil("predict", library, "-m", OUT / "pki.joblib", "--jobs", 1).seconds
+    rival = python("-c", SCREEN, library, OUT / "forest.joblib").seconds
+    table("Screening", ["", "Processor seconds", "Ratio"], [["mil", own, own / rival], ["The script", rival, 1]])
 
 
 def sentences():
@@ -111,4 +149,4 @@ def _rows(path):
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, [movies, products, molecules, sentences, pictures])
+    run_parts(__doc__, [movies, products, molecules, screening, sentences, pictures])

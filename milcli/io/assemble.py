@@ -204,7 +204,7 @@ def _with_structures(dataset: Dataset) -> Dataset:
 
 def _structure(smiles: str) -> str:
     try:
-        return parent(smiles)
+        return parent(smiles, legacy=False)
     except MoleculeError:  # its bag is skipped
         return ""
 

@@ -18,6 +18,9 @@ def set_weights(kernels: Sequence[Kernel], bags: Bags, weighting: str, anchors: 
 
     A bag of more than `anchors` instances is compared with that many of its own, which keeps the work linear.
     """
+    if len(bags) == len(bags.instances):  # as with covariates, each bag is one instance
+        squared = np.concatenate([self_values(kernels, block.astype(float)) for _, block in bags.instances.blocks()])
+        return np.where(squared > 0, squared, np.inf) ** -0.5
     weights = []
     for start, stop in pairwise(bags.offsets):
         if stop - start <= anchors:

@@ -3,7 +3,7 @@ from collections import Counter
 import numpy as np
 import pytest
 from rdkit import Chem
-from rdkit.Chem import AllChem
+from rdkit.Chem import BRICS, AllChem
 
 from milcli.data.arrays import dense
 from milcli.errors import MilWarning
@@ -98,6 +98,16 @@ def test_fragments_are_named_and_share_out_the_atoms():
     assert sorted(atom for each in found for atom in each.atoms) == list(range(molecule.GetNumAtoms()))
     assert molecule.GetAtomWithIdx(found[1].atoms[0]).GetSymbol() == "N"
     assert fragments(Chem.MolFromSmiles("c1ccccc1")) == [("c1ccccc1", (0, 1, 2, 3, 4, 5))]
+
+
+@pytest.mark.parametrize(
+    "smiles",
+    [ASPIRIN, "CCC=CCSc1ccccn1", "O=C1CCCN1CC1CCOC1", "CNS(=O)(=O)c1ccc(cc1)-n1cccc1", "NC(C1CC1)C(=O)" * 70 + "O"],
+)
+def test_the_bonds_that_are_cut_are_those_of_brics(smiles):
+    molecule = Chem.MolFromSmiles(smiles)
+    expected = sorted(molecule.GetBondBetweenAtoms(*ends).GetIdx() for ends, _ in BRICS.FindBRICSBonds(molecule))
+    assert chemistry._brics_bonds(molecule) == expected
 
 
 def test_any_spelling_gives_the_same_bag_and_the_fingerprint_is_rdkits():

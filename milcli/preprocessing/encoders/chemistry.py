@@ -28,6 +28,7 @@ COUNTER_IONS = (  # the usual ones, without their charges. RDKit knows the small
     "Oc1c([N+](=O)[O-])cc([N+](=O)[O-])cc1[N+](=O)[O-].O[Cl+3]([O-])([O-])[O-].F[B-](F)(F)F.[Cs+]",  # picrate, others
     "C1CCCCC1NC1CCCCC1.CNCC(O)C(O)C(O)C(O)CO.NC(CO)(CO)CO.C[S+](C)[O-]",  # dicyclohexylamine, meglumine, Tris, DMSO
 )
+_ALL = {"uniquify": False, "maxMatches": 1 << 20}
 
 Term = tuple[str, int]  # a kind of substructure, and its code. Codes are not folded into bits, so none collide.
 
@@ -49,7 +50,7 @@ def rdkit(module: str) -> Any:
 def _tools() -> Any:
     """The objects of RDKit's that are slow to make."""
     chem, standard = rdkit("Chem"), rdkit("Chem.MolStandardize.rdMolStandardize")
-    prints = rdkit("Chem.rdFingerprintGenerator")
+    prints, rules = rdkit("Chem.rdFingerprintGenerator"), list(chain(*rdkit("Chem.BRICS").reactionDefs))
     disconnector = standard.MetalDisconnector()  # it parts any metal from N, O and F, and these from S and halogens
     disconnector.SetMetalNon(chem.MolFromSmarts("[Li,Na,K,Cs,Mg,Ca,Zn]~[#16,Cl,Br,I]"))
     return SimpleNamespace(
@@ -63,6 +64,11 @@ def _tools() -> Any:
             "FCFP": prints.GetMorganGenerator(radius=2, atomInvariantsGenerator=prints.GetMorganFeatureAtomInvGen()),
         },
         pairs=prints.GetAtomPairGenerator(),
+        charge=chem.MolFromSmarts("[!+0]"),
+        brics=[  # for single and for double bonds in chains, the pairs of environments between which they are cut
+            (chem.MolFromSmarts(f"[!D1]{bond};!@[!D1]"), [(f"L{a}", f"L{b}") for a, b, kind in rules if kind == bond])
+            for bond in "-="
+        ],
     )
 
 
@@ -106,7 +112,7 @@ def _standardised(molecule: Any, legacy: bool) -> Any:
     chem, tools = rdkit("Chem"), _tools()
     if not legacy:
         tools.disconnector.DisconnectInPlace(molecule)
-    molecule = tools.normaliser.normalize(molecule)
+    tools.normaliser.normalizeInPlace(molecule)
     if len(chem.GetMolFrags(molecule)) == 1:
         return _uncharged(molecule)
     parts = [_uncharged(part) for part in chem.GetMolFrags(molecule, asMols=True, sanitizeFrags=False)]
@@ -123,6 +129,8 @@ def _standardised(molecule: Any, legacy: bool) -> Any:
 
 def _uncharged(molecule: Any) -> Any:
     """An aromatic anion, as in ferrocene, is not valid without its charge."""
+    if not molecule.HasSubstructMatch(_tools().charge):
+        return molecule
     neutral = _tools().uncharger.uncharge(molecule)
     return molecule if rdkit("Chem").SanitizeMol(neutral, catchErrors=True) else neutral
 
@@ -160,16 +168,26 @@ def scaffold(smiles: str) -> str:
 
 def fragments(molecule: Any) -> list[Fragment]:
     """The pieces that are left when the bonds that BRICS names are cut."""
-    chem, size = rdkit("Chem"), molecule.GetNumAtoms()
-    bonds = sorted(
-        {molecule.GetBondBetweenAtoms(*ends).GetIdx() for ends, _ in rdkit("Chem.BRICS").FindBRICSBonds(molecule)}
-    )
+    chem, size, bonds = rdkit("Chem"), molecule.GetNumAtoms(), _brics_bonds(molecule)
     cut = chem.FragmentOnBonds(molecule, bonds, dummyLabels=[(0, 0)] * len(bonds)) if bonds else molecule
     pieces = chem.GetMolFrags(cut, asMols=True, sanitizeFrags=False)
     return [
         Fragment(chem.MolToSmiles(piece), tuple(atom for atom in atoms if atom < size))
         for piece, atoms in zip(pieces, chem.GetMolFrags(cut), strict=True)
     ]
+
+
+def _brics_bonds(molecule: Any) -> list[int]:
+    """Those of `FindBRICSBonds`, by its own tables, in half the time: each environment is matched only once."""
+    patterns = rdkit("Chem.BRICS").environMatchers.items()
+    atoms = {name: {match[0] for match in molecule.GetSubstructMatches(each, **_ALL)} for name, each in patterns}
+    bonds = {
+        molecule.GetBondBetweenAtoms(begin, end).GetIdx()
+        for pattern, rules in _tools().brics
+        for begin, end in molecule.GetSubstructMatches(pattern, **_ALL)
+        if any(begin in atoms[first] and end in atoms[second] for first, second in rules)
+    }
+    return sorted(bonds)
 
 
 def substructures(molecule: Any, pieces: list[Fragment], legacy: bool) -> list[list[Term]]:
