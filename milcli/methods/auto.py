@@ -76,7 +76,7 @@ def _members(data: TrainingData, target: Target) -> list[type[Learner]]:
     """The cheapest first."""
     has_smile, is_sparse = target.task in Smile.tasks, data.bags.instances.sparse
     if _is_dated_table(data.bags.encoding):  # its history says more than a kernel can, which is blind to order
-        return [Linear, InstanceTrees]
+        return [Linear, *([] if data.many else [InstanceTrees]), *([Smile] if has_smile else [])]
     kinds: list[type[Learner]] = [Linear, SetKernel, Embedding, Trees, InstanceTrees]
     if is_sparse and len(data.bags.instances) * data.width > MOST_SPARSE:
         kinds = [Linear, SetKernel, InstanceTrees]
@@ -88,7 +88,7 @@ def _members(data: TrainingData, target: Target) -> list[type[Learner]]:
     kinds = [kind for kind in kinds if target.task in kind.tasks]
     # Attention finds rare witnesses where SMILE cannot, and tells classes apart by how many there are.
     size = data.bags.sizes.mean()
-    wants_attention = (target.outputs > 1 and size >= VERY_LARGE_BAGS) if has_smile else size >= LARGE_BAGS
+    wants_attention = (target.positive_label is None and size >= VERY_LARGE_BAGS) if has_smile else size >= LARGE_BAGS
     return [*kinds, Attention] if wants_attention and not is_sparse else kinds
 
 

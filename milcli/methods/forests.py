@@ -63,7 +63,7 @@ class Trees(Learner):
         growth = _Growth.of(self, data, target, y, weights, max(most, 100))
         used = np.flatnonzero(growth.weights)
         leaf_size = self.leaf_size or 2 + len(used) * target.outputs // (4 * MOST_LEAVES)
-        share = self.split_share or max(1 / math.sqrt(width), min(GREEDIEST, SPLIT_WORK / len(used) / width))
+        share = self.split_share or _greedy_share(len(used), width)
         grown = growth.grow(SUMMARY_TREES, summaries.take(used), used, growth.weights[used], leaf_size, share)
         forest = growth.as_arrays(grown)
         parts = (growth.out_of_bag(grown, x, np.arange(rows.start, rows.stop)) for rows, x in summaries.blocks())
@@ -86,8 +86,11 @@ class InstanceTrees(Trees):
         sizes = np.diff(pool.offsets)
         owners = np.repeat(np.arange(len(y)), sizes)
         leaf_size = self.leaf_size or 2
-        share = self.split_share or 1 / math.sqrt(len(pool.columns))
-        grown = growth.grow(INSTANCE_TREES, pool.values, owners, (growth.weights / sizes)[owners], leaf_size, share)
+        count, share = INSTANCE_TREES, self.split_share or 1 / math.sqrt(len(pool.columns))
+        if data.bags.sizes.max() == 1:  # such a row is a summary, as covariates are, and its label is certain
+            count, share = SUMMARY_TREES, self.split_share or _greedy_share(len(y), len(pool.columns))
+            leaf_size = self.leaf_size or 2 + int(math.sqrt(len(y)) // 15)
+        grown = growth.grow(count, pool.values, owners, (growth.weights / sizes)[owners], leaf_size, share)
         forest = growth.as_arrays(grown)
         scores = pooled(forest, growth.out_of_bag(grown, pool.values, owners), pool.offsets)
         return Fit(
@@ -216,6 +219,10 @@ class _Growth:
             value=value if self.doubt is None else value.clip(0, 1).astype(np.float32),
             doubt=self.doubt,
         )
+
+
+def _greedy_share(rows: int, width: int) -> float:
+    return max(1 / math.sqrt(width), min(GREEDIEST, SPLIT_WORK / rows / width))
 
 
 def _thinned(weights: Array, most: float, random: np.random.Generator) -> Array:

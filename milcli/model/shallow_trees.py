@@ -29,6 +29,11 @@ class ShallowTrees:
     leaves: Array  # (rounds, outputs, MOST_LEAVES): their values
     numbers: int  # how many columns are numbers; the later ones hold the codes of categories
 
+    @classmethod
+    def of_nothing(cls, outputs: int) -> Self:
+        none = np.zeros(0, np.int32)
+        return cls(none, none, np.zeros(0), none, np.zeros((0, outputs, MOST_LEAVES)), 0)
+
     def total(self, rows: Array) -> Array:
         """The sum of the leaves that each row ends in, (rows, outputs)."""
         rounds, outputs, _ = self.leaves.shape

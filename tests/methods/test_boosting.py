@@ -52,10 +52,10 @@ def test_a_pool_and_its_derivative(pool):
 )
 def test_the_curvature_is_on_average_the_diagonal_of_the_hessian(target, y):
     random, weights = np.random.default_rng(0), np.ones(12)
-    logits, fold = random.normal(size=(12, target.outputs)), Fold(target, y, 1.0, weights, np.arange(12), weights)
+    logits, fold = random.normal(size=(12, target.outputs)), Fold.of(target, y, weights, weights > 0)
 
     def loss(step):
-        return target.loss(logits + step.reshape(logits.shape), y, weights).each.sum()
+        return target.loss(fold.unit * (logits + step.reshape(logits.shape)), y, weights).each.sum()
 
     exact = [(loss(step) - 2 * loss(0 * step) + loss(-step)) / 1e-6 for step in 1e-3 * np.eye(logits.size)]
     mean = np.mean([fold.derivatives(logits, random)[1] for _ in range(400)], axis=0)

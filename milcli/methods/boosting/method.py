@@ -11,18 +11,19 @@ from milcli.data.bags import Bags
 from milcli.data.encoding import Encoding
 from milcli.data.statistics import MOSTLY_ZERO, Statistics
 from milcli.data.survey import fair_share
-from milcli.methods.boosting.rounds import Fold, Rows, as_arrays, boosted
+from milcli.methods.boosting.rounds import Fold, Rows, boosted
 from milcli.methods.method import Fit, Learner, Prepared
 from milcli.methods.training_data import TrainingData, affordable_bags
 from milcli.model.boosted import POOLS, BoostedTrees, Booster, Inputs, bag_rows
-from milcli.model.shallow_trees import MOST_LEAVES
+from milcli.model.shallow_trees import MOST_LEAVES, ShallowTrees
 from milcli.preprocessing.scaling import Scaling
 from milcli.targets import Target
 
 FEWEST_ROWS = 5  # that hold a value of a category, for it to have a code of its own
 MOST_SPARSE_COLUMNS = 256  # of those that are mostly zero, the commonest
-A_VALUE, A_SCORE = 6, 48  # bytes: for a value and its bin, and for a row's score, slope and gradients in one run
+A_VALUE, A_SCORE = 4, 100  # bytes: for a value, and for all that the runs of one fold keep of a row's score
 FEWEST_A_BAG = 64  # instances; where memory is short of that, it takes fewer bags
+FEWEST_TRIED = 8  # columns, at each split
 BAG_RATE = 0.4  # of the learning rate on instances
 
 
@@ -38,76 +39,90 @@ class Boosting(Learner):
         if data.bags.covariates is not None:
             encoding = data.bags.encoding.covariates or Encoding(())
             covariates = _inputs(data.seen_as("covariates").statistics, encoding, len(data.bags))
-        return partial(self._fit, data, target, inputs, covariates)
+        return _Trainer(self, data, target, inputs, covariates).fit
 
-    def _fit(
-        self, data: TrainingData, target: Target, inputs: Inputs, covariates: Inputs | None, y: Array, weights: Array
-    ) -> Fit:
+
+@dataclass(frozen=True, eq=False)
+class _Trainer:
+    options: Boosting
+    data: TrainingData
+    target: Target
+    inputs: Inputs
+    covariates: Inputs | None
+
+    def fit(self, y: Array, weights: Array) -> Fit:
         """The model is the mean of one booster for each inner fold, so nothing is fitted a second time."""
+        data, target = self.data, self.target
         splits = data.splits or [np.ones(len(y), bool)]
-        is_plain = data.bags.sizes.max() == 1 and covariates is None  # each bag is one row, and needs no summary
-        pools = POOLS if data.bags.sizes.max() > 1 else ("mean",)
-        of_a_bag = 0 if is_plain else inputs.summary_width + (covariates.width if covariates else 0)
-        of_a_row = A_VALUE * inputs.width + A_SCORE * target.outputs * len(splits)
-        most = fair_share(data.bags.sizes, data.memory * 3 / 8 / of_a_row)
-        most = max(most, FEWEST_A_BAG)
-        each = max(of_a_row * np.minimum(data.bags.sizes, most).mean(), A_VALUE * of_a_bag)
-        if self.balances_classes:
+        if self.options.balances_classes:
             weights = target.class_weights(y, weights)
-        weights = affordable_bags(weights, target.strata(y), max(data.memory * 3 / 8 / each, 100), self.seed)
+        most_bags, most_rows = self._affordable(len(splits))
+        weights = affordable_bags(weights, target.strata(y), most_bags, self.options.seed)
         used = np.flatnonzero(weights)
-        folds, constant = _folds(target, y[used], weights[used], [split[used] for split in splits])
+        folds = [Fold.of(target, y[used], weights[used], split[used]) for split in splits]
 
-        settings, rate = self._settings(len(used), data.threads)
-        values, offsets = _instances(data, inputs, used, most)
-        first = Rows.of(
-            values, len(inputs.columns), offsets, data.bags.sizes[used], settings, rate * (BAG_RATE if is_plain else 1)
+        starts = [np.tile(fold.constant, (len(used), 1)) for fold in folds]
+        pools = POOLS if data.bags.sizes.max() > 1 else ("mean",)
+        first = boosted(self._instances(used, most_rows), folds, starts, pools, fewest=1)  # so that there is evidence
+        on_bags = [ShallowTrees.of_nothing(target.outputs)] * len(folds)
+        if not self._is_flat:
+            second = boosted(self._summaries(used), folds, [stage.logits for stage in first], ("mean",), fewest=0)
+            on_bags = [stage.trees for stage in second]
+        boosters = tuple(
+            Booster(stage.pool, fold.constant + stage.shift, stage.trees, trees)
+            for fold, stage, trees in zip(folds, first, on_bags, strict=True)
         )
-        del values
-        starts = [np.tile(each, (len(used), 1)) for each in constant]
-        runs = boosted(first, folds, starts, pools, fewest=1)  # so that instances have scores
-        nothing = as_arrays([], np.zeros((0, target.outputs)), 0)
-        boosters = [
-            Booster(run.pool, each + run.shift, run.trees(), nothing) for run, each in zip(runs, constant, strict=True)
-        ]
-        starts = [run.logits for run in runs]
-        del first, runs
-        if not is_plain:
-            values = np.concatenate(
-                list(data.each_chunk(partial(_bag_rows, inputs, covariates), "Summing up bags", used))
-            )
-            numbers = inputs.summary_width + (len(covariates.columns) if covariates else 0)
-            second = Rows.of(values, numbers, np.arange(len(used) + 1), np.ones(len(used)), settings, rate * BAG_RATE)
-            del values
-            runs = boosted(second, folds, starts, ("mean",), fewest=0)
-            boosters = [each._replace(on_bags=run.trees()) for each, run in zip(boosters, runs, strict=True)]
 
-        model = BoostedTrees(inputs, covariates, folds[0].unit, tuple(boosters))
+        model = BoostedTrees(self.inputs, self.covariates, folds[0].unit, boosters)
         held_out = np.full((len(y), target.outputs), np.nan)
         for split, booster in zip(splits, boosters, strict=True):
             held_out[~split] = data.score(replace(model, boosters=(booster,)), np.flatnonzero(~split))
         return Fit(model, held_out)
 
-    def _settings(self, bags: int, threads: int) -> tuple[dict[str, Any], float]:
-        """XGBoost's, and the learning rate. With more bags a tree is less noisy, and may do more."""
-        root = float(np.sqrt(bags))
-        sampled = float(np.clip(root / 100, 0.5, 1))
-        settings = {
-            "max_leaves": int(np.clip(np.sqrt(root), 4, MOST_LEAVES)),
-            "reg_lambda": root / 4,
-            "min_child_weight": root / 25,
-            "colsample_bynode": sampled,
-            "subsample": min(sampled + 0.2, 1),
-            "grow_policy": "lossguide",
-            "max_depth": 0,
-            "eta": 1,
-            "base_score": 0,
-            "max_delta_step": 2,
-            "seed": self.seed % 2**31,
-            "seed_per_iteration": True,
-            "nthread": threads,
+    @property
+    def _is_flat(self) -> bool:
+        """Whether each bag is just one row, and so is its own summary."""
+        return bool(self.data.bags.sizes.max() == 1 and self.covariates is None)
+
+    def _affordable(self, folds: int) -> tuple[float, int]:
+        """How many bags there is memory for, and how many instances of each."""
+        sizes, memory = self.data.bags.sizes, self.data.memory / 2
+        a_row = A_VALUE * self.inputs.width + A_SCORE * self.target.outputs * folds
+        a_summary = A_VALUE * (self.inputs.summary_width + (self.covariates.width if self.covariates else 0))
+        rows = max(fair_share(sizes, memory / a_row), FEWEST_A_BAG)
+        return max(memory / max(a_row * np.minimum(sizes, rows).mean(), 0 if self._is_flat else a_summary), 100), rows
+
+    def _instances(self, bags: Array, most: int) -> Rows:
+        """Up to `most` of each of these bags."""
+        data, inputs = self.data, self.inputs
+        rows, offsets = data.draw(most)
+        rows = np.sort(rows[segment_rows(offsets, bags)])
+        values = np.empty((len(rows), inputs.width), np.float32)
+        for part in blocks(len(rows), inputs.width if data.bags.instances.sparse else data.width):
+            values[part] = inputs(data.bags.instances.take(rows[part]))
+        settings = self._settings(len(bags), inputs.width, BAG_RATE if self._is_flat else 1)
+        return Rows.of(values, len(inputs.columns), offsets_of(np.diff(offsets)[bags]), data.bags.sizes[bags], settings)
+
+    def _summaries(self, bags: Array) -> Rows:
+        parts = self.data.each_chunk(partial(_bag_rows, self.inputs, self.covariates), "Summing up bags", bags)
+        values = np.concatenate(list(parts))
+        numbers = self.inputs.summary_width + (len(self.covariates.columns) if self.covariates else 0)
+        settings = self._settings(len(bags), values.shape[1], BAG_RATE)
+        return Rows.of(values, numbers, np.arange(len(bags) + 1), np.ones(len(bags)), settings)
+
+    def _settings(self, bags: int, width: int, pace: float) -> dict[str, Any]:
+        """XGBoost's. With more bags a tree is less noisy, so it may be larger, count for more and be less random."""
+        root = np.sqrt(bags)
+        return {
+            "eta": pace * np.clip(root / 350, 0.15, 0.5),
+            "max_leaves": int(np.clip(np.sqrt(root) + 1, 4, MOST_LEAVES)),
+            "reg_lambda": np.clip(bags / 500, 1, 100),
+            "min_child_weight": np.clip(bags / 300, 0.1, 5),
+            "colsample_bynode": np.clip(max(root / 120, FEWEST_TRIED / width), 0.25, 1),
+            "subsample": np.clip(root / 100, 0.7, 1),
+            "seed": self.options.seed % 2**31,
+            "nthread": self.data.threads,
         }
-        return settings, float(np.clip(root / 350, 0.15, 0.5))
 
 
 def _inputs(statistics: Statistics, encoding: Encoding, rows: int) -> Inputs:
@@ -127,29 +142,6 @@ def _inputs(statistics: Statistics, encoding: Encoding, rows: int) -> Inputs:
     columns = np.flatnonzero(is_number) if is_number.any() or categories else np.arange(1)
     scaling = Scaling.learn("standard", statistics)
     return Inputs(columns, Scaling(scaling.shift[columns], scaling.factor[columns]), codes)
-
-
-def _folds(target: Target, y: Array, weights: Array, splits: list[Array]) -> tuple[list[Fold], list[Array]]:
-    """And the best constant logits of each. A fold that holds no bag out is judged on those that it learns from."""
-    truth = target.truth(y)
-    unit = 1.0 if truth.dtype == bool else float(truth.std() / 2 or 1)  # as for the linear model
-    folds, constants = [], []
-    for split in splits:
-        split = split | ~split.any()
-        tested, nothing = np.flatnonzero(~split | split.all()), np.zeros((split.sum(), target.outputs))
-        folds.append(Fold(target, y, unit, weights * split / weights.mean(), tested, weights[tested]))
-        constants.append(target.calibrate(nothing, y[split], weights[split], False)(nothing[0]) / unit)
-    return folds, constants
-
-
-def _instances(data: TrainingData, inputs: Inputs, bags: Array, most: int) -> tuple[Array, Array]:
-    """Up to `most` instances of each of these bags, as the trees see them, and their offsets."""
-    rows, offsets = data.draw(most)
-    rows = np.sort(rows[segment_rows(offsets, bags)])
-    values = np.empty((len(rows), inputs.width), np.float32)
-    for part in blocks(len(rows), inputs.width if data.bags.instances.sparse else data.width):
-        values[part] = inputs(data.bags.instances.take(rows[part]))
-    return values, offsets_of(np.diff(offsets)[bags])
 
 
 def _bag_rows(inputs: Inputs, covariates: Inputs | None, bags: Bags) -> Array:

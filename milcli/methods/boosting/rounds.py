@@ -7,6 +7,7 @@ only a guess, so each tree is then scaled by the true curvature in its direction
 
 import json
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +25,7 @@ LEAST_GAIN = 0.02  # of all that has been gained, within the last PATIENCE, for 
 LONGEST_STEP = 4.0  # times that which the guessed curvature gives
 NUDGE = 1e-4  # of the logits, by which the curvature is measured
 BINNED_ROWS = 20_000  # whose quantiles are the edges of the bins
+FIXED = {"grow_policy": "lossguide", "max_depth": 0, "base_score": 0, "max_delta_step": 2, "seed_per_iteration": True}
 
 
 class Rows(NamedTuple):
@@ -34,20 +36,27 @@ class Rows(NamedTuple):
     offsets: Array
     sizes: Array  # (bags,): of the whole bags, of which these rows may be a sample
     settings: dict[str, Any]  # XGBoost's
-    rate: float
 
     @classmethod
-    def of(
-        cls, values: Array, numbers: int, offsets: Array, sizes: Array, settings: dict[str, Any], rate: float
-    ) -> "Rows":
+    def of(cls, values: Array, numbers: int, offsets: Array, sizes: Array, settings: dict[str, Any]) -> "Rows":
         from xgboost import QuantileDMatrix
 
-        shared = {"nthread": settings["nthread"], "max_bin": int(np.clip(np.sqrt(len(values)), 16, 64))}
-        form = shared | {"feature_types": ["q"] * numbers + ["c"] * (values.shape[1] - numbers)}
+        bins = int(np.clip(np.sqrt(len(values)), 16, 64))
+        kinds = ["q"] * numbers + ["c"] * (values.shape[1] - numbers)
+        binned = partial(
+            QuantileDMatrix, feature_types=kinds, enable_categorical=True, max_bin=bins, nthread=settings["nthread"]
+        )
         sample = np.vstack([values[:: 1 + len(values) // BINNED_ROWS], values.max(axis=0)])  # with the highest codes
-        bins = QuantileDMatrix(sample, enable_categorical=True, **form)
-        matrix = QuantileDMatrix(values, ref=bins, enable_categorical=True, **form)
-        return cls(matrix, numbers, offsets, sizes, settings | shared, rate)
+        return cls(binned(values, ref=binned(sample)), numbers, offsets, sizes, FIXED | settings | {"max_bin": bins})
+
+
+class Stage(NamedTuple):
+    """What one fold keeps of a stage."""
+
+    pool: str
+    trees: ShallowTrees
+    shift: Array  # (outputs,): makes up for what the pool gives to scores of 0
+    logits: Array  # (bags, outputs), after it
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,9 +66,20 @@ class Fold:
     target: Target
     y: Array
     unit: float
+    constant: Array  # (outputs,): the best logits that know nothing
     weights: Array  # (bags,): 0 for those that are held out
     tested: Array  # the positions of those that judge it
     tested_weights: Array
+
+    @classmethod
+    def of(cls, target: Target, y: Array, weights: Array, split: Array) -> "Fold":
+        """`split` is True for the bags to learn from. If it does not part them, all learn and all judge."""
+        truth, weights = target.truth(y), weights / weights.mean()
+        unit = 1.0 if truth.dtype == bool else float(truth.std() / 2 or 1)  # as for the linear model
+        split = split if split.any() else ~split
+        tested, nothing = np.flatnonzero(~split | split.all()), np.zeros((split.sum(), target.outputs))
+        constant = target.calibrate(nothing, y[split], weights[split], False)(nothing[:1])[0] / unit
+        return cls(target, y, unit, constant, weights * split, tested, weights[tested])
 
     def derivatives(self, logits: Array, random: np.random.Generator) -> tuple[Array, Array]:
         """The gradient and the curvature of any target's loss, each (bags, outputs).
@@ -82,7 +102,7 @@ class Fold:
 class Run:
     """The trees of one stage, on one fold and under one pool."""
 
-    def __init__(self, rows: Rows, fold: Fold, pool: str, start: Array) -> None:
+    def __init__(self, rows: Rows, fold: Fold, start: Array, pool: str) -> None:
         """`start` has the bags' logits so far."""
         from xgboost import Booster
 
@@ -91,15 +111,15 @@ class Run:
         self._random = np.random.default_rng(rows.settings["seed"])
         self._scores, self._unscaled = np.zeros((2, rows.offsets[-1], start.shape[1]), np.float32)
         at_first, self._slopes = pooled(pool, self._scores, rows.offsets, rows.sizes)
-        self.shift = -np.average(at_first, axis=0, weights=fold.weights)
-        self._base, self._logits = start + self.shift, start + self.shift + at_first
+        self._shift = -np.average(at_first, axis=0, weights=fold.weights)
+        self._base, self._logits = start + self._shift, start + self._shift + at_first
         self._steps: list[Array] = []
         self.losses = [fold.held_out_loss(self._logits)]
         self.keep()
 
     def keep(self) -> None:
         """The trees so far are the best."""
-        self.rounds, self.logits = len(self._steps), self._logits
+        self._kept = len(self._steps), self._logits
 
     def grow(self) -> None:
         """One tree for each output."""
@@ -112,41 +132,43 @@ class Run:
         change, self._unscaled = unscaled - self._unscaled, unscaled
         guessed = (of_rows[1] * change**2).sum(axis=0, dtype=float)
         true = (curvature * np.add.reduceat(self._slopes * change, rows.offsets[:-1]) ** 2).sum(axis=0)
-        self._steps.append(rows.rate * np.minimum(guessed / np.maximum(true, 1e-100), LONGEST_STEP).astype(np.float32))
+        self._steps.append(np.minimum(guessed / np.maximum(true, 1e-100), LONGEST_STEP).astype(np.float32))
         self._scores += self._steps[-1] * change
         of_bags, self._slopes = pooled(self.pool, self._scores, rows.offsets, rows.sizes)
         self._logits = self._base + of_bags
         self.losses.append(self.fold.held_out_loss(self._logits))
 
-    def trees(self) -> ShallowTrees:
-        """Those that were kept."""
-        outputs = self.logits.shape[1]
+    def kept(self) -> Stage:
+        rounds, logits = self._kept
+        steps = np.reshape(self._steps[:rounds], (rounds, logits.shape[1]))
         grown = json.loads(self._booster.save_raw("json"))["learner"]["gradient_booster"]["model"]["trees"]
-        return as_arrays(
-            grown[: self.rounds * outputs], np.reshape(self._steps[: self.rounds], (-1, outputs)), self.rows.numbers
-        )
+        return Stage(self.pool, as_arrays(grown[: steps.size], steps, self.rows.numbers), self._shift, logits)
 
 
-def boosted(rows: Rows, folds: list[Fold], starts: list[Array], pools: tuple[str, ...], fewest: int) -> list[Run]:
-    """One run for each fold. The other folds choose its pool, and its number of rounds, which is at least `fewest`."""
-    trial, patience, longest = (int(np.ceil(each / rows.rate)) for each in (TRIAL, PATIENCE, LONGEST))
+def boosted(rows: Rows, folds: list[Fold], starts: list[Array], pools: tuple[str, ...], fewest: int) -> list[Stage]:
+    """One for each fold. The other folds choose its pool, and its number of rounds, which is at least `fewest`."""
+    trial, patience, longest = (int(np.ceil(each / rows.settings["eta"])) for each in (TRIAL, PATIENCE, LONGEST))
     judges = 1 - np.eye(len(folds)) if len(folds) > 1 else np.ones((1, 1))
-    rivals = [[Run(rows, fold, pool, start) for fold, start in zip(folds, starts, strict=True)] for pool in pools]
-    for _ in track(range(trial), "Trying the pools", trial) if len(pools) > 1 else ():
-        for runs in rivals:
+    rivals = {pool: [Run(rows, *each, pool) for each in zip(folds, starts, strict=True)] for pool in pools}
+    for runs in track(rivals.values(), "Trying the pools", len(pools)):
+        for _ in range(trial):
             _round(runs, judges, fewest)
-    chosen = np.argmin([_judged(runs, judges).min(axis=1) for runs in rivals], axis=0)
-    rivals = [rivals[pool] for pool in chosen]
-    for runs in {id(runs): runs for runs in rivals}.values():
+    losses = [_judged(runs, judges).min(axis=1) for runs in rivals.values()]
+    chosen = [pools[number] for number in np.argmin(losses, axis=0)]
+    rivals = {pool: rivals[pool] for pool in chosen}
+    for runs in rivals.values():
         for _ in track(range(longest), "Boosting", longest):
-            best = np.minimum.accumulate(_judged(runs, judges), axis=1)
-            if (
-                best.shape[1] > patience
-                and (best[:, -1 - patience] - best[:, -1] <= LEAST_GAIN * (best[:, 0] - best[:, -1])).all()
-            ):
+            if _has_stalled(_judged(runs, judges), patience):
                 break
             _round(runs, judges, fewest)
-    return [runs[fold] for fold, runs in enumerate(rivals)]
+    return [rivals[pool][fold].kept() for fold, pool in enumerate(chosen)]
+
+
+def _has_stalled(losses: Array, patience: int) -> bool:
+    if losses.shape[1] <= patience:
+        return False
+    best = losses.min(axis=1)
+    return bool((losses[:, :-patience].min(axis=1) - best <= LEAST_GAIN * (losses[:, 0] - best)).all())
 
 
 def _round(runs: list[Run], judges: Array, fewest: int) -> None:
