@@ -22,13 +22,6 @@ def shared_data():
     return SHARED_DATA
 
 
-@pytest.fixture(scope="session")
-def trust():
-    if not (folder := SHARED_DATA.parent / "cases" / "trust").is_dir():
-        pytest.skip("the cases are not in ../shared/cases")
-    return folder
-
-
 @pytest.fixture
 def mil(tmp_path, monkeypatch):
     """Runs the command in this process, in an empty folder, and checks its exit code."""

@@ -62,8 +62,15 @@ def position_of(reference: str) -> int | None:
 
 def named(reference: str, names: Sequence[str]) -> list[int]:
     """The columns of exactly this name or, failing that, of this name in another case or spacing."""
-    exact, key = [column for column, name in enumerate(names) if name == reference], name_key(reference)
-    return exact or [column for column, name in enumerate(names) if name_key(name) == key]
+    for key in (str, name_key, _spaced):
+        wanted = key(reference)
+        if found := [column for column, name in enumerate(names) if key(name) == wanted]:
+            return found
+    return []
+
+
+def _spaced(name: str) -> str:
+    return name_key(name.replace("_", " "))
 
 
 def items_of(values: Sequence[str], names: Sequence[str]) -> list[str]:

@@ -148,12 +148,18 @@ class Hearing:
 
     def _faults(self, previous: Previous, known: Familiar) -> str:
         faults: Iterable[str] = soundness.data_faults(previous.model, self.model, previous.training, known.originals)
-        return " ".join(faults) or " ".join(self._label_faults(previous, known)) or self._leak(previous)
+        return " ".join(faults) or " ".join(self._label_faults(previous, known)) or self._leak(previous, known)
 
-    def _leak(self, previous: Previous) -> str:
-        """A sudden gain that is gone without one column. Another method, or far more bags, may well gain as much."""
+    def _leak(self, previous: Previous, known: Familiar) -> str:
+        """A sudden gain that is gone without one column. Other options, or far more bags, may well gain as much."""
         old, new, name = previous.model, self.model, self.model.target.headline
-        if old.method != new.method or len(self._y) > 2 * old.record.training.bags or not len(new.known_bags.tested):
+        is_alike = self._has_options_of(self._method_of(old)) and len(self._y) <= 2 * old.record.training.bags
+        if not is_alike or not len(new.known_bags.tested):
+            return ""
+        are_known = (
+            known.originals >= 0 if previous.training.cutoffs is None else old.known_bags.knows_ids(previous.training)
+        )
+        if old.record.beats_chance is False and are_known.mean() < 0.5:  # other bags, which can be learned from
             return ""
         tested = self.design.order[new.known_bags.tested]
         jump = soundness.jump(old, new.recorded_scores(), self._y[tested], self.design.units[tested])
@@ -206,11 +212,18 @@ class Hearing:
             parts.append(self._stand_in(previous).take(rest))
         return Scores.joined(parts).take(np.argsort([*np.flatnonzero(recorded), *np.flatnonzero(new), *rest]))
 
-    def _stand_in(self, previous: Previous) -> Scores:
+    def _method_of(self, model: Model) -> Method:
+        """Its options, with this run's seed and resources."""
         shared = {name: getattr(self.method, name) for name in ("seed", "jobs", "scheduler", "memory", "impute")}
-        method, bags = replace(method_like(previous.model), **shared), previous.training
+        return replace(method_like(model), **shared)
+
+    def _has_options_of(self, method: Method) -> bool:
+        return (method.name, values_of(method)) == (self.method.name, values_of(self.method))
+
+    def _stand_in(self, previous: Previous) -> Scores:
+        method, bags = self._method_of(previous.model), previous.training
         columns, its_columns = self.model.monitored.names, previous.model.monitored.names
-        if (method.name, values_of(method), its_columns) == (self.method.name, values_of(self.method), columns):
+        if self._has_options_of(method) and its_columns == columns:
             return self._out_of_fold
         dataset = bags.as_dataset()
         dataset = dataset.without(dict.fromkeys({*dataset.features, *columns} - set(its_columns), ""))

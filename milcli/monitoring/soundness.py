@@ -114,7 +114,7 @@ def jump(previous: Model, out_of_fold: Scores, y: Array, units: Array) -> tuple[
     """The headline metric then and now, if it has gone a third of the way to perfect, and further than by chance."""
     target, name = out_of_fold.target, out_of_fold.target.headline
     then, now = (previous.record.out_of_fold or {}).get(name), out_of_fold.metrics(y)[name]
-    if then is None or now is None or previous.record.beats_chance is False:
+    if then is None or now is None:
         return None
     then = max(then, baseline(target, y)[name] or 0)
     if now - then <= (1 - then) / 3:

@@ -1,6 +1,8 @@
 """The checks for leaks are right both ways: they find the sure ones, and leave innocent data alone."""
 
+import gzip
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -60,7 +62,8 @@ def test_a_column_that_comes_from_the_follow_up_is_left_out(mil, name):
 
 
 def test_a_prognostic_measurement_with_gaps_stays(mil):
-    marker = np.where(RANDOM.random(120) < 0.7, np.nan, np.log(TIME) + RANDOM.normal(0, 0.3, 120))
+    random = np.random.default_rng(1)
+    marker = np.where(random.random(120) < 0.7, np.nan, np.log(TIME) + random.normal(0, 0.3, 120))
     assert not unused(trained(mil, COHORT.assign(marker=marker, stage=TIME // 400), "--task=survival"))
 
 
@@ -70,20 +73,22 @@ def test_a_copy_of_the_class_is_left_out_though_some_bags_lack_it(mil):
 
 
 def test_a_patients_covariate_is_no_copy_of_a_label_that_its_slides_share(mil):
-    marker = RANDOM.normal(size=60).round(4).repeat(2)
-    frame = COHORT[["bag", "x"]].assign(marker=marker, label=(marker + RANDOM.normal(0, 0.8, 60).repeat(2)).round(3))
+    random = np.random.default_rng(1)
+    marker = random.normal(size=60).round(4).repeat(2)
+    frame = COHORT[["bag", "x"]].assign(marker=marker, label=(marker + random.normal(0, 0.8, 60).repeat(2)).round(3))
     facts = trained(mil, frame, "--task=regression", "--covariates=marker")
     assert facts["covariates"] == ["marker"] and facts["out_of_fold"]["r2"] > 0.3
 
 
 def test_the_gate_refuses_a_jump_that_one_column_explains(mil):
+    random = np.random.default_rng(1)
     label = (np.arange(150) % 2).repeat(4)
-    frame = pd.DataFrame({"bag": np.arange(150).repeat(4), "label": label, "type": RANDOM.choice(["fee", "buy"], 600)})
-    frame["amount"] = RANDOM.normal(100 + 4 * label, 10).round(2)
+    frame = pd.DataFrame({"bag": np.arange(150).repeat(4), "label": label, "type": random.choice(["fee", "buy"], 600)})
+    frame["amount"] = random.normal(100 + 4 * label, 10).round(2)
     trained(mil, frame, "--no-worse")
     leaky = frame.assign(type=frame.type.mask((label == 1) & (frame.index % 4 == 3), "closure"))
     assert "through 'type' alone" in trained(mil, leaky, "--no-worse", code=3)["gate"]["reason"]
-    added = frame.assign(refund=RANDOM.normal(3 * label).round(2))
+    added = frame.assign(refund=random.normal(3 * label).round(2))
     assert "through 'refund' alone" in trained(mil, added, "--no-worse", code=3)["gate"]["reason"]
     assert trained(mil, added, "--no-worse", "--keep-column=refund")["status"] == "saved"
 
@@ -95,11 +100,20 @@ def test_bags_that_are_equal_by_chance_are_new(mil):
 
 
 def test_equal_texts_stay_together_whatever_their_other_columns_hold(mil):
-    first = documents(80).assign(votes=RANDOM.integers(20, size=80))
-    again = first.assign(bag=first.bag + "-again", votes=RANDOM.integers(20, 40, size=80))
+    random = np.random.default_rng(1)
+    first = documents(80).assign(votes=random.integers(20, size=80))
+    again = first.assign(bag=first.bag + "-again", votes=random.integers(20, 40, size=80))
     assert trained(mil, pd.concat([first, again]))["out_of_fold"]["auc"] < 0.7
     trained(mil, first)
     assert counted(mil, pd.concat([again, documents(30, seed=1).assign(votes=5)])) == 30
+
+
+def test_a_repeated_document_leaves_none_of_its_own_words_in_the_model(mil):
+    frame = documents(40)
+    frame.loc[0, "text"] += " Patient Zyxwvut paid with 4111111111111111."
+    trained(mil, pd.concat([frame, frame[:1].assign(bag="again"), frame[:1].assign(bag="and again")]))
+    saved = gzip.decompress(Path("model").read_bytes()).lower()
+    assert not [word for word in (b"zyxwvut", b"41111111", bytes(Path.cwd()).lower()) if word in saved]
 
 
 def test_a_mirror_image_is_a_new_molecule_and_a_renamed_one_is_not(mil):

@@ -47,6 +47,14 @@ def written(frame, path="data.csv"):
     return path
 
 
+def witnessed(count, seed, gap=5, every=2):
+    """Bags of four rows. One in `every` is positive, and its first row lies `gap` out."""
+    bag = np.arange(count).repeat(4)
+    frame = pd.DataFrame(np.random.default_rng(seed).standard_normal((len(bag), 3)).round(3), columns=list("abc"))
+    frame = frame.assign(bag=[f"s{seed}-{each}" for each in bag], label=(bag % every == 0).astype(int))
+    return frame.assign(a=frame.a + gap * frame.label * (frame.index % 4 == 0))
+
+
 @pytest.mark.parametrize("name", LEAKS)
 def test_a_leak_is_left_out_and_named_unless_it_is_kept(mil, name):
     values, what = LEAKS[name]
@@ -68,21 +76,25 @@ def test_measurements_that_are_whole_or_very_good_stay(mil):
     assert json.loads(mil("train", written(good), "-o", "model", QUICK, "--json").stdout)["features"] == 8
 
 
-def test_a_row_number_does_not_spoil_the_next_batch(mil, trust):
-    mil("train", trust / "rowno_train.csv.gz", "-o", "model", "--method=smile")
-    assert evaluated(mil, trust / "rowno_test.csv.gz", "-m", "model")["accuracy"] > 0.88
+def test_a_row_number_does_not_spoil_the_next_batch(mil):
+    for name, seed in (("data.csv", 0), ("next.csv", 1)):
+        frame = witnessed(100, seed).sort_values("label", kind="stable")
+        written(frame.assign(n=1 + np.arange(len(frame))), name)
+    mil("train", "data.csv", "-o", "model", "--method=smile")
+    assert evaluated(mil, "next.csv", "-m", "model")["accuracy"] > 0.88
 
 
-def test_a_test_set_of_training_patients_is_refused(mil, trust):
-    table = pd.read_csv(trust / "patients.csv.gz")
-    first, second = (written(table[table.bag.str.endswith(slide)], f"{slide}.csv") for slide in ("s0", "s1"))
+def test_a_test_set_of_training_patients_is_refused(mil):
+    table = NOISE.assign(patient=BAG // 2)
+    first, second = (written(table[slide == BAG % 2], f"{slide}.csv") for slide in (0, 1))
+    written(pd.DataFrame({"bag": NOISE.bag.unique(), "split": ["train", "test"] * 30}), "split.csv")
     mil("train", first, "-o", "model", QUICK)
     for line in (
-        [trust / "patients.csv.gz", QUICK, "--splits", trust / "patients_split.csv"],
+        [written(table), QUICK, "--splits=split.csv"],
         [first, QUICK, "--holdout", second],
         [second, "-m", "model"],
     ):
-        assert "none of the 40 test bags can be counted" in mil("evaluate", *line, code=2).stderr
+        assert "none of the 30 test bags can be counted" in mil("evaluate", *line, code=2).stderr
 
 
 def test_the_training_data_gets_a_heading_and_the_out_of_fold_figure(mil):
@@ -104,32 +116,40 @@ def test_warnings_reach_every_reader(mil):
         assert json.loads(mil(*command, "--json").stdout)["warnings"] == []
 
 
-def test_about_as_many_are_flagged_as_are_positive(mil, trust):
-    mil("train", trust / "rare5_train.csv.gz", "-o", "model", QUICK)
-    line = ["predict", trust / "rare5_test.csv.gz", "-m", "model"]
+def test_about_as_many_are_flagged_as_are_positive(mil):
+    mil("train", written(witnessed(600, 0, gap=2, every=20)), "-o", "model", QUICK)
+    line = ["predict", written(witnessed(1000, 1, gap=2, every=20), "new.csv"), "-m", "model"]
     rows, by_half = rows_of(mil(*line).stdout), rows_of(mil(*line, "--threshold=0.5").stdout)
     positives = pd.read_csv(line[1]).groupby("bag").label.first().sum()
     assert 0.7 < sum(row["prediction"] == "1" for row in rows) / positives < 1.4
     assert [row["probability"] for row in rows] == [row["probability"] for row in by_half]
 
 
-def test_the_gate_measures_the_auc_by_default(mil, trust):
-    line = [trust / "noise_rare_train.csv.gz", "--holdout", trust / "noise_rare_holdout.csv.gz", "--min-score=0.9"]
+def test_the_gate_measures_the_auc_by_default(mil):
+    training, holdout = (written(witnessed(200, seed, gap=0, every=20), f"{seed}.csv") for seed in (0, 1))
+    line = [training, "--holdout", holdout, "--min-score=0.9"]
     assert "AUC (holdout)" in mil("train", *line, "-o", "model", QUICK, code=3).stderr
 
 
 @pytest.mark.parametrize("method", ["smile", "trees"])
-def test_outliers_that_decide_the_label_keep_their_signal(mil, trust, method):
-    result = evaluated(mil, trust / "wild_amounts.csv.gz", "--method", method, "--folds=3")
+def test_outliers_that_decide_the_label_keep_their_signal(mil, method):
+    """Every bag has one amount far above the rest, and in a positive bag it is ten times as far."""
+    random, label = np.random.default_rng(0), (np.arange(60) % 2).repeat(40)
+    amount = np.where(np.arange(2400) % 40, random.lognormal(4, 0.5, 2400), random.uniform(1, 1.2, 2400) * 1000)
+    frame = pd.DataFrame({"bag": np.arange(2400) // 40, "label": label, "hour": random.integers(24, size=2400)})
+    frame["amount"] = np.where((amount > 999) & (label == 1), 10 * amount, amount).round(2)
+    result = evaluated(mil, written(frame), "--method", method, "--folds=3")
     assert result["auc"] > 0.99
 
 
-def test_a_slide_with_no_values_gets_no_prediction(mil, trust):
-    folder = trust / "all-nan-slide"
-    mil("train", folder / "f", "--labels", folder / "labels.csv", "-o", "model", QUICK, "--impute")
-    result = mil("predict", folder / "new", "-m", "model")
+def test_a_slide_with_no_values_gets_no_prediction(mil):
+    mil("train", written(NOISE), "-o", "model", QUICK)
+    Path("new").mkdir()
+    for name, value in {"broken": np.nan, "one": 1.0, "two": 2.0}.items():
+        np.save(f"new/{name}.npy", np.full((4, 3), value))
+    result = mil("predict", "new", "-m", "model")
     rows = {row.pop("bag"): row for row in rows_of(result.stdout)}
-    assert not any(rows.pop("broken").values()) and all(all(row.values()) for row in rows.values())
+    assert not rows.pop("broken")["score"] and all(all(row.values()) for row in rows.values())
     assert "'broken' has no value at all" in result.stderr
 
 

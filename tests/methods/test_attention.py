@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
 from scipy import sparse, special
+from sklearn.datasets import load_digits
 from sklearn.metrics import roc_auc_score
 
 import milcli
 from benchmarks.planted import planted
 from milcli.methods.attention.network import Adam, dropout_mask, first_weights, gradients
-from milcli.model.attention import Weights
+from milcli.model.attention import Wthrees
 from tests.helpers import toy
 
 
@@ -22,7 +23,7 @@ def written_out(weights, bag, mask, network):
 @pytest.mark.parametrize("outputs", [1, 3])
 def test_the_gradients_match_finite_differences(outputs, form):
     random = np.random.default_rng(0)
-    weights = Weights(*(3 * each.astype(float) for each in first_weights(5, 2, outputs, random)))
+    weights = Wthrees(*(3 * each.astype(float) for each in first_weights(5, 2, outputs, random)))
     values, offsets = random.standard_normal((9, 5)), np.array([0, 4, 5, 9])
     mask, wanted = dropout_mask(9, 2, random), random.standard_normal((3, 1, outputs))
 
@@ -43,7 +44,7 @@ def test_the_gradients_match_finite_differences(outputs, form):
 def test_adams_first_step_is_the_rate_against_the_gradient():
     weights = first_weights(3, 1, 1, np.random.default_rng(0))
     adam = Adam(weights)
-    adam.step(Weights(*(np.full_like(each, -5) for each in weights)), 0.01)
+    adam.step(Wthrees(*(np.full_like(each, -5) for each in weights)), 0.01)
     assert adam.weights.gate == pytest.approx(weights.gate * (1 - 0.01 * 0.01) + 0.01, abs=1e-6)
 
 
@@ -62,8 +63,16 @@ def test_samples_of_large_bags_still_find_a_rare_witness():
     assert roc_auc_score(new.labels, milcli.Attention(calibrate=False).fit(bags).decision_function(new)) > 0.85
 
 
+def sheets_of_digits(count, half):
+    """A hundred digits each. Every other sheet has one to three 3s among them."""
+    images, digits = (each[half::2] for each in load_digits(return_X_y=True))
+    random, labels = np.random.default_rng(half), np.arange(count) % 2
+    threes = [random.choice(images[digits == 3], label * random.integers(1, 4)) for label in labels]
+    return [np.vstack([own, random.choice(images[digits != 3], 100 - len(own))]) for own in threes], labels
+
+
 @pytest.mark.parametrize("seed", [0, 2])
-def test_finding_a_rare_digit_is_no_matter_of_luck(trust, seed):
-    bags, new = (milcli.read_bags(trust / f"seed_{half}.jsonl.gz") for half in ("train", "test"))
-    model = milcli.Attention(seed=seed, calibrate=False).fit(bags)
-    assert roc_auc_score(new.labels, model.decision_function(new)) > 0.9
+def test_finding_a_rare_digit_is_no_matter_of_luck(seed):
+    new, labels = sheets_of_digits(200, half=1)
+    model = milcli.Attention(seed=seed, calibrate=False).fit(*sheets_of_digits(80, half=0))
+    assert roc_auc_score(labels, model.decision_function(new)) > 0.9

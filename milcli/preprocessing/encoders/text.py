@@ -21,6 +21,7 @@ from milcli.preprocessing.encoders.terms import Counts, commonest, pieces_of, sa
 BAG_TERMS = 1 << 15
 INSTANCE_TERMS = 1 << 12  # the commonest of those; every method works through these, and only a linear one through all
 PAIR_WEIGHT = 0.6  # pairs of words are many and rare, and at full weight they drown the words in small data
+MANY_BAGS = 10
 PAIR_RARITY = 4  # a pair must be in this many times as many bags as a word to rank with it
 LONGEST_GRAM = 3  # characters
 FEWEST_TEXTS = 20  # different ones; fewer phrases than these that repeat are categories
@@ -92,8 +93,7 @@ class TextEncoder(Encoder):
         characters = bool(np.mean([len(_spaced(text)) for text in sample_of(column)] or [1]) < 1.5)
         language = options.get("language") or "en"
         corpus = _corpus(tuple(column.distinct), characters, language)
-        sentences, starts = pieces_of(column.codes, corpus.offsets)
-        bags = corpus.counts.shared_terms(sentences, starts[dataset.offsets])
+        bags = _shared_terms(corpus.counts, corpus.offsets, column.codes, dataset.offsets)
         terms = commonest({term: n / PAIR_RARITY if " " in term else n for term, n in bags.items()}, BAG_TERMS)
         rarity = 1 + np.log((1 + len(dataset)) / (1 + np.array([bags.get(term, 0) for term in terms])))
         weights = rarity * [PAIR_WEIGHT if " " in term else 1 for term in terms]
@@ -204,6 +204,18 @@ def _spaced(text: str) -> list[str]:
 
 def _words_in(text: str) -> int:
     return sum(any(map(str.isalpha, word)) and not any(map(str.isdigit, word)) for word in _spaced(text))
+
+
+def _shared_terms(counts: Counts, sentences_of: Array, codes: Array, offsets: Array) -> dict[str, int]:
+    """The terms of several texts, and how many bags have each. Bags with the same texts count once.
+
+    The words of one text stay private, however often it is copied, unless many different bags have it.
+    """
+    bags = dict.fromkeys(tuple(sorted(own.tolist())) for own in np.split(codes, offsets[1:-1]))
+    sentences, starts = pieces_of(np.concatenate(list(bags)), sentences_of)
+    found = counts.shared_terms(sentences, starts[offsets_of(list(map(len, bags)))])
+    of_several_texts = counts.shared_terms(*pieces_of(np.unique(codes), sentences_of))
+    return {term: n for term, n in found.items() if term in of_several_texts or n >= MANY_BAGS}
 
 
 def _is_the_main_text(column: Column, dataset: Dataset) -> bool:
