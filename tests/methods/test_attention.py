@@ -7,7 +7,7 @@ from sklearn.metrics import roc_auc_score
 import milcli
 from benchmarks.planted import planted
 from milcli.methods.attention.network import Adam, dropout_mask, first_weights, gradients
-from milcli.model.attention import Wthrees
+from milcli.model.attention import Weights
 from tests.helpers import toy
 
 
@@ -23,7 +23,7 @@ def written_out(weights, bag, mask, network):
 @pytest.mark.parametrize("outputs", [1, 3])
 def test_the_gradients_match_finite_differences(outputs, form):
     random = np.random.default_rng(0)
-    weights = Wthrees(*(3 * each.astype(float) for each in first_weights(5, 2, outputs, random)))
+    weights = Weights(*(3 * each.astype(float) for each in first_weights(5, 2, outputs, random)))
     values, offsets = random.standard_normal((9, 5)), np.array([0, 4, 5, 9])
     mask, wanted = dropout_mask(9, 2, random), random.standard_normal((3, 1, outputs))
 
@@ -44,7 +44,7 @@ def test_the_gradients_match_finite_differences(outputs, form):
 def test_adams_first_step_is_the_rate_against_the_gradient():
     weights = first_weights(3, 1, 1, np.random.default_rng(0))
     adam = Adam(weights)
-    adam.step(Wthrees(*(np.full_like(each, -5) for each in weights)), 0.01)
+    adam.step(Weights(*(np.full_like(each, -5) for each in weights)), 0.01)
     assert adam.weights.gate == pytest.approx(weights.gate * (1 - 0.01 * 0.01) + 0.01, abs=1e-6)
 
 
