@@ -17,7 +17,7 @@ from sklearn.preprocessing import minmax_scale
 from sklearn.svm import SVC
 
 from benchmarks.common import WIDE, available, path_of
-from milcli.model.kernels import Kernel, KernelMap
+from milcli.model.kernels import EVERY, Kernel, KernelMap
 from milcli.qp.cache import RowCache
 from milcli.qp.dual import Dual
 from milcli.qp.gram import ExactGram, MergedGram
@@ -83,7 +83,11 @@ def ours(problem):
     merging = len(firsts) < len(point_of)
     points = (problem.points[firsts] if merging else problem.points).astype(np.float32)
     evaluate = KernelMap((Kernel("rbf", problem.gamma),), points, np.float32)
-    gram = ExactGram(RowCache(lambda rows: evaluate(points[rows]), len(points), MEMORY))
+
+    def rows_of(rows, columns=EVERY):
+        return evaluate(points[rows], columns)
+
+    gram = ExactGram(RowCache(rows_of, len(points), MEMORY).fill(rows_of))
     solution = (MergedGram(gram, point_of) if merging else gram).solve(problem.dual)
     return lambda: _objective(problem, solution.beta, problem.dual.gain(solution.beta))
 

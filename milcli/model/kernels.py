@@ -9,6 +9,9 @@ import numpy as np
 
 from milcli.data.arrays import Array, Matrix, dense, is_sparse, squared_norms
 
+EVERY = slice(None)
+COMMON = 0.1  # the share of sparse points that have a value in a column, from which on it is treated as dense
+
 
 class Measure(NamedTuple):
     """What a kernel needs to know of two points. Kernels that need the same share the work."""
@@ -40,7 +43,7 @@ class Kernel:
     def of(self, measured: Array) -> Array:
         """The kernel, without its weight, as a new array."""
         if self.family == "rbf":
-            values: Array = measured * -self.gamma
+            values: Array = measured * -float(self.gamma)  # a NumPy scalar would raise the precision
             # The floor keeps out subnormal numbers, on which processors are many times slower.
             values.clip(-60.0, 0.0, out=values)
             np.exp(values, out=values)
@@ -80,39 +83,55 @@ class Pairwise:
     def __init__(self, measure: Measure, points: Matrix) -> None:
         self._measure = measure
         self._single = points.dtype == np.float32
-        points = _select(points, measure).astype(float, copy=False)
+        points = _select(points, measure).astype(float)
         self._padded = measure.distance and not is_sparse(points)
         if self._padded:
             # |x - z|^2 = [x, |x|^2, 1] . [-2 z, 1, |z|^2], about the centre so that little cancels.
             self._centre = points.mean(axis=0)
-            points = points - self._centre
+            points -= self._centre
             self._varying = np.flatnonzero(points.any(axis=0))
-            points = points.take(self._varying, axis=1)
-            points = np.column_stack([-2 * points, np.ones(len(points)), squared_norms(points)])
+            norms = squared_norms(points)
+            points *= -2
+            points = np.column_stack([self._varying_of(points), np.ones(len(points)), norms])
         elif measure.distance:
             self._norms = squared_norms(points)
+        self._common = np.zeros(0, int)
+        if is_sparse(points):
+            # A dense product is far faster for the few columns that most of the work lies in, such as common words.
+            is_common = np.bincount(points.indices, minlength=points.shape[1]) > COMMON * points.shape[0]
+            self._common = np.flatnonzero(is_common)
+            self._of_common = points[:, self._common].toarray().T
+            points = points.multiply(~is_common).tocsr()
+            points.eliminate_zeros()
         self._transposed = points.T.tocsr() if is_sparse(points) else points.T
 
-    def __call__(self, rows: Matrix) -> Array:
-        """(rows, points)"""
+    def __call__(self, rows: Matrix, among: slice = EVERY) -> Array:
+        """(rows, points), or only for a slice of the points."""
         rows = _select(rows, self._measure)
         single = self._single and rows.dtype == np.float32
         transposed = self._transposed_single if single else self._transposed
+        if among != EVERY:
+            transposed = transposed[:, among]
         if self._padded:
             return self._pad(dense(rows), transposed.dtype) @ transposed
         measured = dense(rows @ transposed)
+        if len(self._common):
+            measured += dense(rows[:, self._common]) @ self._of_common[:, among]
         if self._measure.distance:
             measured *= -2
             measured += squared_norms(rows)[:, None]
-            measured += self._norms
+            measured += self._norms[among]
         return measured
 
     def _pad(self, rows: Array, precision: np.dtype[np.floating]) -> Array:
         centred = rows - self._centre.astype(precision)
         padded = np.ones((len(rows), len(self._varying) + 2), precision)
-        padded[:, :-2] = centred if len(self._varying) == rows.shape[1] else centred.take(self._varying, axis=1)
+        padded[:, :-2] = self._varying_of(centred)
         padded[:, -2] = squared_norms(centred)
         return padded
+
+    def _varying_of(self, values: Array) -> Array:
+        return values if len(self._varying) == values.shape[1] else values.take(self._varying, axis=1)
 
     @cached_property
     def _transposed_single(self) -> Matrix:
@@ -128,11 +147,11 @@ class KernelMap:
         self._precision = precision
         self._pairwise = {measure: Pairwise(measure, points) for measure in {kernel.measure for kernel in kernels}}
 
-    def __call__(self, rows: Matrix) -> Array:
-        """(rows, points)"""
+    def __call__(self, rows: Matrix, among: slice = EVERY) -> Array:
+        """(rows, points), or only for a slice of the points."""
 
         def measured(measure: Measure) -> Array:
-            values = self._pairwise[measure](rows)
+            values = self._pairwise[measure](rows, among)
             return values.astype(self._precision or values.dtype, copy=False)
 
         return weighted_sum(self._kernels, measured)

@@ -80,7 +80,8 @@ class Cleaning:
             return values
         values = values.copy()
         cells, at = (values.data, values.indices) if is_sparse(values) else (values, slice(None))
-        beyond = np.nonzero((cells < self.floor[at]) | (cells > self.ceiling[at]))
+        is_beyond = (cells < self.floor[at]) | (cells > self.ceiling[at])
+        beyond = np.unravel_index(np.flatnonzero(is_beyond), cells.shape)  # far faster than `nonzero` of a matrix
         columns = values.indices[beyond] if is_sparse(values) else beyond[1]
         cells[beyond] = self._drawn_in(cells[beyond].astype(float), columns)
         return values

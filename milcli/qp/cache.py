@@ -1,16 +1,16 @@
 """Rows of a square matrix that is too costly, or too large, to compute whole."""
 
 from collections.abc import Callable
+from typing import Self
 
 import numpy as np
 
 from milcli.data.arrays import Array, blocks
 from milcli.qp.failures import finite
 
-# Rows cost about a third as much in large batches. So once this share of a matrix that fits has been asked for,
-# the rest is computed in one go. A small matrix is computed whole at once.
-FILL_AT = 1 / 3
-SMALL_CELLS = 1 << 18  # so few that they stay in the processor's cache
+# `fill` works on this many rows and twice as many columns, which stay in the processor's cache. A power of two
+# would make the transposed copy several times slower.
+TILE = 240
 
 
 class RowCache:
@@ -31,16 +31,31 @@ class RowCache:
         self._slot_of = np.full(size, -1)
         self._row_in = np.full(capacity, -1)
         self._last_used = np.zeros(capacity, int)
-        self._fill_at = _fill_at(size) if capacity == size else np.inf
         self._filled = 0
         self._complete = False
         self._clock = 0
 
+    def fill(self, compute: Callable[[Array, slice], Array]) -> Self:
+        """Computes the whole matrix now if it fits, which takes half the work because it is symmetric.
+
+        `compute` gives the values of some rows in some columns.
+        """
+        if len(self._store) == self.size:
+            for top in range(0, self.size, TILE):
+                rows = slice(top, top + TILE)
+                for left in range(top, self.size, 2 * TILE):
+                    columns = slice(left, left + 2 * TILE)
+                    values = finite(compute(np.arange(self.size)[rows], columns))
+                    self._store[columns, rows] = values.T
+                    self._store[rows, columns] = values
+            self._complete = True
+        return self
+
     def rows(self, rows: Array) -> Array:
         """These rows, as a new array."""
-        fits = len(rows) <= len(self._store)
-        values: Array = self._store.take(self._slots(rows), axis=0) if fits else finite(self._compute(rows))
-        return values.astype(self.precision, copy=False)
+        if len(rows) > len(self._store):
+            return finite(self._compute(rows)).astype(self.precision, copy=False)
+        return self._store.take(self._slots(rows), axis=0)
 
     def block(self, rows: Array) -> Array:
         """The square of these rows and the same columns."""
@@ -50,14 +65,13 @@ class RowCache:
 
     def combine(self, rows: Array, weights: Array) -> Array:
         """The weighted sum of these rows: (size, outputs) from weights that are (rows, outputs)."""
-        if len(rows) * self.size <= SMALL_CELLS:
-            return self._combine_block(rows, weights).astype(float)
-        if len(rows) <= len(self._store):
+        if len(self._store) >= len(rows) > TILE:
             self._slots(rows)  # computes the absent ones in large batches
-        total = np.zeros((self.size, *weights.shape[1:]))
+        total = np.zeros((weights.shape[1], self.size))
+        weights = np.ascontiguousarray(weights.T, self.precision)[:, None]  # one by one is faster than a matrix product
         for part in blocks(len(rows), 4 * self.size):
-            total += self._combine_block(rows[part], weights[part])
-        return total
+            total += (weights[..., part] @ self.rows(rows[part]))[:, 0]
+        return total.T
 
     def select(self, points: Array) -> "RowCache":
         """The matrix of these rows and the same columns, in a quarter as much memory. Points may repeat."""
@@ -65,28 +79,18 @@ class RowCache:
         def compute(rows: Array) -> Array:
             return self.rows(points[rows]).take(points, axis=1)
 
-        selection = RowCache(compute, len(points), self._memory / 4, self.precision)
-        selection._fill_at = np.inf  # copies are no cheaper in batches
-        return selection
-
-    def _combine_block(self, rows: Array, weights: Array) -> Array:
-        combined: Array = weights.T.astype(self.precision) @ self.rows(rows)
-        return combined.T
+        return RowCache(compute, len(points), self._memory / 4, self.precision)
 
     def _slots(self, rows: Array) -> Array:
         """Where these rows are stored, once the absent ones have been loaded."""
-        slots: Array = self._slot_of[rows]
         if self._complete:
-            return slots
+            return rows
+        slots: Array = self._slot_of[rows]
         self._clock += 1
         absent = slots < 0
         self._last_used[slots[~absent]] = self._clock
-        if not absent.any():
-            return slots
-        wanted = np.array(sorted(set(rows[absent].tolist())))
-        if self._filled + len(wanted) > self._fill_at:
-            wanted = np.flatnonzero(self._slot_of < 0)
-        self._load(wanted)
+        if absent.any():
+            self._load(np.array(sorted(set(rows[absent].tolist()))))
         return self._slot_of.take(rows)
 
     def _load(self, rows: Array) -> None:
@@ -102,8 +106,3 @@ class RowCache:
         self._slot_of[rows] = slots
         self._row_in[slots] = rows
         self._last_used[slots] = self._clock
-        self._complete = self._filled == len(self._store) == self.size
-
-
-def _fill_at(size: int) -> float:
-    return 0.0 if size * size <= SMALL_CELLS else FILL_AT * size

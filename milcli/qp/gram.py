@@ -6,6 +6,7 @@ over a set of points can be kept up to date as points come and go.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from milcli.qp.merging import Merger, sum_by
 # Given some points as columns, a function from any rows to their values against those columns.
 KernelSource = Callable[[Array], Callable[[Array], Array]]
 
+FEW_ROWS = 32  # are read again sooner than their duplicates are found
 POOL = 16  # landmarks are picked from this many times their number of points
 ROUND = 32  # of them are proposed at once
 STILL_NEW = 0.5  # a proposal is taken unless those before it in its round explain this much of what was left of it
@@ -56,15 +58,17 @@ class ExactGram:
 
     def embed(self, rows: Array, weights: Array) -> Array:
         """From weights that are (len(rows), columns) to (points, columns)."""
-        embedded = np.zeros((self.cache.size, weights.shape[1]))
-        embedded[rows] = weights
-        return embedded
+        return self.cache.combine(rows, weights)
 
     def product(self, rows: Array, embedded: Array) -> Array:
         """(len(rows), columns)."""
-        embedded = embedded.astype(self.cache.precision)
-        parts = blocks(len(rows), 4 * self.cache.size)
-        return np.concatenate([self.cache.rows(rows[part]) @ embedded for part in parts], dtype=float)
+        return embedded[rows]
+
+    def between(self, rows: Array, others: Array, weights: Array) -> Array:
+        """K[rows, others] @ weights, for which only these `rows` are computed."""
+        spread: Array = sum_by(others, weights, self.size).astype(self.cache.precision)
+        parts = blocks(len(rows), 4 * self.size)
+        return np.concatenate([self.cache.rows(rows[part]) @ spread for part in parts], dtype=float)
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,6 +112,9 @@ class FeatureGram:
         parts = blocks(len(rows), 8 * len(embedded))
         return np.concatenate([self.features[rows[part]] @ embedded for part in parts])
 
+    def between(self, rows: Array, others: Array, weights: Array) -> Array:
+        return self.product(rows, self.embed(others, weights))
+
 
 @dataclass(frozen=True, eq=False)
 class MergedGram:
@@ -119,10 +126,6 @@ class MergedGram:
     @property
     def size(self) -> int:
         return len(self.point_of)
-
-    def rows(self, rows: Array) -> Array:
-        """Kernel values, (len(rows), points)."""
-        return self.gram.rows(self.point_of[rows]).take(self.point_of, axis=1)
 
     def solve(self, dual: Dual, start: Solution | None = None, tolerance: float = TOLERANCE) -> Solution:
         merger = Merger(dual, self.point_of)
@@ -138,23 +141,37 @@ class MergedGram:
         return sum_by(self.point_of, coefficients, self.gram.size)
 
     def embed(self, rows: Array, weights: Array) -> Array:
-        points, place = np.unique(self.point_of[rows], return_inverse=True)
-        return self.gram.embed(points, sum_by(place, weights, len(points)))
+        points = self.point_of[rows]
+        if len(rows) > FEW_ROWS:
+            points, place = np.unique(points, return_inverse=True)
+            weights = sum_by(place, weights, len(points))
+        return self.gram.embed(points, weights)
 
     def product(self, rows: Array, embedded: Array) -> Array:
+        return self.gram.product(self.point_of[rows], embedded)
+
+    def between(self, rows: Array, others: Array, weights: Array) -> Array:
         points, place = np.unique(self.point_of[rows], return_inverse=True)
-        return self.gram.product(points, embedded)[place]
+        return self.gram.between(points, self.point_of[others], weights)[place]
 
 
 Gram = ExactGram | FeatureGram | MergedGram
 
 
-def pick_landmarks(source: KernelSource, diagonal: Array, rank: int, seed: int) -> Array:
+class Landmarks(NamedTuple):
+    points: Array  # (landmarks,): their positions among all the points
+    mixing: Array  # (landmarks, landmarks): K[:, points] @ mixing gives Nyström features
+    pool_features: Array  # (pool, landmarks): those features, for the points that the landmarks were picked from
+
+
+def pick_landmarks(source: KernelSource, diagonal: Array, rank: int, seed: int) -> Landmarks:
     """Pivoted Cholesky: take next the points that the landmarks so far explain badly, so none is a duplicate.
 
     Two proposals in three are the worst explained of all, which finds the small clusters where witnesses live. The
     third is drawn in proportion, so that outliers do not take every place. A round at a time is one matrix product.
     """
+    from scipy.linalg import solve_triangular
+
     random = np.random.default_rng(seed)
     pool = np.sort(random.permutation(len(diagonal))[: POOL * rank])
     against_pool = source(pool)
@@ -166,14 +183,19 @@ def pick_landmarks(source: KernelSource, diagonal: Array, rank: int, seed: int) 
         count = min(ROUND, rank - done, 1 + done)
         drawn = random.choice(len(pool), -(-count // 3), p=unexplained / unexplained.sum())
         proposed = np.concatenate([drawn, np.argsort(-unexplained, kind="stable")[: max(count - len(drawn), 1)]])
-        columns = against_pool(pool[proposed]) - factor[:done, proposed].T @ factor[:done]
-        taken, root = _independent(columns[:, proposed], np.maximum(STILL_NEW * unexplained[proposed], negligible))
-        new = (np.linalg.inv(root) @ columns[taken])[: rank - done]
+        known = factor[:done, proposed]
+        block = source(pool[proposed])(pool[proposed]) - known.T @ known
+        taken, root = _independent(block, np.maximum(STILL_NEW * unexplained[proposed], negligible))
+        columns = against_pool(pool[proposed[taken]]) - known[:, taken].T @ factor[:done]
+        new = (np.linalg.inv(root) @ columns)[: rank - done]
         factor[done : done + len(new)] = new
         unexplained = np.maximum(unexplained - np.einsum("lp,lp->p", new, new), 0)
         unexplained[proposed[taken] if len(taken) else proposed] = 0
         picked += proposed[taken][: len(new)].tolist()
-    return pool[picked or [0]]
+    if not picked:  # the kernel is 0 everywhere
+        return Landmarks(pool[:1], np.zeros((1, 1)), factor[:1].T)
+    factor = factor[: len(picked)]
+    return Landmarks(pool[picked], solve_triangular(factor[:, picked], np.eye(len(picked))), factor.T)
 
 
 def _independent(block: Array, least: Array) -> tuple[Array, Array]:
@@ -187,13 +209,13 @@ def _independent(block: Array, least: Array) -> tuple[Array, Array]:
     return np.array(taken, int), root[np.ix_(taken, taken)]
 
 
-def nystrom(source: KernelSource, landmarks: Array, size: int) -> FeatureGram:
+def nystrom(source: KernelSource, landmarks: Landmarks, size: int) -> FeatureGram:
     """Features whose dot products are the kernel, projected on the span of the landmarks."""
-    against_landmarks = source(landmarks)
-    values, vectors = np.linalg.eigh(against_landmarks(landmarks).astype(float))
-    kept = values >= 1e-9 * values[-1]
-    mixing = vectors[:, kept] / np.sqrt(np.maximum(values[kept], 1e-100))
-    features = np.empty((size, mixing.shape[1]), np.float32)
-    for part in blocks(size, 4 * len(landmarks)):
-        features[part] = against_landmarks(np.arange(part.start, part.stop)) @ mixing
-    return FeatureGram(features, mixing, ROUGH)  # the projection errs by more than that
+    features = np.empty((size, len(landmarks.points)), np.float32)
+    if len(landmarks.pool_features) == size:
+        features[:] = landmarks.pool_features
+    else:
+        against_landmarks = source(landmarks.points)
+        for part in blocks(size, 4 * len(landmarks.points)):
+            features[part] = against_landmarks(np.arange(part.start, part.stop)) @ landmarks.mixing
+    return FeatureGram(features, landmarks.mixing, ROUGH)  # the projection errs by more than that

@@ -47,9 +47,9 @@ def auc(scores: Array, positive: Array) -> float | None:
     negatives = np.sort(scores[~positive])
     if not 0 < len(negatives) < len(scores):
         return None
-    beaten = np.searchsorted(negatives, scores[positive], "left")
-    beaten_or_tied = np.searchsorted(negatives, scores[positive], "right")
-    return float((beaten + beaten_or_tied).mean() / 2 / len(negatives))
+    positives = scores[positive]
+    beaten, beaten_or_tied = negatives.searchsorted(positives, "left"), negatives.searchsorted(positives, "right")
+    return float((beaten + beaten_or_tied).sum() / len(positives) / 2 / len(negatives))
 
 
 def auc_beats_chance(area: float | None, positives: Array, negatives: Array) -> bool:
@@ -69,22 +69,25 @@ def counts_above(scores: Array, positive: Array) -> tuple[Array, Array, Array]:
 
 def average_precision(scores: Array, positive: Array) -> float | None:
     """The precision at each positive's score, averaged over the positives."""
-    if positive.all() or not positive.any():
+    positives, everyone = np.sort(scores[positive]), np.sort(scores)
+    if not 0 < len(positives) < len(scores):
         return None
-    _, true, false = counts_above(scores, positive)
-    return float(np.diff(true, prepend=0) @ (true / (true + false)) / true[-1])
+    true = len(positives) - positives.searchsorted(positives)
+    return float((true / (len(scores) - everyone.searchsorted(positives))).sum() / len(positives))
 
 
 def two_class_metrics(scores: Array, flagged: Array, positive: Array) -> Metrics:
     """Of one class against the rest. All three are (bags,), and `scores` serve only to rank."""
-    hits, both = (flagged & positive).sum(), positive.any() and not positive.all()
+    hits, alarms, positives = (int(np.count_nonzero(each)) for each in (flagged & positive, flagged, positive))
+    negatives = len(positive) - positives
+    both = positives and negatives
     return {
         "auc": auc(scores, positive),
-        "f1": _ratio(2 * hits, flagged.sum() + positive.sum()) if both else None,
+        "f1": _ratio(2 * hits, alarms + positives) if both else None,
         "average_precision": average_precision(scores, positive),
-        "precision": (_ratio(hits, flagged.sum()) or 0.0) if both else None,
-        "sensitivity": _ratio(hits, positive.sum()),
-        "specificity": _ratio((~flagged & ~positive).sum(), (~positive).sum()),
+        "precision": (_ratio(hits, alarms) or 0.0) if both else None,
+        "sensitivity": _ratio(hits, positives),
+        "specificity": _ratio(negatives - (alarms - hits), negatives),
     }
 
 
@@ -100,7 +103,7 @@ def mean_metrics(each: list[Metrics]) -> Metrics:
 
 def mean(values: Iterable[float | None]) -> float | None:
     known = [value for value in values if value is not None]
-    return float(np.mean(known)) if known else None
+    return float(sum(known)) / len(known) if known else None
 
 
 def standard_deviation(values: Iterable[float | None]) -> float | None:

@@ -9,7 +9,6 @@ from milcli.data.arrays import Array, Matrix, offsets_of, segment_rows, widened
 from milcli.data.bags import Bags
 from milcli.data.dataset import Dataset
 from milcli.data.fingerprint import row_digests, text_digests
-from milcli.data.instances import InMemory
 from milcli.data.sketch import Sketcher, first_matches, radii_of
 from milcli.data.statistics import MOSTLY_ZERO, Statistics, reciprocal
 from milcli.data.survey import Survey, fair_share, first_of_each
@@ -128,14 +127,14 @@ def _take_in(preprocessor: Preprocessor, encoded: Bags, method: Method) -> Train
 
 
 def _sparse_if_it_pays(bags: Bags) -> Bags:
-    if bags.instances.sparse or not isinstance(bags.instances, InMemory):
+    if bags.instances.sparse or not bags.instances.is_held:
         return bags
-    values = bags.instances.matrix()
-    if np.count_nonzero(values) > (1 - MOSTLY_ZERO) * values.size:
+    count, width = bags.instances.shape
+    if sum(np.count_nonzero(values) for _, values in bags.instances.blocks()) > (1 - MOSTLY_ZERO) * count * width:
         return bags
     from scipy import sparse
 
-    return bags.holding(sparse.csr_array(widened(values)))
+    return bags.holding(sparse.csr_array(widened(bags.instances.matrix())))
 
 
 def _glance(bags: Bags) -> Matrix:

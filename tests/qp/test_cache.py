@@ -16,7 +16,7 @@ def test_any_capacity_gives_the_true_values(capacity, requests):
     for rows in map(np.array, requests):
         assert (cache.rows(rows) == MATRIX[rows]).all()
         assert (cache.block(rows) == MATRIX[np.ix_(rows, rows)]).all()
-        assert cache.combine(rows, 1.0 * rows) == pytest.approx(rows @ MATRIX[rows])
+        assert cache.combine(rows, 1.0 * rows[:, None])[:, 0] == pytest.approx(rows @ MATRIX[rows])
 
 
 def test_the_row_used_longest_ago_makes_way():
@@ -27,13 +27,18 @@ def test_the_row_used_longest_ago_makes_way():
     assert computed == [1, 2, 3, 2]
 
 
-def test_a_large_matrix_is_computed_on_demand_until_a_third_is_known(monkeypatch):
-    monkeypatch.setattr(cache_module, "SMALL_CELLS", 0)
-    batches = []
-    cache = RowCache(lambda rows: batches.append(len(rows)) or MATRIX[rows], 20, 1e9)
-    for rows in map(np.array, ([3, 1, 3], [1, 7], [9, 8, 0, 2], [19, 4])):
-        assert cache.combine(rows, 1.0 * rows) == pytest.approx(rows @ MATRIX[rows])
-    assert batches == [2, 1, 17]
+@pytest.mark.parametrize("fits", [False, True])
+def test_a_matrix_that_fits_is_filled_from_about_half_of_its_values(monkeypatch, fits):
+    monkeypatch.setattr(cache_module, "TILE", 3)
+    symmetric, computed = MATRIX + MATRIX.T, []
+
+    def compute(rows, columns=slice(None)):
+        computed.append(symmetric[rows, columns].size)
+        return symmetric[rows, columns]
+
+    cache = RowCache(compute, 20, 1600 if fits else 1599).fill(compute)
+    assert (cache.rows(np.arange(20)) == symmetric).all()
+    assert sum(computed) == (229 if fits else 400)
 
 
 def test_a_kernel_that_overflows_is_refused():

@@ -60,11 +60,11 @@ def test_merging_equal_points_changes_no_answer(form, kind):
 
 @pytest.mark.parametrize("form", [exact, explicit])
 @pytest.mark.parametrize("merged", [False, True])
-def test_rows_and_products_are_those_of_the_matrix(form, merged):
+def test_products_are_those_of_the_matrix(form, merged):
     gram, matrix = (MergedGram(form(KERNEL), POINT_OF), REPEATED) if merged else (form(KERNEL), KERNEL)
     rows, columns = np.array([5, 3, 30]), np.arange(1, len(matrix), 2)
     weights = np.random.default_rng(0).standard_normal((len(columns), 2))
     assert gram.size == len(matrix)
-    assert gram.rows(rows) == pytest.approx(matrix[rows], abs=1e-6)
-    product = gram.product(rows, gram.embed(columns, weights))
-    assert product == pytest.approx(matrix[np.ix_(rows, columns)] @ weights, abs=1e-5)
+    expected = pytest.approx(matrix[np.ix_(rows, columns)] @ weights, abs=1e-5)
+    assert gram.product(rows, gram.embed(columns, weights)) == expected
+    assert gram.between(rows, columns, weights) == expected

@@ -14,7 +14,7 @@ from milcli.targets import balanced
 
 MAX_ITERATIONS = 200
 CLEARLY_BETTER = 0.9
-LEAST_GAIN_AT_SCALE = 0.01  # among many instances some guess always changes
+LEAST_GAIN = 0.01  # ends a run whose duals are solved only roughly, in which some guess may always change
 
 # Solves one round's dual from a warm start, and says with which kernels.
 Solver = Callable[[Dual, Solution | None], tuple[Solution, tuple[Kernel, ...]]]
@@ -77,7 +77,7 @@ class _Run:
         self.objective = [self.first.objective]
         self.converged = False
 
-    def finish(self, space: Space) -> "_Run":
+    def finish(self, space: Space, is_trial: bool = False) -> "_Run":
         solution = self.best
         while not self.converged and len(self.objective) < MAX_ITERATIONS:
             guess = self._guesses.next(solution.scores[: space.offsets[-1], 0])
@@ -87,8 +87,8 @@ class _Run:
                 solution, kernels = self._solve(self._guesses.dual(guess), solution)
                 if solution.objective < self.best.objective:
                     self.best, self.kernels = solution, kernels
-                stalled = solution.objective > (1 - LEAST_GAIN_AT_SCALE) * self.objective[-1]
-                self.converged = stalled and space.rank is not None
+                stalled = solution.objective > (1 - LEAST_GAIN) * self.objective[-1]
+                self.converged = stalled and (is_trial or space.rank is not None)
                 self.objective.append(solution.objective)
         return self
 
@@ -106,9 +106,10 @@ def alternate(machine: InstanceLevel, space: Space, task: Task, solve: Solver) -
         # Where witnesses are rare, the paper's start ends on ordinary instances. The searched one takes over
         # only if its very first round is clearly better than that end.
         highest = guesses.next(task.evidence - task.evidence.max())
-        rival = _Run(guesses, solve, highest, None if run is None else run.best)
+        rival = _Run(guesses, solve, highest, task.starts.get("rival", None if run is None else run.best))
+        task.starts["rival"] = rival.first
         if run is None or rival.best.objective < CLEARLY_BETTER * run.best.objective:
-            run = rival.finish(space)
+            run = rival.finish(space, task.is_trial)
     assert run is not None
     return Solved(run.kernels, run.best, run.objective, run.converged)
 
@@ -118,10 +119,12 @@ def _from_the_papers_start(space: Space, task: Task, guesses: Guesses, solve: So
     if isinstance(guesses, ImputedLabels):
         run = _Run(guesses, solve, guesses.all_positive(), task.starts.get("first"))
         task.starts["first"] = run.first
-        return run.finish(space)
+        return run.finish(space, task.is_trial)
     if not space.has_bag_means:
         return None
     # Bag means only set the first witnesses going: they are no instances, so their round is no answer.
     first, _ = solve(guesses.dual(guesses.bag_means()), task.starts.get("first"))
     task.starts["first"] = first
-    return _Run(guesses, solve, guesses.next(first.scores[: space.offsets[-1], 0]), first).finish(space)
+    run = _Run(guesses, solve, guesses.next(first.scores[: space.offsets[-1], 0]), task.starts.get("second", first))
+    task.starts["second"] = run.first
+    return run.finish(space, task.is_trial)

@@ -125,7 +125,7 @@ def linear_gram(features: Array, solver: str, memory: float, exact: bool) -> Gra
         return FeatureGram(features, np.eye(features.shape[1]))
     precise = features.astype(float)
     cache = RowCache(lambda bags: precise[bags] @ precise.T, len(precise), memory / 8, np.float64)
-    return ExactGram(cache, solver, memory)
+    return ExactGram(cache.fill(lambda bags, others: precise[bags] @ precise[others].T), solver, memory)
 
 
 def linear_weights(features: Array, solutions: list[Solution]) -> Array:

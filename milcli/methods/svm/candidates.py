@@ -22,7 +22,7 @@ def class_weights(closeness: Array) -> Array:
 
 def _contrast(values: Array) -> Array:
     classes = values.shape[1]
-    return (classes * values - values.sum(axis=1, keepdims=True)) / (classes * (classes - 1))
+    return values @ ((classes * np.eye(classes) - 1) / (classes * (classes - 1)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,13 +49,15 @@ class Candidates:
         self._bags = [np.arange(offsets[bag], offsets[bag + 1]) for bag in open_bags]
         self._closed = np.setdiff1d(np.flatnonzero(costs.scale), self._open, assume_unique=True)
         members = self._members(self._closed, costs.masses[self._closed])
-        self._closed_sums, self._closed_counts = similarity.embed(self._closed, members), members.sum(axis=0)
+        self._closed_counts = members.sum(axis=0)
+        # Similarities are only ever needed for the instances of open bags, so no other rows are computed.
+        self._closed_sums = np.zeros((len(classes), len(costs.certain)))
+        self._closed_sums[self._open] = similarity.between(self._open, self._closed, members)
         self.chosen = np.zeros(0, int)
 
     def most_similar(self) -> "Candidates":
         """The instances most like their own class's bags and least like the others: (5) and (33)."""
-        means, _ = self._class_means(self._open, self._costs.masses[self._open])
-        contrast = _contrast(self._similarity.product(self._open, means))
+        contrast = _contrast(self._closeness(self._open, self._open, self._costs.masses[self._open]))
         merit = np.zeros(len(self._classes))
         merit[self._open] = contrast[np.arange(len(contrast)), self._classes[self._open]]
         return self.highest(merit)
@@ -79,7 +81,7 @@ class Candidates:
         units, ambiguous = self._costs, self._ambiguous()
         costs = np.zeros((len(self._classes), len(units.certain)))
         if len(ambiguous):
-            weights = class_weights(self._similarity.product(ambiguous, self._class_means(self.chosen)[0]))
+            weights = class_weights(self._closeness(ambiguous, self.chosen))
             if prune:
                 weights *= weights >= weights.mean(axis=0)  # (39)
             costs[ambiguous] = weights * units.ambiguous * units.masses[ambiguous, None]
@@ -99,31 +101,37 @@ class Candidates:
         in place of the ambiguous one, and moves the weights of every ambiguous instance. The objective is linear
         in those weights, so one running sum accounts for that move for all of them. Returns whether any changed.
         """
-        similarity, units, classes = self._similarity, self._costs, len(self._one_hot)
+        similarity, units = self._similarity, self._costs
+        own_class = self._one_hot[self._classes]
+        counts = self._closed_counts + own_class[self.chosen].sum(axis=0)
+        shares = own_class / counts  # what each instance would add to the class means, as a candidate
         losses = losses * units.scale[:, None]
         charges = losses * units.ambiguous * units.masses[:, None]
         sensitivity = _contrast(charges)  # of an ambiguous instance's charge to R(x, S) of each class
-        means, counts = self._class_means(self.chosen)
+        own_sensitivity = np.vecdot(sensitivity, shares)
         ambiguous = self._ambiguous()
         pressure = similarity.embed(ambiguous, sensitivity[ambiguous])
+        # The objective with x as its bag's candidate is `fixed[x]`, plus `factors[x]` times x's product with `sums`,
+        # plus a term in its similarity to the old candidate. Taking x adds `effects[x]` to the weights of `sums`.
+        fixed = np.vecdot(losses, own_class * units.certain) - charges.mean(axis=1) - own_sensitivity * self._own
+        fixed -= np.vecdot(sensitivity, self._closed_sums / counts)
+        sums = np.hstack([similarity.embed(self.chosen, shares[self.chosen]), pressure])
+        factors = np.hstack([-sensitivity, shares])
+        effects = np.hstack([shares, -sensitivity])
+        rounding = 1e-5 * units.certain
+        one = np.ones((1, 1))
         before = self.chosen.copy()
-        for number, bag in enumerate(self._bags):
+        for number, (bag, old) in enumerate(zip(self._bags, before.tolist(), strict=True)):
             if len(bag) == 1:
                 continue
-            old, k = before[number], self._classes[bag[0]]
-            leaving = similarity.embed(before[number : number + 1], np.ones((1, 1)))
-            products = similarity.product(bag, np.hstack([means, pressure[:, k : k + 1], leaving]))
-            closeness, on_others, to_old = products[:, :classes], products[:, -2], products[:, -1]
-            closeness[:, k] += (self._own[bag] - to_old) / counts[k]
-            relief = ((_contrast(closeness) + 1 / classes) * charges[bag]).sum(axis=1)
-            moved_weights = (on_others + to_old * sensitivity[old, k]) / counts[k]
-            totals = units.certain[k] * losses[bag, k] - relief + moved_weights
+            rows = slice(bag[0], bag[-1] + 1)
+            to_old = similarity.product(bag, similarity.embed(before[number : number + 1], one))[:, 0]
+            totals = fixed[rows] + np.vecdot(factors[rows], similarity.product(bag, sums))
+            totals += to_old * (own_sensitivity[rows] + own_sensitivity[old])
             best = totals.argmin()
-            if totals[best] < totals[old - bag[0]] - 1e-5 * units.certain[k]:  # more than rounding
+            if totals[best] < totals[old - rows.start] - rounding[self._classes[old]]:
                 new = self.chosen[number] = bag[best]
-                arriving = similarity.embed(bag[best : best + 1], np.ones((1, 1)))
-                means[:, k : k + 1] += (arriving - leaving) / counts[k]
-                pressure += leaving * sensitivity[old] - arriving * sensitivity[new]
+                sums += similarity.embed(np.array([new, old]), np.array([effects[new], -effects[old]]))
         return bool((self.chosen != before).any())
 
     def _ambiguous(self) -> Array:
@@ -134,8 +142,8 @@ class Candidates:
         members: Array = self._one_hot[self._classes[rows]]
         return members if masses is None else members * masses[:, None]
 
-    def _class_means(self, rows: Array, masses: Array | None = None) -> tuple[Array, Array]:
-        """Embeds each class's share of these rows and of the closed bags, so that a product with it is R (3)."""
-        members = self._members(rows, masses)
-        counts = self._closed_counts + members.sum(axis=0)
-        return (self._closed_sums + self._similarity.embed(rows, members)) / counts, counts
+    def _closeness(self, rows: Array, others: Array, masses: Array | None = None) -> Array:
+        """R(x, S) of (3) for these rows, where each class's set has its share of `others` and of the closed bags."""
+        members = self._members(others, masses)
+        sums = self._closed_sums[rows] + self._similarity.product(rows, self._similarity.embed(others, members))
+        return sums / (self._closed_counts + members.sum(axis=0))

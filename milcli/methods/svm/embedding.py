@@ -56,7 +56,7 @@ class Embedding(BagLevel):
         if space.rank is None:
             owners = np.repeat(np.arange(len(data.bags)), data.bags.sizes)
             return _Embedded(blank, _exact_peaks(space, blank), owners, space)
-        landmarks = space.landmarks(kernels)
+        landmarks = space.landmarks(kernels).points
         blank = replace(blank, points=for_scoring(space.points[landmarks], kernels, space.geometry, data))
         peaks = np.concatenate(list(data.each_chunk(partial(_peaks, blank), "Embedding bags")))
         return _Embedded(blank, peaks, data.sample.bag_of(self.landmark_candidates(data)[landmarks]), space)

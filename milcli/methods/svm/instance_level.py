@@ -19,7 +19,7 @@ from milcli.methods.svm.space import Geometry, Space
 from milcli.methods.training_data import TrainingData, affordable_bags
 from milcli.model.kernel_machine import KernelMachine
 from milcli.model.kernels import Kernel
-from milcli.qp.dual import Solution
+from milcli.qp.dual import TOLERANCE, Solution
 from milcli.targets import Target, balanced
 
 LARGE_BAGS = 8  # instances on average, from which on witnesses are searched for
@@ -27,6 +27,7 @@ LARGEST_WHOLE = 10_000  # instances; with more, each fit works on a shortlist
 SHORTLIST, FEWEST_A_BAG, LONGEST_SHORTLIST = 2000, 8, 40_000
 RANK_A_COLUMN, HIGHEST_RANK = 4, 512  # on a shortlist, where wide data needs more landmarks and can afford them
 COUNTS_GAMMA = "0.75x"
+TRIAL = 0.05  # the tolerance of a fit that holds bags out
 WORTH_MERGING = 0.9  # the share of the rows that may be distinct
 
 
@@ -38,6 +39,11 @@ class Task:
     weights: Array  # (bags,): multiplies the costs; 0 holds the bag out
     evidence: Array | None = None  # (instances,): from the search for witnesses, if there was one
     starts: dict[str, Solution] = field(default_factory=dict)  # left by earlier fits in this space, by role
+    is_trial: bool = False  # its scores of held-out bags only calibrate and compare, so a rough fit is enough
+
+    @property
+    def tolerance(self) -> float:
+        return TRIAL if self.is_trial else TOLERANCE
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,7 +139,7 @@ class _Prepared:
         else:
             evidence = self._evidence(y, weights) if self.machine.searches(self.geometry) else None
             space, task = self.whole, Task(y, weights, evidence, self.starts)
-        solved = self.machine.solve(space, task)
+        solved = self.machine.solve(space, replace(task, is_trial=len(held_out) > 0))
 
         gram, points = space.basis(solved.kernels)
         if space.rank is not None:

@@ -21,7 +21,7 @@ class MiSvmInstance(InstanceLevel):
     def solve(self, space: Space, task: Task) -> Solved:
         kernels = (self.base_kernel(space.geometry),)
         gram = space.basis(kernels).gram
-        return alternate(self, space, task, lambda dual, last: (gram.solve(dual, last), kernels))
+        return alternate(self, space, task, lambda dual, last: (gram.solve(dual, last, task.tolerance), kernels))
 
 
 @dataclass(kw_only=True, eq=False)

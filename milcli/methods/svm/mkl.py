@@ -8,11 +8,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from milcli.data.arrays import Array, blocks
+from milcli.data.arrays import Array
 from milcli.errors import SolverError
 from milcli.methods.svm.space import Space
-from milcli.model.kernels import Kernel, Pairwise
-from milcli.qp.dual import Dual, Solution
+from milcli.model.kernels import Kernel
+from milcli.qp.dual import TOLERANCE, Dual, Solution
 
 GAP = 0.01  # the relative duality gap at which SimpleMKL stops
 MAX_SOLVES = 200
@@ -23,10 +23,15 @@ def weighted(bank: tuple[Kernel, ...], weights: Array) -> tuple[Kernel, ...]:
 
 
 def learn_weights(
-    space: Space, bank: tuple[Kernel, ...], dual: Dual, weights: Array, start: Solution | None
+    space: Space,
+    bank: tuple[Kernel, ...],
+    dual: Dual,
+    weights: Array,
+    start: Solution | None,
+    tolerance: float = TOLERANCE,
 ) -> tuple[Array, Solution]:
     def solve(weights: Array, start: Solution | None) -> Solution:
-        return space.basis(weighted(bank, weights)).gram.solve(dual, start)
+        return space.basis(weighted(bank, weights)).gram.solve(dual, start, tolerance)
 
     solution = solve(weights, start)
     descent = _half_norms(space, bank, solution.beta)
@@ -51,15 +56,13 @@ def learn_weights(
 def _half_norms(space: Space, bank: tuple[Kernel, ...], beta: Array) -> Array:
     """beta' K_m beta / 2 for each kernel."""
     support = np.flatnonzero(beta)
-    points, beta = space.rows(support), beta[support]
+    beta = beta[support]
     norms = np.zeros(len(bank))
     for measure in {kernel.measure for kernel in bank}:
-        pairwise = Pairwise(measure, points)
-        for part in blocks(len(support), 8 * len(support)):
-            measured = pairwise(points[part])
+        for part, measured in space.measured(measure, support):
             for number, kernel in enumerate(bank):
                 if kernel.measure == measure:
-                    norms[number] += beta[part] @ kernel.of(measured) @ beta / 2
+                    norms[number] += beta[part].astype(measured.dtype) @ kernel.of(measured) @ beta / 2
     return norms
 
 

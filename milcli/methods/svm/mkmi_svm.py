@@ -96,10 +96,13 @@ class _Mixer:
 
     def __init__(self, space: Space, task: Task, bank: tuple[Kernel, ...]) -> None:
         self.space, self.task, self.bank = space, task, bank
-        self.weights = np.full(len(bank), 1 / len(bank))
+        # Most of the weight ends on the narrowest Gaussian kernels, and a few kernels cost less than all.
+        narrowest = {each.columns: each for each in sorted(bank, key=lambda each: each.gamma) if each.family == "rbf"}
+        first = np.array([each.family != "rbf" or each is narrowest[each.columns] for each in bank])
+        self.weights = first / first.sum()
 
     def solve(self, dual: Dual, start: Solution | None) -> tuple[Solution, tuple[Kernel, ...]]:
-        self.weights, solution = learn_weights(self.space, self.bank, dual, self.weights, start)
+        self.weights, solution = learn_weights(self.space, self.bank, dual, self.weights, start, self.task.tolerance)
         return solution, weighted(self.bank, self.weights)
 
 
@@ -114,10 +117,12 @@ class _SampledMixer(_Mixer):
         guessed_instances = not (dual.positive[self.space.offsets[-1] :]).any()
         if not self.learned and scores is not None and guessed_instances:
             rows = self._sample(dual, scores)
-            self.weights, _ = learn_weights(self.space.sample(rows), self.bank, dual.take(rows), self.weights, None)
+            self.weights, _ = learn_weights(
+                self.space.sample(rows), self.bank, dual.take(rows), self.weights, None, self.task.tolerance
+            )
             self.learned, start = True, None
         kernels = weighted(self.bank, self.weights)
-        return self.space.basis(kernels).gram.solve(dual, start), kernels
+        return self.space.basis(kernels).gram.solve(dual, start, self.task.tolerance), kernels
 
     def _sample(self, dual: Dual, scores: Array) -> Array:
         """The highest-scoring instances of some bags of each class."""

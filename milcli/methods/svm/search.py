@@ -59,7 +59,7 @@ class WitnessSearch:
         variances = np.maximum(variances[-COMPONENTS:], 1e-30)
         gains = (variances + 1e-4 * variances[-1]) ** -0.25  # half way to whitening: rare kinds lie in small components
         axes = axes[:, -COMPONENTS:] * gains / np.sqrt(variances @ gains**2)
-        points = for_scoring(points[landmarks], kernels, geometry, data)
+        points = for_scoring(points[landmarks.points], kernels, geometry, data)
         projection = KernelMachine("max", geometry.scaling, kernels, points, gram.mixing @ axes, -centre @ axes)
 
         spool = Spool(axes.shape[1], np.float32, data.memory / 8)

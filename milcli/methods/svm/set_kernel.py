@@ -21,7 +21,7 @@ from milcli.model.kernel_machine import ANCHORS, KernelMachine
 from milcli.model.pooling import WEIGHTINGS, set_weights
 from milcli.options import choice
 from milcli.qp.dual import Solution
-from milcli.qp.gram import Gram, nystrom
+from milcli.qp.gram import Gram
 
 LOW_RANK_ANCHORS = 256
 
@@ -52,7 +52,7 @@ class _Exact:
         count = len(bags)
         between = partial(_between_bags, space.rows_of(blank.kernels), self._weights, bags.offsets)
         self._gram = space.exact(between, count, precision_for(blank.kernels))
-        self._variance = float(1 - self._gram.cache.combine(np.arange(count), np.full(count, 1 / count)).mean())
+        self._variance = float(1 - self._gram.cache.combine(np.arange(count), np.full((count, 1), 1 / count)).mean())
         self.nbytes = 2 * size_of(space.points) + int(min(8 * count**2, space.memory / 4))
 
     def gram(self, included: Array) -> tuple[Gram, float]:
@@ -82,9 +82,9 @@ class _LowRank:
 
     def __init__(self, blank: KernelMachine, data: TrainingData, space: Space) -> None:
         landmarks = space.landmarks(blank.kernels)
-        points: Matrix = for_scoring(space.points[landmarks], blank.kernels, space.geometry, data)
+        points: Matrix = for_scoring(space.points[landmarks.points], blank.kernels, space.geometry, data)
         self._blank = replace(blank, points=points, anchors=LOW_RANK_ANCHORS)
-        self._mixing = nystrom(space.source(blank.kernels), landmarks, 0).mixing
+        self._mixing = landmarks.mixing
         means = data.each_chunk(partial(_mean_features, self._blank, self._mixing), "Averaging bags")
         self._features = np.concatenate(list(means))
         self._variance = float(self._features.var(axis=0, dtype=float).sum())

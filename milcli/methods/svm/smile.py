@@ -158,7 +158,7 @@ class Smile(InstanceLevel):
     def solve(self, space: Space, task: Task) -> Solved:
         kernels = (self.base_kernel(space.geometry),)
         gram = space.basis(kernels).gram
-        tolerance = ROUGH if space.size > SMALL else TOLERANCE
+        tolerance = max(task.tolerance, ROUGH if space.size > SMALL else TOLERANCE)
         candidates = self.first_candidates(space, task)
         solution = task.starts["first"] = gram.solve(self.dual(candidates), task.starts.get("first"), tolerance)
         objective = [solution.objective]
@@ -176,7 +176,7 @@ class Smile(InstanceLevel):
                 break
         else:
             converged = False
-        if tolerance != TOLERANCE and space.rank is None and task.weights.all():
+        if tolerance != task.tolerance and space.rank is None:
             solution = min(solution, gram.solve(solution.dual, solution), key=lambda each: each.objective)
             objective[-1] = solution.objective
         return Solved(kernels, solution, objective, converged, params=self.costs(space.geometry, task))

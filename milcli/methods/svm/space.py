@@ -1,18 +1,17 @@
 """Scaled training instances, and the kernel matrices over them that many fits share."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from milcli.data.arrays import Array, Matrix, blocks, is_sparse, size_of
 from milcli.errors import InputError
-from milcli.model.kernels import Kernel, KernelMap, Measure, Pairwise, self_values, weighted_sum
+from milcli.model.kernels import EVERY, Kernel, KernelMap, Measure, Pairwise, self_values, weighted_sum
 from milcli.preprocessing.scaling import Scaling
 from milcli.qp.cache import RowCache
-from milcli.qp.gram import ExactGram, FeatureGram, Gram, KernelSource, MergedGram, nystrom, pick_landmarks
+from milcli.qp.gram import ExactGram, FeatureGram, Gram, KernelSource, Landmarks, MergedGram, nystrom, pick_landmarks
 
 T = TypeVar("T")
 
@@ -117,19 +116,20 @@ class Space:
             return FeatureGram(self.points, np.eye(width)), np.eye(width)
         if self.rank is not None:
             landmarks = self.landmarks(kernels)
-            return nystrom(self.source(kernels), landmarks, self.count), self.points[landmarks]
-        gram = self.exact(self.rows_of(kernels), self.count, precision_for(kernels))
-        if self.fits_whole and not self.many_kernels:
+            return nystrom(self.source(kernels), landmarks, self.count), self.points[landmarks.points]
+        rows_of = self.rows_of(kernels)
+        gram = self.exact(rows_of, self.count, precision_for(kernels))
+        if not self.many_kernels:
             # The last bits of a row depend on the rows computed with it, and a result must not depend on
             # which fits came before.
-            gram.cache.combine(np.arange(self.count), np.zeros(self.count))
+            gram.cache.fill(rows_of)
         return gram, self.points
 
     def exact(self, compute: Callable[[Array], Array], size: int, precision: type) -> ExactGram:
         budget = self.memory / 8 * np.dtype(precision).itemsize / 4
         return ExactGram(RowCache(compute, size, budget, precision), self.solver, self.memory)
 
-    def landmarks(self, kernels: tuple[Kernel, ...]) -> Array:
+    def landmarks(self, kernels: tuple[Kernel, ...]) -> Landmarks:
         assert self.rank is not None
         return pick_landmarks(self.source(kernels), self.diagonal(kernels), self.rank, self.seed)
 
@@ -147,24 +147,39 @@ class Space:
 
         return against
 
-    def rows_of(self, kernels: tuple[Kernel, ...]) -> Callable[[Array], Array]:
-        """A function that gives whole rows of the exact kernel matrix."""
+    def rows_of(self, kernels: tuple[Kernel, ...]) -> Callable[..., Array]:
+        """A function that gives rows of the exact kernel matrix: whole, or in a slice of the columns."""
         self.diagonal(kernels)
         if self.many_kernels and self.fits_whole and all(kernel.measure == DISTANCES for kernel in kernels):
-            distances = self._distances
-            return lambda rows: weighted_sum(kernels, lambda _: distances[rows])
-        points = self.points
-        if suits_single(kernels, self.geometry) and not is_sparse(points):
-            points = (points - points.mean(axis=0)).astype(np.float32)
+            distances = self._distances(kernels)
+            return lambda rows: weighted_sum(kernels, lambda _: distances.rows(rows))
+        points = self._points_for(kernels)
         evaluate = KernelMap(kernels, points, precision_for(kernels))
-        return lambda rows: evaluate(points[rows])
+        return lambda rows, columns=EVERY: evaluate(points[rows], columns)
 
-    @cached_property
-    def _distances(self) -> Array:
-        pairwise, distances = Pairwise(DISTANCES, self.points), np.empty((self.count, self.count), np.float32)
-        for part in blocks(self.count, self.count):
-            distances[part] = pairwise(self.points[part])
-        return distances
+    def measured(self, measure: Measure, rows: Array) -> Iterator[tuple[slice, Array]]:
+        """The square of this measure between some rows, a few of them at a time."""
+        points = rows if self.point_of is None else self.point_of[rows]
+        if measure == DISTANCES and "distances" in self._latest:
+            distances = self._latest["distances"][1]
+            return ((part, distances.rows(points[part])[:, points]) for part in blocks(len(rows), self.count))
+        values = self.points[points]
+        pairwise = Pairwise(measure, values)
+        return ((part, pairwise(values[part])) for part in blocks(len(rows), 8 * len(rows)))
+
+    def _distances(self, kernels: tuple[Kernel, ...]) -> RowCache:
+        def build() -> RowCache:
+            points = self._points_for(kernels)
+            pairwise = Pairwise(DISTANCES, points)
+            cache = RowCache(lambda rows: pairwise(points[rows]), self.count, np.inf)
+            return cache.fill(lambda rows, columns: pairwise(points[rows], columns))
+
+        return self.latest("distances", None, build)
+
+    def _points_for(self, kernels: tuple[Kernel, ...]) -> Matrix:
+        if suits_single(kernels, self.geometry) and not is_sparse(self.points):
+            return (self.points - self.points.mean(axis=0)).astype(np.float32)
+        return self.points
 
 
 def precision_for(kernels: tuple[Kernel, ...]) -> type:
