@@ -64,11 +64,11 @@ def test_samples_of_large_bags_still_find_a_rare_witness():
 
 
 def sheets_of_digits(count, half):
-    """A hundred digits each. Every other sheet has one to three 3s among them."""
+    """A hundred digits each. Every other sheet has two 9s among them."""
     images, digits = (each[half::2] for each in load_digits(return_X_y=True))
     random, labels = np.random.default_rng(half), np.arange(count) % 2
-    threes = [random.choice(images[digits == 3], label * random.integers(1, 4)) for label in labels]
-    return [np.vstack([own, random.choice(images[digits != 3], 100 - len(own))]) for own in threes], labels
+    nines = [random.choice(images[digits == 9], 2 * label) for label in labels]
+    return [np.vstack([own, random.choice(images[digits != 9], 100 - len(own))]) for own in nines], labels
 
 
 @pytest.mark.parametrize("seed", [0, 2])
