@@ -12,26 +12,34 @@ def commands():
     return typer.main.get_command(make_app()).commands
 
 
-def row(option):
+def entry(option):
     flags = " ".join([", ".join(option.opts + option.secondary_opts), option.metavar or ""]).strip()
-    return "| `{}` | {} |".format(flags.replace("|", "\\|"), " ".join(option.help.split()))
+    return f"- `{flags}`: {' '.join(option.help.split())}"
 
 
 def reference():
-    lines = ["# Command reference", "", "`make reference` writes this page from the command itself."]
-    first_with = {}
+    """An option is described under the first command that has it."""
+    lines, described = (
+        ["# Command reference", "", "`make reference` writes this page from `mil COMMAND --help-all`."],
+        set(),
+    )
     for name, command in commands().items():
         summary, _, examples = inspect.cleandoc(command.help).partition("\n\n\b\nExamples:\n")
         usage = " ".join(command.collect_usage_pieces(None)[1:])
         lines += ["", f"## mil {name} {usage}", "", summary, "", "```", textwrap.dedent(examples), "```"]
-        for heading, parameters in command.groups().items():
-            if heading == "Arguments":
-                continue
-            rows = [*map(row, parameters)]
-            owner = first_with.setdefault((heading, *rows), name)
-            lines += ["", f"### {heading}", ""]
-            same = [f"As for `mil {owner}`."]
-            lines += ["| Option | Meaning |", "|---|---|", *rows] if owner == name else same
+        groups = {heading: options for heading, options in command.groups().items() if heading != "Arguments"}
+        shared = []
+        for heading, options in groups.items():
+            known = [each for each in options if entry(each) in described]
+            if new := [entry(each) for each in options if each not in known]:
+                lines += ["", f"### {heading}", "", *new]
+            if heading == "Options" or len(known) == 1:
+                shared += [f"`{each.opts[0]}`" for each in known]
+            elif known:
+                shared.append("the methods' options" if heading.startswith("For ") else f"the options under {heading}")
+            described.update(new)
+        if shared:
+            lines += ["", f"It also takes, as described above: {', '.join(dict.fromkeys(shared))}."]
     return "\n".join(lines) + "\n"
 
 

@@ -13,6 +13,7 @@ from sklearn.utils import ClassifierTags, InputTags, RegressorTags, Tags, Target
 from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.metaestimators import available_if
 
+from milcli.api.docstrings import described
 from milcli.api.inputs import Path, target_kind, typed
 from milcli.data.arrays import Array, Matrix
 from milcli.data.bags import Bags
@@ -39,6 +40,21 @@ from milcli.training.train import train
 
 Data = Bags | Sequence[Matrix]
 F = TypeVar("F")
+
+_DOCSTRING = """{summary}
+
+Parameters
+----------
+{parameters}
+
+Examples
+--------
+>>> import milcli, numpy as np
+>>> random, labels = np.random.default_rng(0), [0, 1] * 10
+>>> bags = [np.vstack([random.normal(size=(3, 2)), random.normal(6 * label, size=2)]) for label in labels]
+>>> milcli.{name}().fit(bags, labels).predict([[[0, 0], [6, 6]], [[0, 0], [0, 1]]]).tolist()
+[1, 0]
+"""
 
 
 class NotFittedError(InputError, exceptions.NotFittedError):  # type: ignore[misc]
@@ -70,6 +86,11 @@ class Estimator(BaseEstimator, Method):  # type: ignore[misc]
 
     model_: Model
 
+    def __init_subclass__(cls, **more: Any) -> None:
+        super().__init_subclass__(**more)
+        if cls.__module__.startswith("milcli."):
+            cls.__doc__ = _DOCSTRING.format(summary=cls.__doc__, parameters=described(cls), name=cls.__name__)
+
     def fit(
         self,
         bags: Data,
@@ -79,9 +100,22 @@ class Estimator(BaseEstimator, Method):  # type: ignore[misc]
         covariates: Any = None,
         keep_column: Sequence[str] = (),
     ) -> Self:
-        """Train on a list of matrices or frames, one a bag, or on what `read_bags` gave, which has its own labels.
+        """Train, and return the estimator.
 
-        `covariates` is a frame or a matrix with one row a bag.
+        Parameters
+        ----------
+        bags : list of matrices or DataFrames, or the result of `read_bags`
+            One per bag, with one row per instance. Matrices may be sparse.
+        y : array-like, optional
+            One label per bag. The result of `read_bags` has its own.
+        groups : array-like, optional
+            One per bag, such as its patient. Inner folds keep a group together.
+        sample_weight : array-like, optional
+            One per bag.
+        covariates : DataFrame or matrix, optional
+            One row per bag.
+        keep_column : list of str
+            Features to keep, though they look like ids or copies of the label.
         """
         (method,) = make_methods([self.name], self.get_params())
         dataset, kind = dataset_of(bags, None, covariates), target_kind(method.task)

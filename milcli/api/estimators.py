@@ -83,7 +83,20 @@ ESTIMATORS = {kind.name: kind for kind in Estimator.__subclasses__()}
 
 
 def load_model(path: Path) -> Estimator:
-    """The fitted estimator in this archive. Nothing in the file is run."""
+    """Open a saved model as a fitted estimator. Nothing in the file is run.
+
+    Parameters
+    ----------
+    path : path
+        A file from `mil train`, or from an estimator's `save`.
+
+    Examples
+    --------
+    >>> import milcli
+    >>> milcli.Linear().fit(milcli.read_bags("sample_data/train.csv")).save("model.joblib")
+    >>> milcli.load_model("model.joblib").classes_.tolist()
+    ['0', '1']
+    """
     model = archive.load(os.fspath(path))
     method = method_like(model)
     estimator: Estimator = ESTIMATORS[method.name](**values_of(method))

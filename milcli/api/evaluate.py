@@ -7,6 +7,7 @@ from typing import Any
 from warnings import catch_warnings
 
 from milcli.api import inputs
+from milcli.api.docstrings import with_options
 from milcli.api.inputs import Path, Source, Tables
 from milcli.api.outputs import Outputs
 from milcli.data.bags import Bags
@@ -32,6 +33,7 @@ from milcli.targets import Target
 from milcli.targets.metrics import TITLES
 
 
+@with_options(Protocol, Layout, *METHODS.values())
 def evaluate(
     *data: Source,
     model: Path | None = None,
@@ -42,7 +44,31 @@ def evaluate(
     labels: Tables = None,
     **options: Any,
 ) -> Facts:
-    """Score a saved model, or cross-validate methods on the same folds. Gives what `--json` prints."""
+    """Test a saved model, or cross-validate methods on the same folds. Return what `mil evaluate --json` prints.
+
+    Parameters
+    ----------
+    *data : path, DataFrame or the result of `read_bags`
+        Files and folders, or one pandas or polars frame with one row per instance.
+    model : path, optional
+        A saved model to test, with no cross-validation.
+    method : str or list of str, optional
+        The methods to compare. The default is "auto".
+    separately : bool
+        Evaluate each file by itself, and compare them.
+    predictions : path, optional
+        Where to write each bag's out-of-fold prediction.
+    report : path, optional
+        Where to write a web page.
+    labels : path, DataFrame or a list of those, optional
+        A table with each bag's id and label, and any cutoffs and covariates.
+
+    Examples
+    --------
+    >>> import milcli
+    >>> milcli.evaluate("sample_data/train.csv", method="linear", folds=3)["results"][0]["auc"] > 0.7
+    True
+    """
     check_names(options, Protocol, *METHODS.values(), Layout)
     if "-" in (report, predictions):
         raise InputError("Standard output is for the results. Give --report and --predictions a file each.")

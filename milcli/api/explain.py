@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from milcli.api import inputs
+from milcli.api.docstrings import with_options
 from milcli.api.inputs import Budget, Path, Source, Tables
 from milcli.api.outputs import Outputs
 from milcli.data.arrays import Array
@@ -25,6 +26,7 @@ from milcli.report.summaries import Facts
 BAGS_A_SECTION = 6
 
 
+@with_options(Layout, Budget)
 def explain(
     *data: Source,
     model: Path,
@@ -35,7 +37,32 @@ def explain(
     labels: Tables = None,
     **options: Any,
 ) -> Facts:
-    """Rank the features that a model's scores depend on, and name each bag's top instances, as `--json` does."""
+    """Rank the features, and name each bag's top instances. Return what `mil explain --json` prints.
+
+    Parameters
+    ----------
+    *data : path, DataFrame or the result of `read_bags`
+        Files and folders, or one pandas or polars frame with one row per instance.
+    model : path
+        A saved model.
+    bag : str or list of str, optional
+        The ids of the bags to show. By default, a few of the clearest and the most doubtful are shown.
+    report : path, optional
+        Where to write a web page.
+    images : path, optional
+        A folder of pictures to draw under the page's heatmaps.
+    impute : bool, optional
+        Whether to fill missing values. If False, they are refused.
+    labels : path, DataFrame or a list of those, optional
+        A table with each bag's id and label, and any cutoffs and covariates.
+
+    Examples
+    --------
+    >>> import milcli
+    >>> _ = milcli.train("sample_data/train.csv", output="model.joblib", method="linear")
+    >>> milcli.explain("sample_data/test.csv", model="model.joblib", bag="test-01")["bags"][0]["bag"]
+    'test-01'
+    """
     check_names(options, Budget, Layout)
     if images is not None and report is None:
         raise InputError("--images gives the pictures for a page. Add --report FILE.html.")

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from milcli import io
+from milcli.api.docstrings import with_options
 from milcli.data.bags import Bags
 from milcli.data.dataset import Dataset
 from milcli.data.schema import Schema
@@ -38,6 +39,7 @@ class Budget:
     memory: str = option("2G", "A limit on the memory for data, such as 500M or 8G.", size, "SIZE", group=RESOURCES)
 
 
+@with_options(Layout, Budget)
 def read_bags(
     *paths: Source,
     labels: Tables = None,
@@ -46,10 +48,27 @@ def read_bags(
     task: str | None = None,
     **layout: Any,
 ) -> Bags:
-    """A sequence of matrices, one per bag, with `labels`, `ids`, `groups` and `features`.
+    """Read a sequence of matrices, one per bag, with the attributes `labels`, `ids`, `groups` and `features`.
 
-    `paths` are files and folders, or one pandas or polars frame with one row per instance. The keywords are the flags
-    of `mil train`. Missing values are NaN, or with `impute=False` are refused.
+    Parameters
+    ----------
+    *paths : path or DataFrame
+        Files and folders, or one pandas or polars frame with one row per instance.
+    labels : path, DataFrame or a list of those, optional
+        A table with each bag's id and label, and any cutoffs and covariates.
+    positive_label : str, optional
+        With `row_labels`, which label is the positive one.
+    task : str, optional
+        What the labels are, as for `train`.
+    impute : bool
+        If True, missing values are NaN. If False, they are refused.
+
+    Examples
+    --------
+    >>> import milcli
+    >>> bags = milcli.read_bags("sample_data/train.csv")
+    >>> len(bags), bags[0].shape[1], bags.labels[0]
+    (80, 64, '1')
     """
     check_names(layout, Layout, Budget)
     return encoded(read(paths, replace(for_a_look(layout, labels, positive_label, task), impute=impute)))

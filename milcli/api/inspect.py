@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from milcli.api import inputs
+from milcli.api.docstrings import with_options
 from milcli.api.inputs import Budget, Path, Source, Tables
 from milcli.api.outputs import Outputs
 from milcli.errors import InputError, recorded_warnings
@@ -19,6 +20,7 @@ from milcli.report.summaries import Facts
 from milcli.store import archive
 
 
+@with_options(Layout, Budget)
 def inspect(
     file: Source,
     *,
@@ -28,7 +30,27 @@ def inspect(
     task: str | None = None,
     **options: Any,
 ) -> Facts:
-    """Describe a model, or profile data. Gives what `--json` prints."""
+    """Describe a model, or show how data is read. Return what `mil inspect --json` prints.
+
+    Parameters
+    ----------
+    file : path or DataFrame
+        A saved model, or data.
+    report : path, optional
+        Where to write a web page.
+    labels : path, DataFrame or a list of those, optional
+        A table with each bag's id and label, and any cutoffs and covariates.
+    positive_label : str, optional
+        With `row_labels`, which label is the positive one.
+    task : str, optional
+        What the labels are, as for `train`.
+
+    Examples
+    --------
+    >>> import milcli
+    >>> milcli.inspect("sample_data/train.csv")["schema"][0]["role"]
+    'bag'
+    """
     check_names(options, Budget, Layout)
     reading = inputs.for_a_look(options, labels, positive_label, task)
     page = Outputs(file, *reading.labels).add(report)
@@ -50,6 +72,7 @@ def inspect(
     return facts
 
 
+@with_options(Layout, Budget)
 def convert(
     *data: Source,
     output: Path,
@@ -59,7 +82,30 @@ def convert(
     task: str | None = None,
     **options: Any,
 ) -> None:
-    """Write any input as plain CSV, JSON-lines or Parquet. Text, molecules and pictures become their features."""
+    """Write any input as CSV, JSON-lines or Parquet. Text, molecules and pictures become their features.
+
+    Parameters
+    ----------
+    *data : path, DataFrame or the result of `read_bags`
+        Files and folders, or one pandas or polars frame with one row per instance.
+    output : path
+        Where to write.
+    format : "csv", "jsonl" or "parquet", optional
+        By default it follows from the name of `output`.
+    labels : path, DataFrame or a list of those, optional
+        A table with each bag's id and label, and any cutoffs and covariates.
+    positive_label : str, optional
+        With `row_labels`, which label is the positive one.
+    task : str, optional
+        What the labels are, as for `train`.
+
+    Examples
+    --------
+    >>> import milcli
+    >>> milcli.convert("sample_data/test.csv", output="test.parquet")
+    >>> len(milcli.read_bags("test.parquet"))
+    40
+    """
     check_names(options, Budget, Layout)
     reading = inputs.for_a_look(options, labels, positive_label, task)
     chosen = files.format_of(format, os.fspath(output))

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from milcli.api import inputs
+from milcli.api.docstrings import with_options
 from milcli.api.inputs import Budget, Path, Source, Tables
 from milcli.api.outputs import Outputs
 from milcli.data.arrays import Array
@@ -49,6 +50,7 @@ class Decisions:
     )
 
 
+@with_options(Decisions, Layout, Workers, Budget)
 def predict(
     *data: Source,
     model: Path,
@@ -59,9 +61,34 @@ def predict(
     labels: Tables = None,
     **options: Any,
 ) -> Facts:
-    """Score bags. Gives what `--summary` writes and, unless they go to `output`, the `predictions` by column.
+    """Score bags, and return what `mil predict --summary` writes.
 
-    With `fail_on_drift`, drift raises GateError once the scores are written.
+    Without `output`, the result also has the `predictions`, by column. With `fail_on_drift`, drift raises `GateError`
+    after the scores are written.
+
+    Parameters
+    ----------
+    *data : path, DataFrame or the result of `read_bags`
+        Files and folders, or one pandas or polars frame with one row per instance.
+    model : path
+        A saved model.
+    output : path, optional
+        Where to write the scores.
+    format : "csv", "jsonl" or "parquet", optional
+        By default it follows from the name of `output`.
+    instances : bool
+        Score every instance, not every bag.
+    probabilities : bool
+        Add each class's probability.
+    labels : path, DataFrame or a list of those, optional
+        A table with each bag's id and label, and any cutoffs and covariates.
+
+    Examples
+    --------
+    >>> import milcli
+    >>> _ = milcli.train("sample_data/train.csv", output="model.joblib", method="linear")
+    >>> milcli.predict("sample_data/test.csv", model="model.joblib")["predictions"]["bag"][:2]
+    ['test-01', 'test-02']
     """
     check_names(options, Decisions, Workers, Budget, Layout)
     workers, decisions = built(Workers, given(options, Workers)), built(Decisions, given(options, Decisions))

@@ -10,6 +10,7 @@ from warnings import catch_warnings
 import numpy as np
 
 from milcli.api import inputs
+from milcli.api.docstrings import with_options
 from milcli.api.inputs import Path, Source, Tables
 from milcli.api.outputs import Outputs
 from milcli.data.bags import Bags
@@ -35,6 +36,7 @@ from milcli.targets import Target
 from milcli.training import train as training
 
 
+@with_options(Layout, Gate, *METHODS.values())
 def train(
     *data: Source,
     output: Path,
@@ -44,7 +46,31 @@ def train(
     labels: Tables = None,
     **options: Any,
 ) -> Facts:
-    """Train a model and save it, unless the gate refuses it, which raises GateError. Gives what `--json` prints."""
+    """Train a model, save it, and return what `mil train --json` prints.
+
+    Raises `GateError` if the quality gate refuses the model.
+
+    Parameters
+    ----------
+    *data : path, DataFrame or the result of `read_bags`
+        Files and folders, or one pandas or polars frame with one row per instance.
+    output : path
+        Where to save the model.
+    method : str, optional
+        A name such as "smile". The default is "auto".
+    like : path, optional
+        A model whose method and options to use.
+    skip_unchanged : bool
+        Do nothing if the model at `output` was trained on this data, with these options.
+    labels : path, DataFrame or a list of those, optional
+        A table with each bag's id and label, and any cutoffs and covariates.
+
+    Examples
+    --------
+    >>> import milcli
+    >>> milcli.train("sample_data/train.csv", output="model.joblib", method="linear")["status"]
+    'saved'
+    """
     began = time.monotonic()
     check_names(options, *METHODS.values(), Layout, Gate)
     learner, layout = _settings(method, like, options)
