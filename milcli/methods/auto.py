@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
-from milcli.data.encoding import Encoding
 from milcli.data.statistics import Statistics
 from milcli.methods.attention import Attention
 from milcli.methods.attention.method import LARGE_BAGS as VERY_LARGE_BAGS
@@ -63,7 +62,8 @@ class Auto(Method):
         """The others see to common witnesses and to fine detail, so it needs no race of starts, and no exact kernel."""
         smile = built(Smile, values_of(self))
         left_to_us = (self.path, self.rank, self.solver) == (Auto.path, Auto.rank, Auto.solver)
-        if left_to_us and len(data.bags.instances) > FEW_INSTANCES and (is_whole(data) or data.bags.instances.sparse):
+        is_enough = is_whole(data) or data.bags.instances.sparse or _is_large_table(data) or _is_dated_table(data)
+        if left_to_us and len(data.bags.instances) > FEW_INSTANCES and is_enough:
             return replace(smile, rank=SMALL_RANK)
         return smile
 
@@ -75,32 +75,40 @@ class Auto(Method):
 def _members(data: TrainingData, target: Target) -> list[type[Learner]]:
     """The cheapest first."""
     has_smile, is_sparse = target.task in Smile.tasks, data.bags.instances.sparse
-    if _is_dated_table(data.bags.encoding):  # its history says more than a kernel can, which is blind to order
-        return [Linear, *([] if data.many else [InstanceTrees]), *([Smile] if has_smile else [])]
-    kinds: list[type[Learner]] = [Linear, SetKernel, Embedding, Trees, InstanceTrees]
-    if is_sparse and len(data.bags.instances) * data.width > MOST_SPARSE:
-        kinds = [Linear, SetKernel, InstanceTrees]
+    kinds: list[type[Learner]] = [Linear, SetKernel, Embedding, Trees, InstanceTrees, Smile]
+    if _is_large_table(data):  # boosting stands for the trees, and one kernel for the others
+        kinds = [Linear, Smile if has_smile else SetKernel]
+    elif _is_dated_table(data):  # its history says more than other summaries, which are blind to order
+        kinds = [Linear, InstanceTrees, Smile]
+    elif is_sparse and len(data.bags.instances) * data.width > MOST_SPARSE:
+        kinds = [Linear, SetKernel, InstanceTrees, Smile]
     elif data.large:  # a kernel costs several passes over the data, so there is only one
-        kinds = [Linear, Trees, InstanceTrees] if has_smile else [Linear, SetKernel, Trees]
-    if data.many and len(data.bags.encoding.features) <= MOST_NUMBERS:  # boosting is hard to beat on a large table
-        kinds = [Linear] if has_smile else [Linear, SetKernel]
-    kinds.append(Smile)
-    kinds = [kind for kind in kinds if target.task in kind.tasks]
-    # Attention finds rare witnesses where SMILE cannot, and tells classes apart by how many there are.
+        kinds = [Linear, Trees, InstanceTrees, Smile] if has_smile else [Linear, SetKernel, Trees]
+    # Attention finds rare witnesses where SMILE cannot serve, and tells classes apart by how many there are.
     size = data.bags.sizes.mean()
     wants_attention = (target.positive_label is None and size >= VERY_LARGE_BAGS) if has_smile else size >= LARGE_BAGS
-    return [*kinds, Attention] if wants_attention and not is_sparse else kinds
+    if wants_attention and not (is_sparse or _is_dated_table(data)):
+        kinds.append(Attention)
+    return [kind for kind in kinds if target.task in kind.tasks]
 
 
-def _has_history(encoding: Encoding) -> bool:
-    return encoding.covariates is not None and any(each.kind == "history" for each in encoding.covariates.features)
+def _is_table(data: TrainingData) -> bool:
+    """Whether each column means something by itself, unlike the axes of an embedding. Such columns suit trees."""
+    kinds = [feature.kind for feature in data.bags.encoding.features]
+    return set(kinds) <= {"number", "category", "date", "gap"} and kinds.count("number") <= MOST_NUMBERS
 
 
-def _is_dated_table(encoding: Encoding) -> bool:
-    """Whether rows have dates, and the history sums up all their columns."""
-    kinds = [feature.kind for feature in encoding.features]
-    is_table = set(kinds) <= {"number", "category", "date", "gap"} and kinds.count("number") <= MOST_NUMBERS
-    return _has_history(encoding) and "date" in kinds and is_table
+def _is_large_table(data: TrainingData) -> bool:
+    return data.many and bool(data.splits) and _is_table(data)
+
+
+def _is_dated_table(data: TrainingData) -> bool:
+    return _has_history(data) and _is_table(data) and any(each.kind == "date" for each in data.bags.encoding.features)
+
+
+def _has_history(data: TrainingData) -> bool:
+    covariates = data.bags.encoding.covariates
+    return covariates is not None and any(each.kind == "history" for each in covariates.features)
 
 
 def plan_of(method: Method, data: TrainingData, target: Target) -> Plan:
@@ -115,7 +123,7 @@ def plan_of(method: Method, data: TrainingData, target: Target) -> Plan:
     if not statistics.deviation.any():
         return plan
     alone = [Candidate(learner, {}, "covariates") for learner in _for_covariates(method, data, statistics)]
-    if plan.challengers:  # boosting has the covariates beside the instances already
+    if plan.challengers:
         return replace(plan, challengers=[*alone, *plan.challengers])
     is_narrow = "history" not in kinds and len(statistics.mean) <= WIDEST_BESIDE
     able = [family for family in plan.families if family[0].learner.takes_covariates and is_narrow]
@@ -126,9 +134,9 @@ def plan_of(method: Method, data: TrainingData, target: Target) -> Plan:
 
 def _for_covariates(method: Method, data: TrainingData, statistics: Statistics) -> list[Learner]:
     kinds: list[type[Learner]] = [Linear, SetKernel, InstanceTrees]
-    if isinstance(method, Linear) or len(statistics.mean) > WIDEST:
+    if isinstance(method, Linear) or len(statistics.mean) > WIDEST or (isinstance(method, Auto) and data.many):
         kinds = [Linear]
-    elif isinstance(method, Auto) and _has_history(data.bags.encoding) and not data.many:
+    elif isinstance(method, Auto) and _has_history(data):
         kinds = [Linear, InstanceTrees, Boosting]
     shared = {name: getattr(method, name) for name in declared(Method)} | {"scale": "auto"}
     return [built(kind, shared).adapted(statistics) for kind in kinds]

@@ -34,7 +34,7 @@ class Forest:
         return self.trees.scores(means), evidence_of(scaled, self.rise, self.fall)
 
     def state(self) -> State:
-        return asdict(self.scaling) | vars(self.trees) | {"rise": self.rise, "fall": self.fall}
+        return asdict(self.scaling) | self.trees.state() | {"rise": self.rise, "fall": self.fall}
 
     @classmethod
     def from_state(cls, state: State, width: int, outputs: int) -> Self:
@@ -64,7 +64,7 @@ class InstanceForest:
         return pooled(self.trees, means, bags.offsets), self.trees.scores(means)
 
     def state(self) -> State:
-        return {"columns": self.columns} | asdict(self.scaling) | vars(self.trees)
+        return {"columns": self.columns} | asdict(self.scaling) | self.trees.state()
 
     @classmethod
     def from_state(cls, state: State, width: int, outputs: int) -> Self:

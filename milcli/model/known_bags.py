@@ -3,7 +3,8 @@
 Ids are kept as a sorted set of digests, so that an id alone leads to no bag and no label.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -16,6 +17,8 @@ from milcli.data.survey import first_of_each
 RELABELLED = 0.25  # standard deviations, by which a label must have moved to be another
 ANCHORS = 4  # rows of each bag
 COMMON = 4  # training bags with the same values; so many are equal by chance, and are no copies
+MOST_SKETCHED = 10_000  # bags; a model of more is kept small, and one rounded bag flatters it little
+SPARE_BITS = np.uint64(24)  # of an anchor, which are not compared
 PROBES, FEWEST_PROBES = 100, 4
 NEAR, NEARER = 0.1, 4.0  # a rounded copy's sketch is this near its original's, and this many times nearer than the next
 
@@ -25,7 +28,7 @@ class KnownBags:
     digests: Array  # (bags,)
     truth: Array  # (bags, outputs): their labels, as numbers
     sketcher: Sketcher
-    sketches: Array  # (bags, any)
+    sketches: Array  # (bags, any), or empty, as `radii` then are
     radii: Array  # (bags,); if all are 0, a bag is recognised only by its digest
     ids: Array  # digests
     groups: Array  # digests
@@ -39,22 +42,39 @@ class KnownBags:
     cutoffs: Array  # (bags,), in days since 1970; empty if there were none, as are the next
     group_cutoffs: Array  # (groups,): the latest of each
 
+    def compact(self) -> "KnownBags":
+        """Of many bags, it keeps no sketches, and one anchor each."""
+        if len(self.digests) <= MOST_SKETCHED:
+            return self
+        anchored, firsts = np.unique(self.anchored, return_index=True)
+        anchors = self.anchors[firsts] >> SPARE_BITS << SPARE_BITS
+        return replace(self, sketches=self.sketches[:0], radii=self.radii[:0], anchors=anchors, anchored=anchored)
+
     def copies(self, bags: Bags) -> Array:
         """For each bag, the number of the training bag that has its values, even to fewer digits, or else -1.
 
         Where values may be equal by chance, the id must be the same too; or for molecules, the structure.
         """
-        if not self.radii.any():
-            return _positions(bag_digests(bags), self.digests)
-        sketches = np.concatenate([self.sketcher(bags.take(chunk).loaded()) for chunk in bags.chunks()])
-        found = first_matches(sketches, self.sketches, self.radii)
+        if self.radii.any():
+            sketches = np.concatenate([self.sketcher(bags.take(chunk).loaded()) for chunk in bags.chunks()])
+            found = first_matches(sketches, self.sketches, self.radii)
+        else:
+            found = _positions(bag_digests(bags), self.digests, self._orders[0])
+            if not len(self.signatures):
+                return found
         matched = np.flatnonzero(found >= 0)
         if not len(self.signatures):
             _, kinds, counts = np.unique(self.digests, return_inverse=True, return_counts=True)
             found[matched[(counts[kinds[found[matched]]] >= COMMON) & ~self.knows_ids(bags.take(matched))]] = -1
         elif len(common := matched[self.signatures[found[matched]] > 0]):
-            found[common] = _positions(signatures_of(bags.take(common), self.digests[found[common]]), self.signatures)
+            signatures = signatures_of(bags.take(common), self.digests[found[common]])
+            found[common] = _positions(signatures, self.signatures, self._orders[1])
         return found
+
+    @cached_property
+    def _orders(self) -> list[Array]:
+        """Of the digests and of the signatures, in which every chunk of a prediction is looked up."""
+        return [np.argsort(each, kind="stable") for each in (self.digests, self.signatures)]
 
     def cutoff_gaps(self, bags: Bags, originals: Array) -> Array:
         """By how many days each bag's cutoff is later than that of its original. Cutoffs not recorded were earlier."""
@@ -66,7 +86,7 @@ class KnownBags:
         """For each bag, the number of the training bag that has its id and one of its rows, or else -1."""
         found = np.full(len(bags), -1)
         if len(bags) and len(self.anchors):
-            anchors = _positions(_keys(bags, _lasting_digests(bags)), self.anchors)
+            anchors = _positions(_keys(bags, _lasting_digests(bags)) >> SPARE_BITS, self.anchors >> SPARE_BITS)
             rows = np.flatnonzero(anchors >= 0)
             found[bags.bag_of(rows)] = self.anchored[anchors[rows]]
         return found
@@ -157,8 +177,8 @@ def _keys(bags: Bags, digests: Array) -> Array:
     return mix(digests ^ np.repeat(text_digests(bags.ids), bags.sizes))
 
 
-def _positions(sought: Array, among: Array) -> Array:
-    """Where each stands, or -1."""
-    order = np.argsort(among, kind="stable")
+def _positions(sought: Array, among: Array, order: Array | None = None) -> Array:
+    """Where each stands, or -1. `order` sorts `among`."""
+    order = np.argsort(among, kind="stable") if order is None else order
     found = order[np.searchsorted(among, sought, sorter=order).clip(max=len(among) - 1)]
     return np.where(among[found] == sought, found, -1)

@@ -6,7 +6,6 @@ import numpy as np
 
 from milcli.data.arrays import Array, Matrix, blocks, dense
 from milcli.data.bags import Bags
-from milcli.data.instances import Instances
 from milcli.model.pooling import spaced_by_length
 from milcli.model.trees import LARGEST
 
@@ -77,8 +76,10 @@ def _quantiles(bags: Bags) -> Array:
     for count in np.unique(counts):
         alike = np.flatnonzero(counts == count)
         for part in blocks(len(alike), count * found.shape[2]):
-            rows = np.concatenate([_quantile_rows(bags.instances, *bags.offsets[bag : bag + 2]) for bag in alike[part]])
-            values = np.sort(dense(bags.instances.take(rows)).reshape(-1, count, found.shape[2]), axis=1)
+            values = np.sort(
+                dense(bags.instances.take(_quantile_rows(bags, alike[part], count))).reshape(-1, count, found.shape[2]),
+                axis=1,
+            )
             places = np.array(QUANTILES) * (count - 1)
             below, above = np.floor(places).astype(int), np.ceil(places).astype(int)
             between = values[:, below] + (values[:, above] - values[:, below]) * (places - below)[:, None]
@@ -86,7 +87,10 @@ def _quantiles(bags: Bags) -> Array:
     return found
 
 
-def _quantile_rows(instances: Instances, start: int, stop: int) -> Array:
-    if stop - start <= QUANTILE_ROWS:
-        return np.arange(start, stop)
-    return start + spaced_by_length(instances.segments(np.array([start]), np.array([stop - start])), QUANTILE_ROWS)
+def _quantile_rows(bags: Bags, chosen: Array, count: int) -> Array:
+    """`count` rows of each of these bags."""
+    starts, sizes = bags.offsets[chosen], bags.offsets[chosen + 1] - bags.offsets[chosen]
+    rows = starts[:, None] + np.arange(count)
+    for bag in np.flatnonzero(sizes > count):
+        rows[bag] = starts[bag] + spaced_by_length(bags.instances.segments(starts[[bag]], sizes[[bag]]), count)
+    return rows.ravel()

@@ -1,6 +1,7 @@
 """Decision trees as plain arrays, which NumPy alone can walk."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -9,7 +10,7 @@ from milcli.data.arrays import Array, blocks
 from milcli.data.state import NUMBER, State, require, shaped
 
 LARGEST = 1e30  # trees split in single precision
-STRIDE = 4  # steps down a tree, between two looks at who has reached a leaf
+STRIDE = 8  # steps down a tree, between two looks at who has reached a leaf
 TREES = {**dict.fromkeys(("roots", "children", "statistic", "cut", "value"), np.ndarray), "doubt": (None, *NUMBER)}
 
 
@@ -25,28 +26,50 @@ class Trees:
     doubt: float | None  # where values are shares, this keeps their logits finite
 
     def mean(self, rows: Array) -> Array:
-        """The mean value of the leaves that each row ends in, (rows, outputs)."""
-        totals = np.zeros((len(rows), self.value.shape[1]))
-        for part in blocks(len(rows), max(rows.shape[1] // 2, 64)):
-            values = np.ascontiguousarray(rows[part])
-            for trees in blocks(len(self.roots), 32 * len(values)):
-                totals[part] += self.value[self._leaves(values, self.roots[trees])].sum(axis=0, dtype=float)
+        """The mean value of the leaves that each row ends in, (rows, outputs). The rows are in single precision."""
+        totals, roots = np.zeros((len(rows), self.value.shape[1])), np.arange(len(self.roots))
+        for part in blocks(len(rows), max(2 * rows.shape[1], 128)):
+            keys = _keys(rows[part])
+            for trees in blocks(len(roots), 16 * len(keys)):
+                totals[part] += self.value.take(self._leaves(keys, roots[trees]), axis=0).sum(axis=0, dtype=float)
         return totals / len(self.roots)
 
-    def _leaves(self, rows: Array, roots: Array) -> Array:
-        """The leaf of each tree that each row ends in, (trees, rows)."""
-        leaves = np.repeat(roots, len(rows))
-        walkers, nodes = np.arange(len(leaves)), leaves.astype(np.intp)
-        starts = np.tile(np.arange(len(rows)) * rows.shape[1], len(roots))
+    @cached_property
+    def _branches(self) -> tuple[Array, Array, Array, Array]:
+        """One branch leads to each root, and then come two for each split.
+
+        For each branch, this gives the node that it leads to, whether that is a leaf, its column, and its jump. A jump
+        holds the node's first branch above 32 bits of room. The key of a value that is over the cut overflows that room,
+        and so gives the second branch. One addition thus both compares and moves on. A leaf's jump goes nowhere.
+        """
+        splits = self.children[:, 0] != np.arange(len(self.children))
+        nodes = np.append(self.roots, self.children[splits])
+        cuts = self.cut.astype(np.float32)
+        cuts = np.where(cuts > self.cut, np.nextafter(cuts, -np.inf), cuts)  # parts single-precision values alike
+        firsts = len(self.roots) + 2 * (np.cumsum(splits) - 1)
+        onwards = (firsts << 32) + (2**32 - 1 - _keys(cuts))
+        jumps = np.where(splits[nodes], onwards[nodes], np.arange(len(nodes)) << 32)
+        return nodes, ~splits[nodes], self.statistic[nodes].astype(np.int64), jumps
+
+    def _leaves(self, keys: Array, roots: Array) -> Array:
+        """The leaf of each tree that each row ends in, (trees, rows). `roots` are the branches that lead to them."""
+        nodes, is_leaf, columns, jumps = self._branches
+        branches, starts = roots.repeat(len(keys)), np.tile(np.arange(len(keys)) * keys.shape[1], len(roots))
+        ends, walkers = np.empty_like(branches), np.arange(len(branches))
         while len(walkers):
-            for _ in range(STRIDE):
-                before = nodes
-                above = rows.take(starts + self.statistic.take(nodes)) > self.cut.take(nodes)
-                nodes = self.children.take(2 * nodes + above).astype(np.intp)
-            leaves[walkers] = nodes
-            moving = np.flatnonzero(nodes != before)
-            walkers, nodes, starts = walkers.take(moving), nodes.take(moving), starts.take(moving)
-        return leaves.reshape(len(roots), -1)
+            for _ in range(STRIDE):  # "wrap" only spares NumPy its check of the bounds
+                cells = columns.take(branches, mode="wrap")
+                cells += starts
+                branches = jumps.take(branches, mode="wrap")
+                branches += keys.take(cells, mode="wrap")
+                branches >>= 32
+            ends[walkers] = branches
+            moving = np.flatnonzero(~is_leaf.take(branches))
+            walkers, branches, starts = walkers.take(moving), branches.take(moving), starts.take(moving)
+        return nodes.take(ends).reshape(len(roots), -1)
+
+    def state(self) -> State:
+        return {name: getattr(self, name) for name in TREES}
 
     def scores(self, means: Array) -> Array:
         """Shares become logits, and numbers stay as they are."""
@@ -60,7 +83,14 @@ class Trees:
         statistic = shaped(state["statistic"], count, kind="i")
         value = shaped(state["value"], count, outputs)
         require(roots.size and ((roots >= 0) & (roots < count)).all())
-        require(((children >= np.arange(count)[:, None]) & (children < count)).all())
+        steps = children - np.arange(count)[:, None]
+        require(((steps > 0).all(axis=1) | (steps == 0).all(axis=1)).all() and (children < count).all())
         require(((statistic >= 0) & (statistic < width)).all())
         require(doubt is None or (doubt > 0 and ((value >= 0) & (value <= 1)).all()))
         return cls(roots, children, statistic, shaped(state["cut"], count), value, doubt)
+
+
+def _keys(values: Array) -> Array:
+    """Whole numbers from 0 to 2^32, in the order of these single-precision values. Both zeros have the same key."""
+    bits = np.ascontiguousarray(values, np.float32).view(np.int32).astype(np.int64)
+    return np.where(bits < 0, -bits, bits + 2**31)

@@ -168,8 +168,8 @@ def _known_bags(state: State, width: int, outputs: int) -> KnownBags:
     for name in ("digests", "ids", "groups", "anchors", "documents"):
         shaped(state[name], state[name].size, kind="u")
     shaped(state["truth"], count, outputs)
-    shaped(state["sketches"], count, 1 + 2 * DIRECTIONS)
-    shaped(state["radii"], count)
+    shaped(state["sketches"], state["radii"].size, 1 + 2 * DIRECTIONS)
+    shaped(state["radii"], state["radii"].size and count)
     shaped(state["signatures"], state["signatures"].size and count, kind="u")
     shaped(state["cutoffs"], state["cutoffs"].size and count)
     shaped(state["group_cutoffs"], state["cutoffs"].size and state["groups"].size)

@@ -5,6 +5,8 @@ import numpy as np
 from milcli.data.arrays import Array
 from milcli.data.dataset import Grouped
 
+PLACED_ONE_BY_ONE = 5000  # units; any further ones are dealt out in turn, which among so many is as even
+
 
 def units_of(groups: Array | None, originals: Array) -> Array:
     """A number for each bag that it shares with the bags from which no fold may part it, counted as they first appear.
@@ -55,7 +57,9 @@ def assign_folds(strata: Array, units: Array, count: int, random: np.random.Gene
     shuffled = random.permutation(len(contents))
     loads, sizes = np.zeros((count, contents.shape[1])), np.zeros(count)
     fold_of = np.empty(len(contents), int)
-    for unit in shuffled[np.lexsort([-bags[shuffled], rarest[shuffled]])]:
+    first, rest = np.split(shuffled[np.lexsort([-bags[shuffled], rarest[shuffled]])], [PLACED_ONE_BY_ONE])
+    fold_of[rest[np.lexsort(contents[rest].T)]] = np.arange(len(rest)) % count
+    for unit in first:
         fold = np.lexsort([sizes, loads @ (contents[unit] / totals**2)])[0]
         fold_of[unit] = fold
         loads[fold] += contents[unit]

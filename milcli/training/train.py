@@ -106,4 +106,6 @@ def _inner_splits(data: TrainingData, target: Target, y: Array, seed: int) -> li
 
 def _with_labels(known: KnownBags, truth: Array, out_of_fold: Array, decision: Decision) -> KnownBags:
     tested = np.flatnonzero(~np.isnan(out_of_fold[:, 0]))
-    return replace(known, truth=truth.astype(float), tested=tested, logits=decision.logits(out_of_fold[tested]))
+    return replace(
+        known.compact(), truth=truth.astype(float), tested=tested, logits=decision.logits(out_of_fold[tested])
+    )

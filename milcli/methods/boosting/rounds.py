@@ -24,7 +24,7 @@ TRIAL, PATIENCE, LONGEST = 2.0, 3.0, 60.0
 LEAST_GAIN = 0.02  # of all that has been gained, within the last PATIENCE, for boosting to go on
 LONGEST_STEP = 4.0  # times that which the guessed curvature gives
 NUDGE = 1e-4  # of the logits, by which the curvature is measured
-BINNED_ROWS = 20_000  # whose quantiles are the edges of the bins
+BINNED_ROWS = 5000  # whose quantiles are the edges of the bins
 FIXED = {"grow_policy": "lossguide", "max_depth": 0, "base_score": 0, "max_delta_step": 2, "seed_per_iteration": True}
 
 
