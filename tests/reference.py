@@ -33,10 +33,12 @@ def reference():
             known = [each for each in options if entry(each) in described]
             if new := [entry(each) for each in options if each not in known]:
                 lines += ["", f"### {heading}", "", *new]
-            if heading == "Options" or len(known) == 1:
+            if known and heading.startswith("For "):
+                shared.append("the methods' options")
+            elif heading == "Options" or len(known) == 1:
                 shared += [f"`{each.opts[0]}`" for each in known]
             elif known:
-                shared.append("the methods' options" if heading.startswith("For ") else f"the options under {heading}")
+                shared.append(f"the options under {heading}")
             described.update(new)
         if shared:
             lines += ["", f"It also takes, as described above: {', '.join(dict.fromkeys(shared))}."]
