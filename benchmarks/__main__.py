@@ -15,6 +15,7 @@ for module in (
     "weeks",
     "events",
     "follow_up",
+    "claims",
     "weka",
 ):
     subprocess.run([sys.executable, "-m", f"benchmarks.{module}"], check=True)

@@ -13,6 +13,7 @@ from milcli.targets.calibration import Calibration, Link
 from milcli.targets.cases import cases_of, means_by_case
 from milcli.targets.metrics import Metrics
 from milcli.targets.thresholds import choose_cut, prevalence_cut
+from milcli.training.numeric_labels import plausible_labels
 from milcli.training.selection import Selection
 from milcli.training.trials import Problem
 
@@ -38,7 +39,7 @@ class Decision:
                 warn("There are no probabilities: calibration needs two bags, from different groups, of every class.")
             return decision
         if method.calibrate:
-            decision = decision._calibrated(method, problem, selection.scores, held_out)
+            decision = decision._calibrated(method, problem, selection.scores, labels, held_out)
         logits, labels = decision.logits(selection.unbiased[held_out]), labels[held_out]
         metrics = target.metrics(logits - decision.threshold, logits if method.calibrate else None, labels)
         firsts, cases = cases_of(problem.data.units[held_out], labels)
@@ -53,7 +54,7 @@ class Decision:
     def logits(self, scores: Array) -> Array:
         return self.link(scores if self.calibration is None else self.calibration(scores))
 
-    def _calibrated(self, method: Method, problem: Problem, scores: Array, held_out: Array) -> "Decision":
+    def _calibrated(self, method: Method, problem: Problem, scores: Array, labels: Array, held_out: Array) -> "Decision":
         target, threshold = problem.target, self.threshold
         scores, y, weights, sizes = (
             each[held_out] for each in (scores, problem.y, problem.weights, problem.data.bags.sizes)
@@ -62,6 +63,8 @@ class Decision:
         logits = self.link(calibration(scores))
         if "threshold" in target.offers:
             threshold = np.array([_cut(method, target, output, logits, y, weights) for output in range(target.outputs)])
+        if "interval" in target.offers:
+            y = plausible_labels(scores, labels[held_out], self.link, weights)
         forecast = target.fit_forecast(self.link.limited(calibration(scores)), y, weights, sizes)
         usual = UsualScores(logits.mean(axis=0), logits.std(axis=0), target.expected(logits).mean(axis=0))
         return Decision(threshold, self.link, calibration, forecast, usual)

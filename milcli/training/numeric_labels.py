@@ -34,8 +34,15 @@ def as_learned(method: Method, problem: Problem) -> tuple[Problem, Link]:
     numbers = given = np.log(values) if link.logarithmic else values
     for _ in range(ROUNDS if problem.data.splits and sides.any() else 0):
         scores = _linear_scores(method, replace(problem, y=numbers))
-        numbers = link.limited(_expected_labels(scores, given, sides, problem.weights))
+        numbers = link.limited(_tobit(scores, given, sides, problem.weights)[0])
     return replace(problem, y=numbers), link
+
+
+def plausible_labels(scores: Array, y: Array, link: Link, weights: Array) -> Array:
+    """On the learned scale, with a random draw in place of each bound. Expected values would make errors look small."""
+    values, sides = values_and_sides(y)
+    given = np.log(values) if link.logarithmic else values
+    return link.limited(_tobit(scores, given, sides, weights)[1]) if sides.any() else given
 
 
 def _logarithms_fit_better(method: Method, problem: Problem) -> bool:
@@ -55,8 +62,8 @@ def _linear_scores(method: Method, problem: Problem) -> Array:
     return np.nan_to_num(scores, nan=float(np.nanmean(scores)))
 
 
-def _expected_labels(scores: Array, given: Array, sides: Array, weights: Array) -> Array:
-    """The expected value of each label given its bound, by a Tobit regression on the scores."""
+def _tobit(scores: Array, given: Array, sides: Array, weights: Array) -> tuple[Array, Array]:
+    """By a Tobit regression on the scores: the expected value of each label given its bound, and a random one."""
     from scipy import special
 
     numbers, unexplained = given, np.zeros(len(given))
@@ -67,4 +74,5 @@ def _expected_labels(scores: Array, given: Array, sides: Array, weights: Array) 
         mills = np.sqrt(2 / np.pi) / special.erfcx(beyond / np.sqrt(2))  # the mean of a normal value above `beyond`
         numbers = np.where(sides, predictions + sides * deviation * mills, given)
         unexplained = np.abs(sides) * deviation**2 * (1 + beyond * mills - mills**2)
-    return numbers
+    log_tails = special.log_ndtr(-beyond) + np.log(np.random.default_rng(0).random(len(given)))
+    return numbers, np.where(sides, predictions - sides * deviation * special.ndtri_exp(log_tails), given)
