@@ -54,7 +54,9 @@ class Decision:
     def logits(self, scores: Array) -> Array:
         return self.link(scores if self.calibration is None else self.calibration(scores))
 
-    def _calibrated(self, method: Method, problem: Problem, scores: Array, labels: Array, held_out: Array) -> "Decision":
+    def _calibrated(
+        self, method: Method, problem: Problem, scores: Array, labels: Array, held_out: Array
+    ) -> "Decision":
         target, threshold = problem.target, self.threshold
         scores, y, weights, sizes = (
             each[held_out] for each in (scores, problem.y, problem.weights, problem.data.bags.sizes)
