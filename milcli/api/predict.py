@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from milcli.api import inputs
+from milcli.api.batches import most_processes, piece, pieces_of
 from milcli.api.docstrings import with_options
 from milcli.api.inputs import Budget, Path, Source, Tables
 from milcli.api.outputs import Outputs
@@ -111,7 +112,9 @@ def predict(
         )
     with recorded_warnings() as warnings:
         score = partial(_score, saved, instances, probabilities)
-        batches = _score_all(data, inputs.for_model(reading, saved), score, workers)
+        # A pretrained network takes every core by itself, and too much memory to be loaded twice.
+        has_network = any(getattr(each, "network", None) for each in saved.preprocessor.encoders.values())
+        batches = _score_all(data, inputs.for_model(reading, saved), score, workers, in_pieces=not has_network)
         result = _check(saved, batches, batches[0].source if len(data) == 1 else "The new data", decisions)
         tables = [each for batch in batches for each in batch.tables]
         if table and as_tiles:
@@ -196,20 +199,33 @@ def _score(model: Model, instances: bool, probabilities: bool, dataset: Dataset)
     return _Batch(tables, dataset.ids, bags.ids[empty].tolist(), seen, dataset.late_rows, total, bags.source, types)
 
 
-def _score_all(data: tuple[Source, ...], reading: Reading, score: partial[_Batch], workers: Workers) -> list[_Batch]:
-    """One job a file, unless a bag goes on from one file to another, or a worker could not open one."""
-    independent = not (reading.labels or reading.layout.skip_empty or reading.layout.merge_groups)
+def _score_all(
+    data: tuple[Source, ...], reading: Reading, score: partial[_Batch], workers: Workers, in_pieces: bool
+) -> list[_Batch]:
+    """If workers were asked for, each reads files of its own where it can. Otherwise they share what is read here."""
+    independent = len(data) > 1 and not (reading.labels or reading.layout.skip_empty or reading.layout.merge_groups)
     if (workers.jobs not in (None, 1) or workers.scheduler) and all(map(inputs.is_on_disk, data)) and independent:
         jobs = [partial(_score_file, pathlib.Path(path).absolute()) for path in data]
         batches = list(run_each(jobs, (reading, score), "Scoring", workers))
         ids = [bag for batch in batches for bag in batch.ids]
-        if len(set(ids)) == len(ids):
+        if len(set(ids)) == len(ids):  # no bag goes on from one file to another
             return batches
-    return [score(inputs.read(data, reading))]
+    dataset = inputs.read(data, reading)
+    pieces = pieces_of(dataset)
+    if not workers.scheduler and (len(pieces) == 1 or not in_pieces):
+        return [score(dataset)]
+    most = most_processes(dataset, 3 * reading.memory)  # what the data's own quarter leaves
+    return list(run_each([partial(_score_piece, each) for each in pieces], (dataset, score), "Scoring", workers, most))
 
 
-def _score_file(path: Path, shared: tuple[Reading, partial[_Batch]]) -> _Batch:
+def _score_piece(bags: range, shared: tuple[Dataset, partial[_Batch]]) -> _Batch:
+    dataset, score = shared
+    return score(piece(dataset, bags))
+
+
+def _score_file(path: pathlib.Path, shared: tuple[Reading, partial[_Batch]]) -> _Batch:
     reading, score = shared
+    path.stat()  # a Dask worker that cannot see the file says so
     return score(inputs.read([path], reading))
 
 

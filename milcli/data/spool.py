@@ -4,7 +4,7 @@ import os
 import tempfile
 import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -53,13 +53,13 @@ class Spool:
         self.dtype: np.dtype[np.generic] = np.dtype(dtype)
         self._buffer = bytearray()  # it grows in place, so that the rows are never held twice
         self._rows = 0
-        self._file: _TemporaryFile | None = None
+        self._file: SpoolFile | None = None
 
     def append(self, rows: Array) -> None:
         self._buffer += np.ascontiguousarray(rows, self.dtype).data
         self._rows += len(rows)
         if self._file or len(self._buffer) > self._memory:
-            self._file = self._file or _TemporaryFile()
+            self._file = self._file or SpoolFile()
             self._file.append(self._buffer)
             self._buffer = bytearray()
 
@@ -68,7 +68,7 @@ class Spool:
         shape = self._rows, self._width
         if self._file is None:
             return InMemory(np.frombuffer(self._buffer, self.dtype).reshape(shape))
-        return InFiles([_SpooledPart(self._file.path, 0, shape, self.dtype.str, self._file)], self._width)
+        return InFiles([_SpooledPart(self._file, shape, self.dtype.str)], self._width)
 
 
 @contextmanager
@@ -86,8 +86,8 @@ def _disk_errors() -> Iterator[None]:
         raise MilError(f"Writing a temporary file failed: {error.strerror}. Set TMPDIR to a larger disk.") from None
 
 
-class _TemporaryFile:
-    """It lasts as long as this object. A copy that is sent to a worker has only the path.
+class SpoolFile:
+    """A temporary file that lasts as long as this object. A pickled copy has only the path.
 
     On Linux it has no name, so that even `kill -9` leaves nothing, and other processes reach it through /proc.
     """
@@ -95,7 +95,7 @@ class _TemporaryFile:
     def __init__(self) -> None:
         with _disk_errors():
             descriptor, self.path = tempfile.mkstemp(prefix="mil-", suffix=".rows")
-        self.inode = os.fstat(descriptor).st_ino
+        self.key = os.urandom(16).hex()  # tells it from every other, on any machine
         weakref.finalize(self, os.close, descriptor)
         if Path(link := f"/proc/{os.getpid()}/fd/{descriptor}").exists():
             Path(self.path).unlink()
@@ -103,20 +103,19 @@ class _TemporaryFile:
         else:
             weakref.finalize(self, Path(self.path).unlink, missing_ok=True)
 
-    def append(self, data: bytearray) -> None:
+    def append(self, data: bytes | bytearray) -> None:
         with _disk_errors(), Path(self.path).open("ab") as file:
             file.write(data)
 
 
 @dataclass(frozen=True)
-class _SpooledPart(BinaryPart):
-    owner: _TemporaryFile
+class _SpooledPart:
+    file: SpoolFile
+    shape: tuple[int, int]
+    dtype: str
+
+    def __len__(self) -> int:
+        return self.shape[0]
 
     def read(self, start: int, stop: int) -> Array:
-        with suppress(OSError):
-            if Path(self.path).stat().st_ino == self.owner.inode:  # on another machine, the path is another file's
-                return super().read(start, stop)
-        raise MilError(
-            "A worker cannot reach the temporary file that holds what --memory could not. "
-            "Run the workers on this machine, raise --memory, or give the data as .h5 or .npy files."
-        )
+        return BinaryPart(self.file.path, 0, self.shape, self.dtype).read(start, stop)

@@ -27,6 +27,8 @@ def on_cluster(
     """
     try:
         import distributed
+
+        from milcli.parallel.shipping import pickled_for_workers
     except ImportError:
         raise InputError(
             "--scheduler needs Dask. Install the extra: pip install '.[dask]' in milcli's folder."
@@ -42,7 +44,7 @@ def on_cluster(
     with client:
         try:
             with warnings.catch_warnings(action="ignore", category=UserWarning):  # that it is large
-                reference = client.submit(bytes, pickle.dumps(shared, pickle.HIGHEST_PROTOCOL), pure=False)
+                reference = client.submit(bytes, pickled_for_workers(shared, client), pure=False)
             waiting = iter(jobs)
             futures: deque[Any] = deque()
             for _ in jobs:
@@ -65,7 +67,11 @@ def on_cluster(
 
 def _run_on_a_copy(run: Callable[[Any, Any], T], job: Any, pickled: bytes) -> T:
     """A worker's threads must not share what a job may change."""
-    return run(job, pickle.loads(pickled))
+    try:
+        return run(job, pickle.loads(pickled))
+    except OSError as error:  # or it would be taken for a lost connection
+        cause = f"{error.filename}: {error.strerror}" if error.filename else str(error) or "no answer came"
+        raise MilError(f"A Dask worker cannot read its data: {cause}. Let it see files under the same paths.") from None
 
 
 def _finished(future: Any) -> bool:

@@ -8,11 +8,17 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import pytest
 from distributed import Client, LocalCluster
 
+from milcli.api import batches
+from milcli.data.spool import SpoolFile
+from milcli.errors import MilError
+from milcli.options import Workers
 from milcli.parallel import cluster
-from tests.helpers import MIL, PRELUDE, TEST, TRAIN, process, wait_for
+from milcli.parallel.jobs import run_each
+from tests.helpers import MIL, PRELUDE, TEST, TRAIN, process, saved, toy, wait_for
 
 LOCAL = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
 
@@ -50,6 +56,40 @@ def test_a_cluster_gives_the_same_results_even_if_a_worker_dies(client, mil):
     assert run.communicate(timeout=120)[1] == b"" and run.returncode == 0
     assert process("evaluate", TRAIN, "--method=smile", "--predictions=here.csv").returncode == 0
     assert Path("there.csv").read_text() == Path("here.csv").read_text()
+
+
+def hide(*folders):
+    """Runs on a worker. From then on it can open nothing in these folders, as if it were on another machine."""
+
+    def refuse(event, arguments):
+        if event == "open" and str(arguments[0]).startswith(folders):
+            raise FileNotFoundError(2, "No such file or directory", str(arguments[0]))
+
+    sys.addaudithook(refuse)
+
+
+def test_workers_that_see_none_of_our_files(client, mil, monkeypatch, tmp_path):
+    remote = f"--scheduler={client.scheduler.address}"
+    client.run(hide, str(tmp_path), f"/proc/{os.getpid()}/")
+    monkeypatch.setattr(batches, "VALUES", 200)
+    spooled, append = [], SpoolFile.append
+    monkeypatch.setattr(SpoolFile, "append", lambda *given: spooled.append(1) or append(*given))
+    data = saved(toy(60), "data.csv")
+    mil("train", data, "-o", "model", "--method=linear")
+    assert (
+        mil("predict", data, "-m", "model", "--memory=16K", remote).stdout == mil("predict", data, "-m", "model").stdout
+    )
+    assert spooled
+    for name, flags in (("here.csv", []), ("there.csv", [remote])):
+        mil("evaluate", data, "--method=linear", "--folds=2", "--memory=16K", "--predictions", name, *flags)
+    assert Path("there.csv").read_text() == Path("here.csv").read_text()
+
+    np.save("slide.npy", np.asfortranarray(toy()[0]))
+    np.save("other.npy", toy()[1])
+    for files, code in ((["slide.npy"], 2), (["other.npy"], 1), (["other.npy", "slide.npy"], 2)):
+        assert files[0] in mil("predict", *files, "-m", "model", remote, code=code).stderr
+    with pytest.raises(MilError, match=r"worker cannot read its data: .*data\.csv: No such file"):
+        list(run_each([Path.read_bytes], tmp_path / "data.csv", "", Workers(scheduler=client.scheduler.address)))
 
 
 @pytest.fixture

@@ -16,6 +16,8 @@ import psutil
 import pytest
 
 import milcli
+from milcli.api import batches
+from milcli.io import read_dataset
 from tests.helpers import MIL, PRELUDE, TEST, TRAIN, process, rows_of, saved, toy, wait_for
 
 
@@ -196,6 +198,22 @@ def test_files_scored_in_parallel_give_the_same_rows(mil, sample_model, shared_b
         mil("predict", "a.csv", "b.csv", "-m", sample_model, "--jobs=2").stdout
         == mil("predict", TEST, "-m", sample_model).stdout
     )
+
+
+@pytest.mark.parametrize(("instances", "jobs"), [(False, 1), (True, 2)])
+def test_one_file_scored_in_pieces_gives_the_same_rows_and_summary(mil, monkeypatch, instances, jobs):
+    header, *lines = Path(saved(toy(60), "data.csv")).read_text().splitlines()
+    coloured = (
+        f"{line},{'red' if number % 3 else 'blue' if number < 99 else 'tan'}" for number, line in enumerate(lines)
+    )
+    Path("data.csv").write_text("\n".join([f"{header},colour", *coloured]))
+    mil("train", "data.csv", "-o", "model", "--method=linear")
+    whole = milcli.predict("data.csv", model="model", instances=instances)
+    monkeypatch.setattr(batches, "VALUES", 200)
+    assert len(batches.pieces_of(read_dataset(["data.csv"]))) > 4
+    shared = milcli.predict("data.csv", model="model", instances=instances, jobs=jobs)
+    assert (shared["bags"], shared["warnings"]) == (whole["bags"], whole["warnings"])
+    assert shared["predictions"] == {name: pytest.approx(cells) for name, cells in whole["predictions"].items()}
 
 
 def test_a_link_keeps_its_own_name_in_any_number_of_jobs(mil):

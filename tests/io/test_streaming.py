@@ -15,7 +15,6 @@ import pytest
 
 from milcli import progress
 from milcli.data.schema import Schema
-from milcli.errors import MilError
 from milcli.io import Reading
 from milcli.io.formats import delimited, files
 from tests.helpers import PRELUDE
@@ -80,9 +79,6 @@ def test_text_beyond_the_memory_goes_to_a_file_that_has_no_name(read, monkeypatc
         json.loads(subprocess.check_output([sys.executable, "-c", code], input=sent))
         == held.instances.matrix().tolist()
     )
-    del spooled
-    with pytest.raises(MilError, match="cannot reach the temporary file"):
-        pickle.loads(sent).instances.matrix()
 
 
 @pytest.mark.parametrize("format", ["npy", "csv"])
