@@ -39,7 +39,7 @@ class Trees:
         """One branch leads to each root, and then come two for each split.
 
         For each branch, this gives the node that it leads to, whether that is a leaf, its column, and its jump. A jump
-        holds the node's first branch above 32 bits of room. The key of a value that is over the cut overflows that room,
+        holds the node's first branch above 32 bits of room. The key of a value over the cut overflows that room,
         and so gives the second branch. One addition thus both compares and moves on. A leaf's jump goes nowhere.
         """
         splits = self.children[:, 0] != np.arange(len(self.children))
