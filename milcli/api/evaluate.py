@@ -98,7 +98,7 @@ def evaluate(
 
 
 def _protocol(options: dict[str, Any], separately: bool) -> Protocol:
-    others = [name for name in options if name != "label_noise"] + ["separately"] * separately
+    others = [name for name in options if name != "label_noise"] + (["separately"] if separately else [])
     for name in ("splits", "holdout"):
         clashing = [other for other in others if other != name]
         if name in options and clashing:

@@ -23,7 +23,7 @@ from milcli.report.facts import explanation_facts
 from milcli.report.slides import Slides
 from milcli.report.summaries import Facts
 
-BAGS_A_SECTION = 6
+BAGS_PER_SECTION = 6
 
 
 @with_options(Layout, Budget)
@@ -78,7 +78,7 @@ def explain(
         if images is not None:
             slides.check_pictures(bags)
         explanation = Explanation.of(saved, bags)
-        sections = explanation.worth_a_look(BAGS_A_SECTION) if named is None else {"": named}
+        sections = explanation.worth_a_look(BAGS_PER_SECTION) if named is None else {"": named}
         facts: Facts = explanation_facts(explanation, np.concatenate(list(sections.values()))) | {"warnings": warnings}
     if page and pages:
         files.write_text(pages.explanation_page(facts, explanation, sections, slides, os.fspath(model)), page)

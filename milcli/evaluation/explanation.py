@@ -43,8 +43,7 @@ class Scored:
         """False for a bag with no instance to point at: it is negative, it has no rows, or they are all alike."""
         scores, sizes = self.scores, self.bags.sizes
         differ = segment_max(-scores.reported_instances, scores.offsets) + scores.reported > 1e-9
-        found: Array = (differ | (sizes == 1)) & ((scores.reported > 0) | ("threshold" not in scores.target.offers))
-        return found & ~self.bags.marked("empty")
+        return (differ | (sizes == 1)) & ~scores.target.are_negative(scores.bags) & ~self.bags.marked("empty")
 
     @cached_property
     def labelled(self) -> tuple[Array, Array] | None:
@@ -116,7 +115,7 @@ class Explanation(Scored):
                     "importance": importance,
                     "kind": by_name[name].kind,
                     "covariate": name not in own and by_name[name].kind != "history",
-                    "direction": direction * matters or None,
+                    "direction": direction if matters and direction else None,
                     "points_to": self._telling_values(by_name[name]) if matters else {},
                 }
             )
@@ -144,7 +143,7 @@ class Explanation(Scored):
             for end, signed in zip(self.scores.target.ends(output), (column, -column), strict=True):
                 best = np.argsort(-signed, kind="stable")[:TOP_TERMS]
                 found[end] = [terms[term] for term in best if signed[term] > 0.1 * np.abs(column).max()]
-        kept = self.scores.target.names if self.scores.target.outputs > 1 else found
+        kept = found if self.scores.target.shared_ends else self.scores.target.names
         return {end: found[end] for end in kept if found.get(end)}
 
     def _fragment_effects(self) -> tuple[list[str], Array]:

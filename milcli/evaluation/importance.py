@@ -50,7 +50,7 @@ def importances(model: Model, bags: Bags, scores: Scores) -> list[Importance]:
             break
         best = np.argsort(-found[candidates], kind="stable")
         candidates = candidates[best[: max(int(SURVIVORS * len(candidates)), FINALISTS)]]
-    directed = (np.abs(leanings) > STEADY) & (np.bincount(probe.feature_of) == 1) & (model.target.outputs == 1)
+    directed = (np.abs(leanings) > STEADY) & (np.bincount(probe.feature_of) == 1) & bool(model.target.shared_ends)
     each = map(Importance, probe.names, found.tolist(), (np.sign(leanings) * directed).astype(int).tolist())
     return sorted(each, key=lambda feature: -feature.importance)
 

@@ -37,7 +37,7 @@ def holm(p_values: list[float | None]) -> list[float | None]:
 
 
 def friedman(table: Array) -> tuple[Array, float, float]:
-    """Mean ranks (1 is best), the statistic corrected for ties, and its p. One row a data set.
+    """Mean ranks (1 is best), the statistic corrected for ties, and its p. One row per data set.
 
     The p comes from permuting the ranks within each set, and is exact where the permutations are few.
     """

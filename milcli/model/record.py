@@ -30,7 +30,7 @@ class Record:
     params: Options  # what they came to on this data
     layout: Options
     label_type: str
-    objective: list[float]  # one value an outer iteration, summed over the model's machines; or empty
+    objective: list[float]  # one value per outer iteration, summed over the model's machines; or empty
     converged: bool
     kernels: list[str] | None  # of a learned sum of kernels
     kernel_weights: list[float] | None

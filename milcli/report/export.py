@@ -29,7 +29,7 @@ def write_bags(bags: Dataset | Bags, stream: TextIO, format: Literal["csv", "jso
 
 
 def flat_tables(bags: Dataset, format: str) -> Iterator[dict[str, Array]]:
-    """One row an instance, a block at a time. Columns (rows,) hold `str` objects, numbers or datetime64."""
+    """One row per instance, a block at a time. Columns (rows,) hold `str` objects, numbers or datetime64."""
     of_bags = _of_bags(bags)
     for name in bags.features:
         if role_of(name) or (is_index(name) and name != "index") or name != name.strip() or name in of_bags:
@@ -48,7 +48,7 @@ def flat_tables(bags: Dataset, format: str) -> Iterator[dict[str, Array]]:
 
 
 def _of_bags(bags: Dataset) -> dict[str, Array]:
-    """The columns that have one value a bag, under the usual names of their roles."""
+    """The columns that have one value per bag, under the usual names of their roles."""
     for name, column in bags.columns.items():
         if column.kind == "category" and any(column.distinct) and all(map(is_number, filter(None, column.distinct))):
             warn(f"{bags.source}: the categories of {name!r} will be read back as the numbers they look like.")

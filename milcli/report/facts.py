@@ -100,7 +100,7 @@ def _gains(assessments: list[Assessment], rivals: list[Assessment | None]) -> Fa
 
 def explanation_facts(explanation: Explanation, shown: Array) -> Facts:
     """Only the bags that are shown are scored again by each member, for their agreement."""
-    bags, scores, target = explanation.bags, explanation.scores, explanation.scores.target
+    bags, target = explanation.bags, explanation.scores.target
     described = bag_facts(explanation)
     for bag in shown[explanation.has_evidence[shown]]:
         agreeing, members = explanation.agreement(bag)
@@ -109,7 +109,7 @@ def explanation_facts(explanation: Explanation, shown: Array) -> Facts:
         "features": explanation.features(),
         "bags": described,
         "shown": bags.ids[shown].tolist(),
-        "score_means": list(target.ends()) if scores.bags.shape[1] == 1 else None,
+        "score_means": target.shared_ends and list(target.shared_ends),
     }
 
 

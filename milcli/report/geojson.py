@@ -11,7 +11,7 @@ from milcli.report.predictions import Table, records
 from milcli.report.slides import MICROMETRES, PIXELS, Slide
 
 ENDINGS = (".geojson", ".geojson.gz")
-EACH_BAG = "{bag}"  # in a file's name, it asks for one file a slide
+EACH_BAG = "{bag}"  # in a file's name, it asks for one file per slide
 NAMES = ("bag", "part", "instance")
 CORNERS = np.array([[0, 0], [1, 0], [1, 1], [0, 1], [0, 0]])
 

@@ -11,7 +11,7 @@ from milcli.report.export import flat_tables
 
 
 def write_bags(bags: Dataset | Bags, stream: IO[bytes]) -> None:
-    """One row an instance, at the bags' own precision, to read back as the same bags."""
+    """One row per instance, at the bags' own precision, to read back as the same bags."""
     import pyarrow as arrow
     from pyarrow import parquet
 

@@ -18,7 +18,7 @@ from milcli.targets.categorical import by_name
 if TYPE_CHECKING:
     from milcli.evaluation.assessment import Assessment
 
-Table = dict[str, Sequence[Any]]  # one entry a column
+Table = dict[str, Sequence[Any]]  # one entry per column
 _NAMING = ("bag", "cutoff", "instance", "part", "x", "y")
 
 

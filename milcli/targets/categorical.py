@@ -62,6 +62,9 @@ class Categorical(Target):
     def ends(self, output: int = 0) -> tuple[str, str]:
         return self.output_names[output], f"not {self.output_names[output]}"
 
+    def are_negative(self, scores: Array) -> Array:
+        return scores.max(axis=1) <= 0
+
     def extremes(self, scores: Array) -> tuple[Array, str, str]:
         return self._certainty(scores), "Most certain", "Least certain"
 

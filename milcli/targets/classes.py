@@ -17,7 +17,7 @@ from milcli.targets.categorical import Categorical, balanced
 from milcli.targets.metrics import Metrics, mean_metrics, two_class_metrics
 from milcli.targets.target import Loss, Target
 
-FEWEST_BAGS_A_GRADE = 10  # on average, for many different numbers to be classes and not measurements
+FEWEST_BAGS_PER_CLASS = 10  # on average, for many different numbers to be classes and not measurements
 
 
 @dataclass(frozen=True)
@@ -107,7 +107,7 @@ class Classes(Categorical):
         return logits
 
     def _confusion(self, predicted: Array, y: Array) -> Array:
-        """One row a true class, one column a predicted one."""
+        """One row per true class, one column per predicted one."""
         count = len(self.names)
         return np.bincount(y * count + predicted, minlength=count**2).reshape(count, count)
 
@@ -160,6 +160,9 @@ class ManyClasses(Classes):
         wrong: Array = self.decide(scores) != y
         return wrong.astype(float)
 
+    def are_negative(self, scores: Array) -> Array:
+        return np.zeros(len(scores), bool)
+
     def _ranking(self, logits: Array) -> Array:
         return log_softmax(logits)
 
@@ -179,8 +182,8 @@ def _check_that_they_are_classes(labels: list[str], bags: Grouped) -> None:
             f"{bags.source}: the label {quoted(joined[0])} looks like several labels. Use --task multi-label, with ; "
             "between them, or rename it if it is one class."
         )
-    fractions = numeric and (values % 1).any() and len(labels) > max(4, len(bags) / FEWEST_BAGS_A_GRADE)
-    if fractions or len(labels) > max(20, len(bags) / (FEWEST_BAGS_A_GRADE if numeric else 2)):
+    fractions = numeric and (values % 1).any() and len(labels) > max(4, len(bags) / FEWEST_BAGS_PER_CLASS)
+    if fractions or len(labels) > max(20, len(bags) / (FEWEST_BAGS_PER_CLASS if numeric else 2)):
         advice = "Use --task regression" if numeric else "Bin them"
         raise InputError(
             f"{bags.source}: {len(bags)} bags have {len(labels)} different labels, which look like measurements or "

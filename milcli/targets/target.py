@@ -188,6 +188,15 @@ class Target(ABC):
         """What a high score of this output means, and a low one."""
         return f"a higher {self.output_names[output]}", f"a lower {self.output_names[output]}"
 
+    @property
+    def shared_ends(self) -> tuple[str, str] | None:
+        """The `ends`, if all outputs have the same."""
+        return self.ends() if len(set(map(self.ends, range(self.outputs)))) == 1 else None
+
+    def are_negative(self, scores: Array) -> Array:
+        """True for each bag that is predicted to have nothing to point at."""
+        return np.zeros(len(scores), bool)
+
     def extremes(self, scores: Array) -> tuple[Array, str, str]:
         """What makes a bag worth a look, (bags,), and the headings for those with most and with least of it."""
         return scores[:, 0], f"Highest {self.output_names[0]}s", f"Lowest {self.output_names[0]}s"

@@ -44,8 +44,9 @@ def evaluation_page(facts: Facts, assessments: list[Assessment], protocol: Proto
     sheets = [each for each in summaries.of_evaluation(facts) if not each.title.startswith(DRAWN)]
     courses = []
     for each in _cleanest(assessments):
-        whose = f": {each.method}" * (len(methods) > 1) + f", {short_name(each.bags.source)}" * (len(sources) > 1)
-        which = ", in the first fold" * ((facts["folds"] or 0) > 1) + whose
+        whose = f": {each.method}" if len(methods) > 1 else ""
+        whose += f", {short_name(each.bags.source)}" if len(sources) > 1 else ""
+        which = f", in the first fold{whose}" if each.is_cross_validation else whose
         sheets += [*_mistakes(each, whose), *_parts_of_model(each.record, which)]
         courses.append(convergence(asdict(each.record), which))
     parts += [tag("h2", "In detail"), tables(sheets, courses)]
@@ -82,13 +83,13 @@ def _how_tested(facts: Facts, first: Assessment, protocol: Protocol) -> str:
         return f"Trained on {first.record.training.bags:,} bags, and tested on those of {protocol.holdout}."
     if protocol.splits:
         return f"Tested in the {facts['folds']} given folds of {', '.join(protocol.splits)}."
-    repeats, units = f", repeated {facts['repeats']} times" * (facts["repeats"] > 1), len(np.unique(first.units))
+    repeats, units = f", repeated {facts['repeats']} times" if facts["repeats"] > 1 else "", len(np.unique(first.units))
     kind = "scaffold" if first.bags.groups is None and first.bags.fold_groups is not None else "group"
     together = f" Each {kind} stays in one fold, as do copies of a bag, which leaves {units:,} independent sets."
     return (
         f"Cross-validation of {len(first.bags):,} bags in {facts['folds']} stratified folds{repeats}, with seed "
         f"{first.record.options.get('seed', 0)}. Each fold is scored by a model that never saw it."
-    ) + together * (units < len(first.bags))
+    ) + (together if units < len(first.bags) else "")
 
 
 def _of_data(facts: Facts, own: list[tuple[Assessment, Facts]]) -> Content:

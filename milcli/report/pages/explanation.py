@@ -8,6 +8,7 @@ import numpy as np
 from milcli.data.arrays import Array
 from milcli.evaluation.explanation import Explanation
 from milcli.evaluation.familiarity import familiar
+from milcli.model.scores import Scores
 from milcli.preprocessing.encoders.molecules import MoleculeEncoder
 from milcli.preprocessing.encoders.text import TextEncoder
 from milcli.report.pages.html import SET_OPACITY, Content, Html, card, document, note, short_name, tables, tag
@@ -17,7 +18,6 @@ from milcli.report.pages.views import TINT, View, structure
 from milcli.report.slides import Slides, tile_of
 from milcli.report.summaries import Facts
 from milcli.report.summaries.explanation import chance, of_features, prediction_of, spoken
-from milcli.targets import Target
 from milcli.targets.calibration import sigmoid
 from milcli.targets.intervals import UNFAMILIAR
 
@@ -109,7 +109,7 @@ def _toolbar(facts: Facts, has_maps: bool, is_fixed: bool) -> Html:
     high, low = facts["score_means"] or ("the bag's likeliest label", "others")
     ends = f"towards {spoken(low)}", f"towards {spoken(high)}"
     if not is_fixed:
-        ends = "less than the other instances", f"more {ends[1]}"
+        ends = f"less {ends[1]} than other instances", "more"
     key = tag("div", ends[0], tag("span.ramp"), ends[1])
     slider = tag("input", type="range", min=0, max=1, step=0.05, value=0.7, autocomplete="off", oninput=SET_OPACITY)
     return tag("div.toolbar", key, tag("label", "Heatmap opacity", slider) if has_maps else None)
@@ -120,7 +120,7 @@ def _card(explanation: Explanation, record: Facts, bag: int, view: View, draw: C
     kind = ("wrong" if bag in explanation.mistakes else "right") if judged else ""
     label = record["label"] or ("none" if judged else None)
     badge = label and tag(f"span.badge.{kind}", {"wrong": "✗ ", "right": "✓ ", "": ""}[kind], f"true: {label}")
-    verdict, backing = tag("p", _verdict(record)), note(_backing(record, explanation.scores.target))
+    verdict, backing = tag("p", _verdict(record)), note(_backing(record, explanation.scores.take(np.array([bag]))))
     drawn = note("It has no row before its cutoff.") if view.bag.marked("empty")[0] else draw(view)
     name = f"{record['bag']} at {record['cutoff']}" if "cutoff" in record else record["bag"]
     return card([tag("span", name), badge], verdict, view.covariates(), drawn, backing)
@@ -132,19 +132,20 @@ def _verdict(record: Facts) -> Iterator[Content]:
     if not record["probabilities"]:
         yield tag("b", prediction_of(record))
     for number, (name, probability) in enumerate(record["probabilities"].items()):
-        yield ["; " * bool(number), tag("b", spoken(name)), f", with probability {chance(probability)}"]
+        yield ["; " if number else "", tag("b", spoken(name)), f", with probability {chance(probability)}"]
     if "interval_low" in record:
         yield " (90% interval {} to {})".format(*(prediction_of(record, f"interval_{end}") for end in ("low", "high")))
     if (record["novelty"] or 0) > UNFAMILIAR:
-        yield tag("small.novel", f"Unlike the training bags (novelty {record['novelty']:.2f}): trust this less.")
+        yield tag("small.novel", f"Unlike the training bags: novelty {record['novelty']:.2f}")
     if survival:
         chances = ", ".join(f"{each:.2f} by {time}" for time, each in survival.items())
         yield tag("small", f"Chance of no event: {chances}")
 
 
-def _backing(record: Facts, target: Target) -> str | None:
-    if "threshold" in target.offers and record["score"] <= 0:
-        return f"Nothing is marked: there is too little evidence for {spoken(target.positive_label or 'any label')}."
+def _backing(record: Facts, scores: Scores) -> str | None:
+    if scores.target.are_negative(scores.bags)[0]:
+        sought = spoken(scores.target.shared_ends[0]) if scores.target.shared_ends else "any label"
+        return f"Nothing is marked: there is too little evidence for {sought}."
     if not record["has_evidence"]:
         return "Nothing is marked: no instance stands out."
     if (votes := record["agreement"]) is None:

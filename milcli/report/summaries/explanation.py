@@ -17,7 +17,7 @@ def of_features(facts: Facts) -> list[Sheet]:
     best, (high, low) = facts["features"][:MOST_FEATURES], facts["score_means"] or ("", "")
     rows = [
         [
-            each["name"] + " (covariate)" * each["covariate"],
+            each["name"] + (" (covariate)" if each["covariate"] else ""),
             spoken({1: high, -1: low}.get(each["direction"], "")),
             f"{each['importance']:.3f}" if best[0]["importance"] >= 0.1 else f"{each['importance']:.3g}",
         ]
