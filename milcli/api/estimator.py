@@ -172,7 +172,7 @@ class Estimator(BaseEstimator, Method):  # type: ignore[misc]
         """One column for each of `classes_`."""
         return cast(Array, self._score(bags, covariates).probabilities)[:, self._order()]
 
-    @_if(lambda estimator: _offers(estimator, "probabilities"))
+    @_if(lambda estimator: _offers(estimator, "probabilities") and not _offers(estimator, "grades"))
     def decision_function(self, bags: Data, covariates: Any = None) -> Array:
         """With two classes, above 0 for `classes_[1]`. Otherwise one column for each of `classes_`."""
         scores, order = self._score(bags, covariates), self._order()

@@ -1,6 +1,7 @@
 """The workflows of `mil inspect` and `mil convert`, which take data as it is: labels and values may be missing."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -28,6 +29,7 @@ def inspect(
     labels: Tables = None,
     positive_label: str | None = None,
     task: str | None = None,
+    grades: str | Sequence[str] | None = None,
     **options: Any,
 ) -> Facts:
     """Describe a model, or show how data is read. Return what `mil inspect --json` prints.
@@ -44,6 +46,8 @@ def inspect(
         With `row_labels`, which label is the positive one.
     task : str, optional
         What the labels are, as for `train`.
+    grades : str or list, optional
+        For `task="ordinal"`, the grades from the lowest to the highest.
 
     Examples
     --------
@@ -56,7 +60,7 @@ def inspect(
     page = Outputs(file, *reading.labels).add(report)
     pages = page and files.pages(page)
     if isinstance(file, str | os.PathLike) and archive.is_model(path := os.fspath(file)):
-        if labels or positive_label or task or given(options, Layout):
+        if labels or positive_label or task or grades or given(options, Layout):
             raise InputError(f"{path} is a model, and the flags for reading data do not apply. Leave them out.")
         facts: Facts = model_facts(*archive.read(path)) | {"warnings": []}
         if page and pages:
@@ -64,9 +68,8 @@ def inspect(
         return facts
     with recorded_warnings() as warnings:
         bags = inputs.encoded(inputs.read([file], reading))
-        facts = profile(bags, make_methods([], {"task": task, "positive_label": positive_label})[0]) | {
-            "warnings": warnings
-        }
+        (method,) = make_methods([], {"task": task, "grades": grades, "positive_label": positive_label})
+        facts = profile(bags, method) | {"warnings": warnings}
     if page and pages:
         files.write_text(pages.data_page(facts, bags), page)
     return facts

@@ -33,9 +33,8 @@ RowPositive = Annotated[
     str | None,
     grouped(INPUT, "--positive-label", metavar="LABEL", help="With --row-labels, which label is the positive one."),
 ]
-Task = Annotated[
-    str | None, grouped(INPUT, "--task", metavar="NAME", help="classification, regression, multi-label or survival.")
-]
+Task = Annotated[str | None, grouped(INPUT, "--task", metavar="NAME", help="What the labels are, as for mil train.")]
+Grades = Annotated[str | None, grouped(INPUT, "--grades", metavar="A,B,C", help="The grades from lowest to highest.")]
 ModelPath = Annotated[str, typer.Option("--model", "-m", metavar="MODEL", help="A model from `mil train`.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print only warnings and errors.")]

@@ -6,7 +6,7 @@ import typer
 
 from milcli.api.inputs import Budget
 from milcli.api.inspect import inspect
-from milcli.cli.flags import Json, Labels, Report, RowPositive, Task, with_flags
+from milcli.cli.flags import Grades, Json, Labels, Report, RowPositive, Task, with_flags
 from milcli.cli.session import print_result, working
 from milcli.io import Layout
 from milcli.io.read import SchemaError
@@ -21,6 +21,7 @@ def run(
     labels: Labels = None,
     positive_label: RowPositive = None,
     task: Task = None,
+    grades: Grades = None,
     as_json: Json = False,
     **options: Any,
 ) -> None:
@@ -33,7 +34,9 @@ def run(
     """
     try:
         with working():
-            facts = inspect(file, report=report, labels=labels, positive_label=positive_label, task=task, **options)
+            facts = inspect(
+                file, report=report, labels=labels, positive_label=positive_label, task=task, grades=grades, **options
+            )
     except SchemaError as error:
         print_result(
             {"schema": error.schema, "refusals": [str(error)]}, as_json, lambda facts: [of_schema(facts["schema"])]

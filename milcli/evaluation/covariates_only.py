@@ -14,14 +14,18 @@ from milcli.methods.linear import Linear
 from milcli.methods.method import Method
 from milcli.options import built, declared
 
+FEWEST_GROUPS = 30  # on fewer of a saved model's test bags, covariates would look weaker than they are
+
 
 def of_covariates(assessment: Assessment, method: Method, design: Design | None = None) -> Assessment | None:
-    """On the same tests, or None if there are no covariates. For a saved model, which has no design, they are
-    cross-validated on the tested bags.
+    """On the same tests, or None if there are no covariates.
 
+    For a saved model, which has no design, they are cross-validated on the tested bags.
     Their model is as flexible as the one that they get beside the instances, or its gain would be credited to those.
     """
     if assessment.bags.as_dataset().covariates is None or assessment.on_training_bags:
+        return None
+    if design is None and assessment.units.max() + 1 < FEWEST_GROUPS:
         return None
     shared = {name: getattr(method, name) for name in declared(Method)} | {"impute": True, "scale": "auto"}
     alone = built(Linear if isinstance(method, Linear) else Auto, shared | {"positive_label": None})
@@ -53,4 +57,4 @@ def _folds_of(assessment: Assessment, seed: int) -> Design:
     bags, units = assessment.bags, assessment.units
     dataset = bags.as_dataset()
     design = Design(dataset, bags, dataset, bags, np.argsort(bags.ids, kind="stable"), units, [])
-    return design.in_folds(assessment.target, min(Protocol.folds, units.max() + 1), 1, seed)
+    return design.in_folds(assessment.target, Protocol.folds, 1, seed)

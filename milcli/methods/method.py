@@ -148,8 +148,7 @@ class Method(Task, Workers, ABC):
 
     def target_of(self, bags: Grouped) -> Target:
         """What this method would learn from these labels, or an InputError if it cannot."""
-        kind = TASKS[self.task]
-        target = kind.named(tuple(self.grades.split(",")), bags) if self.grades else kind.of(bags, self.positive_label)
+        target = self.target_in(bags, self.positive_label)
         if self.threshold is not None and "threshold" not in target.offers:
             raise InputError(
                 f"--threshold is for two classes, and {bags.source} has {len(target.names)}. Leave it out."

@@ -28,7 +28,7 @@ def profile(bags: Bags, method: Method) -> dict[str, Any]:
         if not labelled.all():
             advice = "Give labels" if not labelled.any() else "Leave them out with --labelled-only"
             refusals.append(f"{bags.source}: {counted(int((~labelled).sum()), 'bag')} without an outcome. {advice}.")
-        target = kind.of(bags.where(labelled), method.positive_label) if labelled.any() else None
+        target = method.target_in(bags.where(labelled), method.positive_label) if labelled.any() else None
         dataset = screened(dataset.where(labelled) if target else dataset, target)
         if target:
             method.target_of(dataset)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from milcli.data.dataset import Grouped
 from milcli.data.labels import usual_spellings
 from milcli.options import choice, option
 from milcli.targets.categorical import balanced
@@ -27,6 +28,10 @@ def _grades(value: Any) -> str:
 class Task:
     task: str = choice(Classes.task, "What to predict: a class, a number, labels, a risk or a grade.", *TASKS)
     grades: str | None = option(None, "The grades from lowest to highest, unless they are numbers.", _grades, "A,B,C")
+
+    def target_in(self, bags: Grouped, positive_label: str | None) -> Target:
+        kind = TASKS[self.task]
+        return kind.named(tuple(self.grades.split(",")), bags) if self.grades else kind.of(bags, positive_label)
 
 
 __all__ = ["TASKS", "Classes", "ManyClasses", "MultiLabel", "Target", "Task", "TwoClasses", "balanced"]

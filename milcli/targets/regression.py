@@ -40,7 +40,10 @@ class Regression(Target):
     @classmethod
     def of(cls, bags: Grouped, positive_label: str | None) -> Target:
         target = cls(())
-        if np.ptp(target.truth(target.encode(bags))) == 0:
+        values, sides = values_and_sides(target.encode(bags))
+        if sides.all():
+            raise InputError(f"{bags.source}: every label is a bound, which leaves no number to learn. Use classes.")
+        if np.ptp(values) == 0:
             raise InputError(f"{bags.source}: every bag has the same label. Name the right column with --label-column.")
         return target
 
