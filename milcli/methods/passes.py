@@ -21,7 +21,9 @@ JOB = 1 << 25  # values
 WORTH_THREADS = 1 << 23  # values
 # What a worker takes, in bytes: a thread for its chunk, and a process for its libraries and what it makes of the data.
 A_THREAD, A_PROCESS, A_VALUE, A_KERNEL_VALUE = 128 << 20, 150 << 20, 40, 8
+A_STORED_VALUE, A_ROW = 7, 500  # where fits see only a sample
 LARGEST_KERNEL = 8192  # instances
+LARGEST_SAMPLE = 1 << 24  # values
 
 
 def is_large(bags: Bags) -> bool:
@@ -33,7 +35,10 @@ def processes_for(bags: Bags, memory: float) -> int:
     """How many can each train on these bags at once."""
     count, width = bags.instances.shape
     values = count * (min(width, 256) if bags.instances.sparse else width)
-    each = A_PROCESS + A_VALUE * values + A_KERNEL_VALUE * min(count, LARGEST_KERNEL) ** 2
+    if values > LARGEST_SAMPLE:  # fits then work on samples, and on no exact kernel
+        each = A_PROCESS + (A_VALUE // 2) * LARGEST_SAMPLE + A_STORED_VALUE * values + A_ROW * count
+    else:
+        each = A_PROCESS + A_VALUE * values + A_KERNEL_VALUE * min(count, LARGEST_KERNEL) ** 2
     return max(1, int((memory + A_PROCESS) // each))
 
 

@@ -21,8 +21,8 @@ from milcli.errors import MilError
 
 T = TypeVar("T")
 
-SOONEST, LATEST = 1.0, 3.0  # seconds of work, between which workers start if enough is left
-WORTH_WORKERS = 4.0  # seconds of work left
+SOONEST, LATEST = 0.4, 1.5  # seconds of work, between which workers start if enough is left
+WORTH_WORKERS = 2.0  # seconds of work left
 _SERVE = "import sys; sys.path[:] = sys.argv[1:]; from milcli.parallel.processes import serve; serve()"
 
 
@@ -58,9 +58,9 @@ class _Team:
         self._workers: list[subprocess.Popen[bytes]] = []
         self._hiring, self._over = threading.Lock(), threading.Event()
 
-    def take(self) -> int | None:
+    def take(self, last: bool = False) -> int | None:
         try:
-            return self._waiting.popleft()
+            return self._waiting.pop() if last else self._waiting.popleft()
         except IndexError:
             return None
 
@@ -88,19 +88,19 @@ class _Team:
                 assert worker.stdin and worker.stdout
                 _send(worker.stdin, (self._work, self._arrays))
                 pickle.load(worker.stdout)  # it is ready
-                while (number := self.take()) is not None:
+                # The longest jobs tend to come last, and if they also began last, all others would wait for them.
+                while (number := self.take(last=number is None)) is not None:
                     _send(worker.stdin, number)
                     error, result = pickle.load(worker.stdout)
                     if error is not None:
-                        self._waiting.clear()
                         self.results[number].set_exception(error)
                     else:
                         self.results[number].set_result(result)
         except Exception:  # one that could not start had no job, and the others do its share
-            if number is not None:
-                self._waiting.clear()
+            while number is not None:
                 died = MilError("A worker process died, perhaps for lack of memory. Lower --jobs or --memory.")
                 self.results[number].set_exception(died)
+                number = self.take()
 
     def _is_long(self, seconds: float) -> bool:
         left = seconds * len(self._waiting) / max(self._count - len(self._waiting), 1)

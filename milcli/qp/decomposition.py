@@ -94,10 +94,10 @@ class _State:
         self._price = max(diagonal / 2, 10 * dual.unit / float(dual.costs.sum()))
         typical = dual.unit / self._price
         beta, self._bias = starting_point(dual, start)
-        if start is None:
-            # Most points that have both costs end on their kinks. Small kinks can be taken all at once.
-            both = (dual.positive > 0) & (dual.negative > 0)
-            beta = np.where(both & (np.abs(dual.kink) < SMALL_KINK * typical), dual.kink, beta)
+        # Most points that have both costs end on their kinks. New ones whose kinks are small can start there.
+        is_new = True if start is None else start.dual.costs == 0
+        both = (dual.positive > 0) & (dual.negative > 0)
+        beta = np.where(is_new & both & (np.abs(dual.kink) < SMALL_KINK * typical), dual.kink, beta)
         coefficients = dual.coefficients(beta)
         support = np.flatnonzero(coefficients.any(axis=1))
         self._values = kernel.combine(support, coefficients[support])  # the scores without the bias

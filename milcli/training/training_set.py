@@ -14,7 +14,7 @@ from milcli.data.statistics import MOSTLY_ZERO, Statistics, reciprocal
 from milcli.data.survey import Survey, fair_share, first_of_each
 from milcli.errors import InputError
 from milcli.methods.method import Method
-from milcli.methods.passes import over_chunks
+from milcli.methods.passes import LARGEST_SAMPLE, over_chunks
 from milcli.methods.training_data import TrainingData
 from milcli.model.known_bags import KnownBags, anchors_of, days_of, groups_of, signatures_of
 from milcli.model.reference import missing_shares
@@ -25,7 +25,7 @@ from milcli.preprocessing.preprocessor import Preprocessor
 from milcli.training.coincidences import are_common, documents_of
 from milcli.training.folds import joined, units_of
 
-SMALLEST_SAMPLE, LARGEST_SAMPLE = 1 << 22, 1 << 24  # values
+SMALLEST_SAMPLE = 1 << 22  # values
 DRAWN = 1024  # rows of a bag that methods can draw from, at least
 GLANCE = 1 << 21  # values
 

@@ -107,7 +107,7 @@ def alternate(machine: InstanceLevel, space: Space, task: Task, solve: Solver) -
         # only if its very first round is clearly better than that end.
         highest = guesses.next(task.evidence - task.evidence.max())
         rival = _Run(guesses, solve, highest, task.starts.get("rival", None if run is None else run.best))
-        task.starts["rival"] = rival.first
+        task.starts.setdefault("rival", rival.first)
         if run is None or rival.best.objective < CLEARLY_BETTER * run.best.objective:
             run = rival.finish(space, task.is_trial)
     assert run is not None
@@ -118,13 +118,13 @@ def _from_the_papers_start(space: Space, task: Task, guesses: Guesses, solve: So
     """None on a shortlist, which has no bag means."""
     if isinstance(guesses, ImputedLabels):
         run = _Run(guesses, solve, guesses.all_positive(), task.starts.get("first"))
-        task.starts["first"] = run.first
+        task.starts.setdefault("first", run.first)
         return run.finish(space, task.is_trial)
     if not space.has_bag_means:
         return None
     # Bag means only set the first witnesses going: they are no instances, so their round is no answer.
     first, _ = solve(guesses.dual(guesses.bag_means()), task.starts.get("first"))
-    task.starts["first"] = first
+    task.starts.setdefault("first", first)
     run = _Run(guesses, solve, guesses.next(first.scores[: space.offsets[-1], 0]), task.starts.get("second", first))
-    task.starts["second"] = run.first
+    task.starts.setdefault("second", run.first)
     return run.finish(space, task.is_trial)

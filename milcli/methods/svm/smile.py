@@ -24,6 +24,7 @@ from milcli.targets import TASKS, Target
 
 SMALL = 3000  # instances; with more, only the last dual of the final fit is solved to the full tolerance
 LEAST_GAIN = 0.01  # epsilon in (30)
+LEAST_GAIN_IN_A_TRIAL = 0.05
 MAX_ITERATIONS = 100
 BYTES_A_JOINT_VARIABLE = 120
 JOINT_UNKNOWNS = 2048  # on the low-rank path, the joint machine's Hessian has (classes * rank)^2 cells
@@ -160,7 +161,8 @@ class Smile(InstanceLevel):
         gram = space.basis(kernels).gram
         tolerance = max(task.tolerance, ROUGH if space.size > SMALL else TOLERANCE)
         candidates = self.first_candidates(space, task)
-        solution = task.starts["first"] = gram.solve(self.dual(candidates), task.starts.get("first"), tolerance)
+        solution = gram.solve(self.dual(candidates), task.starts.get("first"), tolerance)
+        task.starts.setdefault("first", solution)
         objective = [solution.objective]
         converged = True
         for _ in range(MAX_ITERATIONS):
@@ -172,7 +174,10 @@ class Smile(InstanceLevel):
                 break
             solution = trial
             objective.append(trial.objective)
-            if objective[-2] - objective[-1] <= LEAST_GAIN * objective[-2]:
+            if (
+                objective[-2] - objective[-1]
+                <= (LEAST_GAIN_IN_A_TRIAL if task.is_trial else LEAST_GAIN) * objective[-2]
+            ):
                 break
         else:
             converged = False
