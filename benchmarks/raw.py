@@ -40,8 +40,8 @@ x, y = np.array([morgan.GetCountFingerprintAsNumPy(MolFromSmiles(smiles)) for sm
 model = RandomForestRegressor(300, max_features=0.3, random_state=0)
 print(metrics.r2_score(y, cross_val_predict(model, x, y, cv=folds)))
 """
-FIT, SCREEN = (  # each takes a file of molecules, and that of the forest
-    """
+# These take a file of molecules, and that of the forest.
+MORGAN = """
 import csv, gzip, sys
 import joblib, numpy as np
 from rdkit.Chem import MolFromSmiles, rdFingerprintGenerator
@@ -49,15 +49,12 @@ rows = list(csv.DictReader(gzip.open(sys.argv[1], "rt")))
 morgan = rdFingerprintGenerator.GetMorganGenerator(radius=2, fpSize=2048)
 x = np.array([morgan.GetCountFingerprintAsNumPy(MolFromSmiles(row["smiles"])) for row in rows])
 """
-    + work
-    for work in (
-        """
+FIT = """
 from sklearn.ensemble import RandomForestRegressor
 forest = RandomForestRegressor(300, max_features=0.3, random_state=0).fit(x, [float(row["pKi"]) for row in rows])
-joblib.dump(forest, sys.argv[2])""",
-        "np.savetxt(sys.stdout, joblib.load(sys.argv[2]).predict(x))",
-    )
-)
+joblib.dump(forest, sys.argv[2])
+"""
+SCREEN = "np.savetxt(sys.stdout, joblib.load(sys.argv[2]).predict(x))"
 PREDICTIONS = OUT / "raw-predictions.csv"
 
 
@@ -91,23 +88,32 @@ def molecules():
 
 
 def screening():
-    """5,000 analogues of the ligands, each with one more group, are scored by a saved model."""
+    """A saved model scores 5,000 analogues of the ligands, each with one more group.
+
+    Large ligands have the most analogues. One library draws on each ligand alike, and the other on each analogue.
+    """
     from rdkit import Chem
     from rdkit.Chem import AllChem
 
-    data, library = path_of("raw/molecules"), OUT / "analogues.csv.gz"
+    data, library, random = path_of("raw/molecules"), OUT / "analogues.csv.gz", np.random.default_rng(0)
     groups = ["F", "Cl", "C", "OC", "C(=O)NC", "N1CCOCC1", "C#N"]
     reactions = [AllChem.ReactionFromSmarts(f"[cH,CH3:1]>>[*:1]{group}") for group in groups]
-    ligands = [Chem.MolFromSmiles(row["smiles"]) for row in _rows(data)]
-    made = {Chem.MolToSmiles(new) for each in ligands for step in reactions for (new,) in step.RunReactants([each])}
-    chosen = np.random.default_rng(0).choice(sorted(made), 5000, replace=False)
+    shares = {}
+    for ligand in (Chem.MolFromSmiles(row["smiles"]) for row in _rows(data)):
+        own = sorted({Chem.MolToSmiles(new) for step in reactions for (new,) in step.RunReactants([ligand])})
+        shares |= {smiles: 1 / len(own) for smiles in own}
     OUT.mkdir(parents=True, exist_ok=True)
-    library.write_bytes(gzip.compress("\n".join(["smiles", *chosen]).encode()))
     mil("train", data, "--label-column", "pKi", "--task", "regression", "-o", OUT / "pki.joblib", "--jobs", 1)
-    python("-c", FIT, data, OUT / "forest.joblib")
-    own = mil("predict", library, "-m", OUT / "pki.joblib", "--jobs", 1).seconds
-    rival = python("-c", SCREEN, library, OUT / "forest.joblib").seconds
-    table("Screening", ["", "Processor seconds", "Ratio"], [["mil", own, own / rival], ["The script", rival, 1]])
+    python("-c", MORGAN + FIT, data, OUT / "forest.joblib")
+    rows = []
+    for chances in (np.array(list(shares.values())) / sum(shares.values()), None):
+        chosen = random.choice(list(shares), 5000, replace=False, p=chances).tolist()
+        library.write_bytes(gzip.compress("\n".join(["smiles", *chosen]).encode()))
+        own = mil("predict", library, "-m", OUT / "pki.joblib", "--jobs", 1).seconds
+        rival = python("-c", MORGAN + SCREEN, library, OUT / "forest.joblib").seconds
+        atoms = np.mean([Chem.MolFromSmiles(smiles).GetNumAtoms() for smiles in chosen])
+        rows.append([f"{atoms:.0f}", own, rival, own / rival])
+    table("Screening", ["Mean atoms", "mil, processor seconds", "The script", "Ratio"], rows)
 
 
 def sentences():

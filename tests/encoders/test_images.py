@@ -103,9 +103,9 @@ def test_any_depth_and_layout_gives_the_same_picture(tmp_path, channels):
 
 
 def test_values_that_are_not_finite_or_are_negative_spoil_no_others(tmp_path):
-    tifffile.imwrite(tmp_path / "a.tif", np.array([[np.inf, np.nan, 0.2, 1]], np.float32))
+    tifffile.imwrite(tmp_path / "a.tif", np.array([[np.inf, np.nan, 0.2, 1, *[0] * 200, 3e38]], np.float32))
     tifffile.imwrite(tmp_path / "b.tif", np.array([[-1023, 0, 1023]], np.int16))
-    assert np.asarray(opened(str(tmp_path / "a.tif")))[0, :, 0].tolist() == [255, 0, 51, 255]
+    assert np.asarray(opened(str(tmp_path / "a.tif")))[0, :4, 0].tolist() == [255, 0, 51, 255]
     assert np.asarray(opened(str(tmp_path / "b.tif")))[0, :, 0].tolist() == [0, 128, 255]
 
 

@@ -97,7 +97,7 @@ def _deep(path: str) -> tuple[Array, int, Scale | None] | None:
 def _scale_of(values: Array) -> Scale:
     """White is the top of 8, 10, 12, 14 or 16 bits; or for fractions, a power of two."""
     colours = values[..., : 1 if values.shape[2] < 3 else 3]
-    known = np.isfinite(colours)
+    known = np.abs(colours) < np.float32(1e30)  # some programs write the largest float for "no value"
     low, high = float(colours.min(initial=0, where=known)), float(colours.max(initial=0, where=known))
     if values.dtype.kind == "f":
         return low, 2.0 ** math.ceil(math.log2(high or 2**-24))
