@@ -16,7 +16,7 @@ from milcli.methods.training_data import affordable_bags
 from milcli.model.evidence import EvidenceScale
 from milcli.model.known_terms import without_known_terms
 from milcli.model.model import Model
-from milcli.model.novelty import LANDMARKS, Novelty
+from milcli.model.novelty import Novelty
 from milcli.model.record import Origin, Record, TrainingSummary
 from milcli.model.scorer import Scorer
 from milcli.options import archived, values_of
@@ -28,8 +28,8 @@ from milcli.training.training_set import TrainingSet
 from milcli.version import __version__
 
 SCALE_BAGS, SCALE_ROWS = 96, 8192  # that set the scale of evidence
-NOVELTY_BAGS = 1000  # that a new bag is ranked among
-NOVELTY_VALUES = 1 << 27  # that are read for that, unless it would leave fewer than LANDMARKS bags
+FEWEST_RANKED, MOST_RANKED = 256, 1000  # training bags among which a new one is ranked
+RANKED_VALUES = 1 << 27  # that are read for that
 
 
 def scorers_of(selection: Selection) -> tuple[tuple[Scorer, ...], Array]:
@@ -82,8 +82,8 @@ def _novelty(model: Model, training_set: TrainingSet) -> Novelty | None:
     data = training_set.data
     if len(data.bags) < 2:
         return None
-    affordable = NOVELTY_VALUES / data.bags.sizes.mean() / (1 if data.bags.instances.sparse else data.width)
-    count = min(len(data.bags), int(np.clip(affordable, LANDMARKS, NOVELTY_BAGS)))
+    affordable = RANKED_VALUES / data.bags.sizes.mean() / (1 if data.bags.instances.sparse else data.width)
+    count = min(len(data.bags), int(np.clip(affordable, FEWEST_RANKED, MOST_RANKED)))
     chosen = np.linspace(0, len(data.bags) - 1, count).round().astype(int)
     groups = units_of(data.bags.groups, training_set.originals)[chosen]
     own = len(model.monitored.columns) - len(model.encoding.columns)
