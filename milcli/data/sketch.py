@@ -15,7 +15,8 @@ DIRECTIONS = 8
 # The distance between two sketches is about the typical difference of their values, in standard deviations.
 ROUNDING = 0.005  # the most that a bag may differ by and be the same
 FALSE_MATCHES = 1e-5  # the chance of taking another bag for a known one
-PROBES, NEIGHBOUR = 100, 5
+FEWEST_PROBES, PROBES, NEIGHBOUR = 15, 100, 5
+MOST_COMPARISONS = 2_000_000  # of probes with sketches
 GRID = [1, 2, 3, 1 + DIRECTIONS]  # the numbers of a sketch by which its neighbours are looked up
 CELL = 6  # radii; in a wider cell of that grid, a sketch is less often near an edge
 
@@ -61,7 +62,8 @@ class Sketcher:
 
 def radii_of(sketches: Array, width: int) -> Array:
     """How near a sketch must come to each of these. Where bags have few values, others come near by chance."""
-    probes = sketches[np.argsort(sketches[:, 1])][:: 1 + len(sketches) // PROBES]
+    count = int(np.clip(MOST_COMPARISONS / len(sketches), FEWEST_PROBES, PROBES))
+    probes = sketches[np.argsort(sketches[:, 1])][:: 1 + len(sketches) // count]
     nearest = min(NEIGHBOUR, len(sketches) - 1)
     spacing = np.median([np.partition(distances(probe, sketches), nearest)[nearest] for probe in probes])
     dimensions = np.minimum(width, DIRECTIONS) * np.minimum(sketches[:, 0], 2)

@@ -18,7 +18,7 @@ RELABELLED = 0.25  # standard deviations, by which a label must have moved to be
 ANCHORS = 4  # rows of each bag
 COMMON = 4  # training bags with the same values; so many are equal by chance, and are no copies
 MOST_SKETCHED = 10_000  # bags; a model of more is kept small, and one rounded bag flatters it little
-SPARE_BITS = np.uint64(24)  # of an anchor, which are not compared
+SPARE_BITS = np.uint64(24)  # of an anchor or an id, which are not compared
 PROBES, FEWEST_PROBES = 100, 4
 NEAR, NEARER = 0.1, 4.0  # a rounded copy's sketch is this near its original's, and this many times nearer than the next
 
@@ -47,8 +47,8 @@ class KnownBags:
         if len(self.digests) <= MOST_SKETCHED:
             return self
         anchored, firsts = np.unique(self.anchored, return_index=True)
-        anchors = self.anchors[firsts] >> SPARE_BITS << SPARE_BITS
-        return replace(self, sketches=self.sketches[:0], radii=self.radii[:0], anchors=anchors, anchored=anchored)
+        anchors, ids = (each >> SPARE_BITS << SPARE_BITS for each in (self.anchors[firsts], self.ids))
+        return replace(self, sketches=self.sketches[:0], radii=self.radii[:0], ids=ids, anchors=anchors, anchored=anchored)
 
     def copies(self, bags: Bags) -> Array:
         """For each bag, the number of the training bag that has its values, even to fewer digits, or else -1.
@@ -100,7 +100,7 @@ class KnownBags:
         return bool(np.mean(first <= np.minimum(NEAR, second / NEARER)) > 0.5)
 
     def knows_ids(self, bags: Bags) -> Array:
-        return np.isin(text_digests(bags.ids), self.ids)
+        return np.isin(text_digests(bags.ids) >> SPARE_BITS, self.ids >> SPARE_BITS)
 
     def knows_documents(self, bags: Bags) -> Array:
         if not len(self.documents):
