@@ -14,6 +14,7 @@ for module in (
     "nights",
     "weeks",
     "events",
+    "many_bags",
     "follow_up",
     "claims",
     "weka",

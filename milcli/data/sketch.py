@@ -78,7 +78,8 @@ def first_matches(sketches: Array, known: Array, radii: Array) -> Array:
         return np.column_stack([points[:, 0], (points[:, GRID] + shift) // (CELL * reach)])
 
     own = row_digests(cells(known, 0.0))
-    order = np.argsort(own, kind="stable")
+    _, distinct = np.unique(row_digests(np.column_stack([known, radii])), return_index=True)  # repeats crowd a cell
+    order = distinct[np.lexsort([distinct, own[distinct]])]
     own, matches = own[order], np.full(len(sketches), len(known))
     low, high = cells(sketches, -reach), cells(sketches, reach)
     for corner in product([False], *[[False, True]] * len(GRID)):  # a sketch's surroundings touch these cells

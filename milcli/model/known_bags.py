@@ -48,7 +48,9 @@ class KnownBags:
             return self
         anchored, firsts = np.unique(self.anchored, return_index=True)
         anchors, ids = (each >> SPARE_BITS << SPARE_BITS for each in (self.anchors[firsts], self.ids))
-        return replace(self, sketches=self.sketches[:0], radii=self.radii[:0], ids=ids, anchors=anchors, anchored=anchored)
+        return replace(
+            self, sketches=self.sketches[:0], radii=self.radii[:0], ids=ids, anchors=anchors, anchored=anchored
+        )
 
     def copies(self, bags: Bags) -> Array:
         """For each bag, the number of the training bag that has its values, even to fewer digits, or else -1.

@@ -48,7 +48,13 @@ class Link:
 
 
 def sigmoid(logits: Array) -> Array:
-    return np.exp(-np.logaddexp(0, -logits))
+    lesser = np.exp(-np.abs(logits))
+    return np.where(logits > 0, 1, lesser) / (1 + lesser)
+
+
+def softplus(logits: Array) -> Array:
+    """log(1 + exp(logits)), several times as fast as `np.logaddexp`."""
+    return np.maximum(logits, 0) + np.log1p(np.exp(-np.abs(logits)))
 
 
 def log_softmax(logits: Array) -> Array:
@@ -81,7 +87,7 @@ def _logistic(design: Array, offset: Array, soft: Array, weights: Array) -> Arra
 
     def loss(parameters: Array) -> float:
         logits = design @ parameters + offset
-        return float(weights @ (np.logaddexp(0, logits) - soft * logits))
+        return float(weights @ (softplus(logits) - soft * logits))
 
     parameters = np.zeros(design.shape[1])
     for _ in range(NEWTON_STEPS):

@@ -8,7 +8,7 @@ import numpy as np
 
 from milcli.data.arrays import Array
 from milcli.data.dataset import Grouped
-from milcli.targets.calibration import Calibration, fit_sigmoids, sigmoid
+from milcli.targets.calibration import Calibration, fit_sigmoids, sigmoid, softplus
 from milcli.targets.metrics import Metrics, auc_beats_chance
 from milcli.targets.target import Columns, Loss, Target
 
@@ -20,7 +20,7 @@ class Categorical(Target):
 
     def loss(self, logits: Array, y: Array, weights: Array) -> Loss:
         truth, counted = self.truth(y), weights[:, None] * self.known(y)
-        losses = np.logaddexp(0, np.where(truth, -logits, logits))
+        losses = softplus(np.where(truth, -logits, logits))
         return Loss((counted * losses).sum(axis=1), counted * (sigmoid(logits) - truth))
 
     def errors(self, scores: Array, y: Array) -> Array:

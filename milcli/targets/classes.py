@@ -67,7 +67,7 @@ class Classes(Categorical):
         return np.fromiter(map(cache(finder(self.names)), _labels(bags)), int)
 
     def truth(self, y: Array) -> Array:
-        return self.strata(y)[:, -self.outputs :]
+        return y[:, None] == np.arange(len(self.names))[-self.outputs :]
 
     def strata(self, y: Array) -> Array:
         return y[:, None] == np.arange(len(self.names))

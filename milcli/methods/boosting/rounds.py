@@ -20,11 +20,13 @@ from milcli.progress import track
 from milcli.targets import Target
 
 # These count rounds at a learning rate of 1. At half the rate there are twice as many.
-TRIAL, PATIENCE, LONGEST = 2.0, 3.0, 60.0
-LEAST_GAIN = 0.02  # of all that has been gained, within the last PATIENCE, for boosting to go on
+TRIAL, PATIENCE, LONGEST = 1.5, 3.0, 60.0
+# Boosting goes on while the last PATIENCE brought this share of all its gain. A round on bags costs less.
+LEAST_GAIN, LEAST_GAIN_ON_BAGS = 0.02, 0.005
 LONGEST_STEP = 4.0  # times that which the guessed curvature gives
 NUDGE = 1e-4  # of the logits, by which the curvature is measured
 BINNED_ROWS = 5000  # whose quantiles are the edges of the bins
+FEW_CODES = 16  # of a category
 FIXED = {"grow_policy": "lossguide", "max_depth": 0, "base_score": 0, "max_delta_step": 2, "seed_per_iteration": True}
 
 
@@ -47,6 +49,9 @@ class Rows(NamedTuple):
             QuantileDMatrix, feature_types=kinds, enable_categorical=True, max_bin=bins, nthread=settings["nthread"]
         )
         sample = np.vstack([values[:: 1 + len(values) // BINNED_ROWS], values.max(axis=0)])  # with the highest codes
+        if (codes := int(sample[-1, numbers:].max(initial=0))) > FEW_CODES:
+            # XGBoost sorts a category's values by their effect, and takes that for 0 if one is too rare for a leaf.
+            settings = settings | {"min_child_weight": 1e-3, "max_cat_threshold": max(64, codes // 4)}
         return cls(binned(values, ref=binned(sample)), numbers, offsets, sizes, FIXED | settings | {"max_bin": bins})
 
 
@@ -148,6 +153,7 @@ class Run:
 def boosted(rows: Rows, folds: list[Fold], starts: list[Array], pools: tuple[str, ...], fewest: int) -> list[Stage]:
     """One for each fold. The other folds choose its pool, and its number of rounds, which is at least `fewest`."""
     trial, patience, longest = (int(np.ceil(each / rows.settings["eta"])) for each in (TRIAL, PATIENCE, LONGEST))
+    least = LEAST_GAIN if rows.sizes.max() > 1 else LEAST_GAIN_ON_BAGS
     judges = 1 - np.eye(len(folds)) if len(folds) > 1 else np.ones((1, 1))
     rivals = {pool: [Run(rows, *each, pool) for each in zip(folds, starts, strict=True)] for pool in pools}
     for runs in track(rivals.values(), "Trying the pools", len(pools)):
@@ -158,17 +164,17 @@ def boosted(rows: Rows, folds: list[Fold], starts: list[Array], pools: tuple[str
     rivals = {pool: rivals[pool] for pool in chosen}
     for runs in rivals.values():
         for _ in track(range(longest), "Boosting", longest):
-            if _has_stalled(_judged(runs, judges), patience):
+            if _has_stalled(_judged(runs, judges), patience, least):
                 break
             _round(runs, judges, fewest)
     return [rivals[pool][fold].kept() for fold, pool in enumerate(chosen)]
 
 
-def _has_stalled(losses: Array, patience: int) -> bool:
+def _has_stalled(losses: Array, patience: int, least: float) -> bool:
     if losses.shape[1] <= patience:
         return False
     best = losses.min(axis=1)
-    return bool((losses[:, :-patience].min(axis=1) - best <= LEAST_GAIN * (losses[:, 0] - best)).all())
+    return bool((losses[:, :-patience].min(axis=1) - best <= least * (losses[:, 0] - best)).all())
 
 
 def _round(runs: list[Run], judges: Array, fewest: int) -> None:
