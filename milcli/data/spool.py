@@ -96,11 +96,12 @@ class SpoolFile:
         with _disk_errors():
             descriptor, self.path = tempfile.mkstemp(prefix="mil-", suffix=".rows")
         self.key = os.urandom(16).hex()  # tells it from every other, on any machine
-        weakref.finalize(self, os.close, descriptor)
         if Path(link := f"/proc/{os.getpid()}/fd/{descriptor}").exists():
             Path(self.path).unlink()
             self.path = link
+            weakref.finalize(self, os.close, descriptor)
         else:
+            os.close(descriptor)  # Windows cannot delete a file that is open
             weakref.finalize(self, Path(self.path).unlink, missing_ok=True)
 
     def append(self, data: bytes | bytearray) -> None:
