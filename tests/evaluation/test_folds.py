@@ -75,9 +75,9 @@ def test_a_copy_stays_in_the_fold_of_its_original(change):
 def test_a_test_bag_has_no_say_in_the_model_or_the_threshold_that_scores_it(monkeypatch):
     bags, train, seen = toy(), cross_validation.train, []
 
-    def spy(method, part, target):
+    def spy(method, part, target, in_a_fold):
         seen.append(part)
-        return train(method, part, target=target)
+        return train(method, part, target=target, in_a_fold=in_a_fold)
 
     monkeypatch.setattr(cross_validation, "train", spy)
     result = assessed(set_kernel(threshold="f1"), bags, 4, noise=0.2)
