@@ -77,4 +77,4 @@ def slides():
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, [baskets, planted, million, grades, slides])
+    run_parts(__doc__, [baskets, planted, grades, slides, million])

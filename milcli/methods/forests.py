@@ -26,7 +26,7 @@ from milcli.parallel.jobs import in_threads
 from milcli.preprocessing.scaling import Scaling
 from milcli.targets import Target
 
-PARTS, CREW = 4, 2  # a tree leaves out one in so many bags, and so many trees leave out the same
+FOLDS, TREES_PER_FOLD = 4, 2  # each tree leaves out one fold of the bags; after all folds, new ones are drawn
 SUMMARY_TREES, INSTANCE_TREES = 200, 100
 MOST_LEAVES = 1000  # a tree; with many bags the leaves grow, so that the model does not
 MOST_SUMMARIES = 1 << 22  # values to learn from; with more, a sample of the bags serves
@@ -135,7 +135,7 @@ class _Growth:
     data: TrainingData
     truth: Array  # (bags, outputs), in the `unit`
     unit: float
-    doubt: float | None
+    smoothing: float | None
     weights: Array  # (bags,)
     strata: Array  # (units,)
     seed: int
@@ -153,17 +153,17 @@ class _Growth:
         if target.truth(y).dtype != bool:
             unit = truth[weights > 0].std() or 1.0
             return cls(data, truth / unit, unit, None, weights, strata, method.seed)
-        doubt = float(np.clip(truth[weights > 0].mean() / 10, 0.005, 0.05))
-        return cls(data, truth, 1.0, doubt, weights, strata, method.seed)
+        smoothing = float(np.clip(truth[weights > 0].mean() / 10, 0.005, 0.05))
+        return cls(data, truth, 1.0, smoothing, weights, strata, method.seed)
 
-    def left_out(self, crew: int) -> Array:
+    def left_out(self, fold: int) -> Array:
         """True for the bags that these trees do not learn from: whole groups, and an equal share of each stratum."""
-        if crew not in self._left_out:
-            random = np.random.default_rng([self.seed, crew // PARTS])
+        if fold not in self._left_out:
+            random = np.random.default_rng([self.seed, fold // FOLDS])
             order = np.lexsort([random.random(len(self.strata)), self.strata])
-            left = (np.argsort(order) % PARTS == crew % PARTS)[self.data.units] | (self.weights == 0)
-            self._left_out[crew] = self.weights == 0 if left.all() else left
-        return self._left_out[crew]
+            left = (np.argsort(order) % FOLDS == fold % FOLDS)[self.data.units] | (self.weights == 0)
+            self._left_out[fold] = self.weights == 0 if left.all() else left
+        return self._left_out[fold]
 
     def grow(
         self, count: int, values: Matrix, owners: Array, weights: Array, leaf_size: int, share: float
@@ -178,7 +178,7 @@ class _Growth:
 
         def one(number: int) -> Any:
             random = np.random.default_rng([self.seed, 1, number])
-            drawn = _thinned(weights * ~self.left_out(number // CREW)[owners], most, random)
+            drawn = _thinned(weights * ~self.left_out(number // TREES_PER_FOLD)[owners], most, random)
             tree = ExtraTreeRegressor(
                 max_depth=DEEPEST,
                 min_samples_leaf=min(leaf_size, len(owners)),
@@ -193,13 +193,14 @@ class _Growth:
     def out_of_bag(self, grown: list[Any], values: Matrix, owners: Array) -> Array:
         """For each row, the mean over the trees that left its bag out, (rows, outputs)."""
         totals, counts = np.zeros((len(owners), self.truth.shape[1])), np.zeros((len(owners), 1))
-        for crew in range(len(grown) // CREW):
-            rows = np.flatnonzero(self.left_out(crew)[owners])
+        for fold in range(len(grown) // TREES_PER_FOLD):
+            rows = np.flatnonzero(self.left_out(fold)[owners])
             unseen = _for_trees(values[rows], "csr")
-            totals[rows] += sum(tree.value[tree.apply(unseen), :, 0] for tree in grown[crew * CREW :][:CREW])
-            counts[rows] += CREW
+            own = grown[fold * TREES_PER_FOLD : (fold + 1) * TREES_PER_FOLD]
+            totals[rows] += sum(tree.value[tree.apply(unseen), :, 0] for tree in own)
+            counts[rows] += TREES_PER_FOLD
         means: Array = self.unit * totals / np.maximum(counts, 1)
-        return means if self.doubt is None else means.clip(0, 1)
+        return means if self.smoothing is None else means.clip(0, 1)
 
     def as_arrays(self, grown: list[Any]) -> trees.Trees:
         """In scikit-learn's trees, a leaf has the children -1."""
@@ -216,8 +217,8 @@ class _Growth:
             children=children.astype(np.int32),
             statistic=np.concatenate([tree.feature for tree in grown]).clip(0).astype(np.int32),
             cut=np.where(cut > exact, np.nextafter(cut, -np.inf), cut),  # parts single-precision values alike
-            value=value if self.doubt is None else value.clip(0, 1).astype(np.float32),
-            doubt=self.doubt,
+            value=value if self.smoothing is None else value.clip(0, 1).astype(np.float32),
+            smoothing=self.smoothing,
         )
 
 
@@ -251,4 +252,4 @@ def _slopes(forest: trees.Trees, grown: list[Any], width: int) -> Array:
     shares = np.minimum(reach[lower], reach[upper]) / reach[forest.roots].sum()
     effects = np.zeros((width, forest.value.shape[1]))
     np.add.at(effects, forest.statistic, (forest.value[upper] - forest.value[lower]) * shares[:, None])
-    return slopes_of(effects[:-1] * (1 if forest.doubt is None else 4), STATISTICS)
+    return slopes_of(effects[:-1] * (1 if forest.smoothing is None else 4), STATISTICS)

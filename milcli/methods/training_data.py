@@ -147,7 +147,16 @@ class TrainingData:
         """The scores of the bags at these positions, from all their instances: (chosen, outputs)."""
         if not len(chosen):
             return np.zeros((0, scorer.outputs))
-        return np.concatenate(list(self.each_chunk(partial(_bag_scores, scorer), "Scoring", chosen)))
+        return self.of_each_bag(partial(_bag_scores, scorer), "Scoring", chosen)
+
+    def of_each_bag(self, work: Callable[[Bags], Array], label: str, chosen: Array) -> Array:
+        """As `each_chunk`, for work that gives one row for each bag."""
+        order = self.reading_order(chosen)
+        return np.concatenate(list(self.each_chunk(work, label, chosen[order])))[np.argsort(order)]
+
+    def reading_order(self, chosen: Array) -> Array:
+        """Many bags are best read in the order of the input, or else every chunk would be spread over all its files."""
+        return np.argsort(self.bags.bag_table["origin"][chosen]) if self.many else np.arange(len(chosen))
 
     def kept(self, key: Hashable, build: Callable[[], Kept]) -> Kept:
         """Work that uses no labels, and that later fits may want again. What was used longest ago makes way."""

@@ -85,6 +85,6 @@ def tree_inputs(columns: Array, scaling: Scaling, values: Matrix) -> Matrix:
 def pooled(trees: Trees, means: Array, offsets: Array) -> Array:
     """The bags' scores. Numbers are averaged, and probabilities take the cubic mean, which leans to the highest."""
     sizes = np.diff(offsets)[:, None]
-    if trees.doubt is None:
+    if trees.smoothing is None:
         return np.add.reduceat(means, offsets[:-1]) / sizes
     return trees.scores(np.cbrt(np.add.reduceat(means**3, offsets[:-1]) / sizes))

@@ -11,7 +11,8 @@ from milcli.data.state import NUMBER, State, require, shaped
 
 LARGEST = 1e30  # trees split in single precision
 STRIDE = 8  # steps down a tree, between two looks at who has reached a leaf
-TREES = {**dict.fromkeys(("roots", "children", "statistic", "cut", "value"), np.ndarray), "doubt": (None, *NUMBER)}
+_ARRAYS = ("roots", "children", "statistic", "cut", "value")
+TREES = {**dict.fromkeys(_ARRAYS, np.ndarray), "doubt": (None, *NUMBER)}  # their form in a state
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +24,7 @@ class Trees:
     statistic: Array  # (nodes,): the column that each node looks at
     cut: Array  # (nodes,)
     value: Array  # (nodes, outputs): the mean target
-    doubt: float | None  # where values are shares, this keeps their logits finite
+    smoothing: float | None  # where values are shares, this keeps their logits finite
 
     def mean(self, rows: Array) -> Array:
         """The mean value of the leaves that each row ends in, (rows, outputs). The rows are in single precision."""
@@ -69,15 +70,17 @@ class Trees:
         return nodes.take(ends).reshape(len(roots), -1)
 
     def state(self) -> State:
-        return {name: getattr(self, name) for name in TREES}
+        return {name: getattr(self, name) for name in _ARRAYS} | {"doubt": self.smoothing}
 
     def scores(self, means: Array) -> Array:
         """Shares become logits, and numbers stay as they are."""
-        return means if self.doubt is None else np.log(means + self.doubt) - np.log(1 - means + self.doubt)
+        if self.smoothing is None:
+            return means
+        return np.log(means + self.smoothing) - np.log(1 - means + self.smoothing)
 
     @classmethod
     def from_state(cls, state: State, width: int, outputs: int) -> Self:
-        count, doubt = state["cut"].size, state["doubt"]
+        count, smoothing = state["cut"].size, state["doubt"]
         roots = shaped(state["roots"], state["roots"].size, kind="i")
         children = shaped(state["children"], count, 2, kind="i")
         statistic = shaped(state["statistic"], count, kind="i")
@@ -86,8 +89,8 @@ class Trees:
         steps = children - np.arange(count)[:, None]
         require(((steps > 0).all(axis=1) | (steps == 0).all(axis=1)).all() and (children < count).all())
         require(((statistic >= 0) & (statistic < width)).all())
-        require(doubt is None or (doubt > 0 and ((value >= 0) & (value <= 1)).all()))
-        return cls(roots, children, statistic, shaped(state["cut"], count), value, doubt)
+        require(smoothing is None or (smoothing > 0 and ((value >= 0) & (value <= 1)).all()))
+        return cls(roots, children, statistic, shaped(state["cut"], count), value, smoothing)
 
 
 def _keys(values: Array) -> Array:

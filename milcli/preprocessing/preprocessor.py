@@ -179,9 +179,8 @@ class Preprocessor:
             parts = {
                 name: replace(part, sparse=True) if isinstance(part, OneHot) else part for name, part in parts.items()
             }
-        joined = SideBySide(
-            [numbers] * bool(numbers.shape[1]) + list(parts.values()), np.argsort(owners, kind="stable")
-        )
+        sides = [numbers, *parts.values()] if numbers.shape[1] else list(parts.values())
+        joined = SideBySide(sides, np.argsort(owners, kind="stable"))
         fits = joined.sparse or len(joined) * joined.shape[1] <= HELD_VALUES
         return InMemory(joined.matrix()) if numbers.is_held and fits else joined
 

@@ -42,7 +42,11 @@ def grown(monkeypatch):
 
 
 def as_scores(means, trees, y):
-    return means * y.std() if trees.doubt is None else special.logit((means + trees.doubt) / (1 + 2 * trees.doubt))
+    return (
+        means * y.std()
+        if trees.smoothing is None
+        else special.logit((means + trees.smoothing) / (1 + 2 * trees.smoothing))
+    )
 
 
 def labels_for(task, bags):

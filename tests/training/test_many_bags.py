@@ -77,3 +77,12 @@ def test_units_that_are_dealt_out_make_even_folds(monkeypatch):
     fold_of = folds.assign_folds(np.column_stack([~y, y]), units, 5, random)
     assert len(set(zip(units, fold_of, strict=True))) == units.max() + 1
     assert np.ptp(np.bincount(fold_of)) <= 10 and np.ptp(np.bincount(fold_of[y])) <= 3
+
+
+def test_the_order_of_the_file_does_not_matter():
+    table, _ = purchases(600, 0, 20)
+    new = milcli.read_bags(table[:80])
+    one, other = (
+        milcli.Boosting().fit(milcli.read_bags(each)) for each in (table, table.sample(frac=1, random_state=0))
+    )
+    assert one.decision_function(new) == pytest.approx(other.decision_function(new))

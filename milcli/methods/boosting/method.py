@@ -96,16 +96,15 @@ class _Trainer:
         """Up to `most` of each of these bags."""
         data, inputs = self.data, self.inputs
         rows, offsets = data.draw(most)
-        rows = np.sort(rows[segment_rows(offsets, bags)])
-        values = np.empty((len(rows), inputs.width), np.float32)
+        rows, offsets = np.sort(rows[segment_rows(offsets, bags)]), offsets_of(np.diff(offsets)[bags])
+        values, order = np.empty((len(rows), inputs.width), np.float32), segment_rows(offsets, data.reading_order(bags))
         for part in blocks(len(rows), inputs.width if data.bags.instances.sparse else data.width):
-            values[part] = inputs(data.bags.instances.take(rows[part]))
+            values[order[part]] = inputs(data.bags.instances.take(rows[order[part]]))
         settings = self._settings(len(bags), inputs.width, BAG_RATE if self._is_flat else 1)
-        return Rows.of(values, len(inputs.columns), offsets_of(np.diff(offsets)[bags]), data.bags.sizes[bags], settings)
+        return Rows.of(values, len(inputs.columns), offsets, data.bags.sizes[bags], settings)
 
     def _summaries(self, bags: Array) -> Rows:
-        parts = self.data.each_chunk(partial(_bag_rows, self.inputs, self.covariates), "Summing up bags", bags)
-        values = np.concatenate(list(parts))
+        values = self.data.of_each_bag(partial(_bag_rows, self.inputs, self.covariates), "Summing up bags", bags)
         numbers = self.inputs.summary_width + (len(self.covariates.columns) if self.covariates else 0)
         settings = self._settings(len(bags), values.shape[1], BAG_RATE)
         return Rows.of(values, numbers, np.arange(len(bags) + 1), np.ones(len(bags)), settings)

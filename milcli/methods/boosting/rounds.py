@@ -127,18 +127,24 @@ class Run:
         self._kept = len(self._steps), self._logits
 
     def grow(self) -> None:
-        """One tree for each output."""
+        """One tree for each output. It works in place, since there may be many millions of rows."""
         check_time()
         rows, counts = self.rows, np.diff(self.rows.offsets)
         gradient, curvature = self.fold.derivatives(self._logits, self._random)
-        of_rows = [self._slopes * each.astype(np.float32).repeat(counts, axis=0) for each in (gradient, curvature)]
-        self._booster.boost(rows.matrix, len(self._steps), grad=of_rows[0], hess=of_rows[1])
+        of_rows, guessed = (each.astype(np.float32).repeat(counts, axis=0) for each in (gradient, curvature))
+        of_rows *= self._slopes
+        guessed *= self._slopes
+        self._booster.boost(rows.matrix, len(self._steps), grad=of_rows, hess=guessed)
         unscaled = self._booster.predict(rows.matrix, output_margin=True, validate_features=False, strict_shape=True)
-        change, self._unscaled = unscaled - self._unscaled, unscaled
-        guessed = (of_rows[1] * change**2).sum(axis=0, dtype=float)
-        true = (curvature * np.add.reduceat(self._slopes * change, rows.offsets[:-1]) ** 2).sum(axis=0)
-        self._steps.append(np.minimum(guessed / np.maximum(true, 1e-100), LONGEST_STEP).astype(np.float32))
-        self._scores += self._steps[-1] * change
+        change, self._unscaled = np.subtract(unscaled, self._unscaled, out=self._unscaled), unscaled
+        moves = np.add.reduceat(np.multiply(self._slopes, change, out=of_rows), rows.offsets[:-1])
+        expected, true = (
+            np.einsum("io,io,io->o", guessed, change, change, dtype=float),
+            (curvature * moves**2).sum(axis=0),
+        )
+        self._steps.append(np.minimum(expected / np.maximum(true, 1e-100), LONGEST_STEP).astype(np.float32))
+        change *= self._steps[-1]
+        self._scores += change
         of_bags, self._slopes = pooled(self.pool, self._scores, rows.offsets, rows.sizes)
         self._logits = self._base + of_bags
         self.losses.append(self.fold.held_out_loss(self._logits))
