@@ -188,6 +188,8 @@ def _settings(name: str | None, like: Path | None, options: dict[str, Any]) -> t
     if (cutoff := old.record.layout.get("cutoff")) and not layout.keys() & {"cutoff", "cutoff_column"}:
         raise InputError(f"--like: {like} was trained with --cutoff {cutoff}. Give the --cutoff of these labels.")
     layout.setdefault("cutoff", None)
+    if (network := old.preprocessor.network) and not network.revision and "encoder" not in layout:
+        layout["encoder"] = str(network.folder())
     return method_like(old, name, of_method), built(Layout, old.record.layout | layout)
 
 
@@ -209,7 +211,7 @@ def _unchanged(output: str, method: Method, layout: Layout, dataset: Dataset) ->
         before = model.method, archived(values_of(method_like(model))), built(Layout, model.record.layout)
     except InputError:
         return None
-    if before != (method.name, archived(values_of(method)), layout):
+    if before != (method.name, archived(values_of(method)), replace(layout, encoder=before[2].encoder)):
         return None
-    bags = Preprocessor.fit(dataset).transform(dataset)
+    bags = Preprocessor.fit(dataset).transform(dataset)  # another encoder gives other values
     return model if model.record.training.digest == data_digest(bags, bag_digests(bags)) else None

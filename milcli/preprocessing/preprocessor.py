@@ -19,6 +19,7 @@ from milcli.preprocessing.cleaning import FEWEST_GAPS, filled_in
 from milcli.preprocessing.encoders import ENCODERS, Encoder
 from milcli.preprocessing.encoders.categories import OneHot
 from milcli.preprocessing.encoders.dates import DateEncoder
+from milcli.preprocessing.encoders.networks import Network
 from milcli.preprocessing.encoders.text import TextEncoder
 from milcli.preprocessing.history import History
 from milcli.preprocessing.matching import aligned, check_made_alike, is_encoded
@@ -78,6 +79,17 @@ class Preprocessor:
         encoder = self.encoders.get(self.features[0])
         is_alone = len(self.features) == 1 and self.covariates is None
         return is_alone and isinstance(encoder, TextEncoder) and encoder.network is None
+
+    @property
+    def network(self) -> Network | None:
+        """The pretrained one, if an encoder has one."""
+        return next(filter(None, (getattr(each, "network", None) for each in self.encoders.values())), None)
+
+    def stored(self, layout: Mapping[str, Any]) -> dict[str, Any]:
+        """The options that the data was read with, as a model keeps them: with no path of this machine."""
+        if self.network and layout.get("encoder"):
+            return {**layout, "encoder": self.network.state()["name"]}
+        return dict(layout)
 
     def given(self, options: Mapping[str, Any]) -> "Preprocessor":
         """Under the options that are typed for a saved model, such as the new folder of its network."""

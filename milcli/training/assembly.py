@@ -106,7 +106,7 @@ def record_of(
     return Record(
         options=archived(values_of(method)),
         params=archived(method.params(learned)),
-        layout=origin.layout,
+        layout=preprocessor.stored(origin.layout),
         label_type=origin.label_type,
         objective=_summed_objective(fits),
         converged=all(fit.converged for fit in fits),

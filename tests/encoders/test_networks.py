@@ -1,3 +1,4 @@
+import gzip
 import json
 import shutil
 import sys
@@ -12,6 +13,7 @@ from milcli.errors import InputError, MilWarning
 from milcli.preprocessing.encoders import networks
 from milcli.preprocessing.encoders.networks import Network
 from tests.encoders.helpers import dataset, fitted, texture
+from tests.helpers import ROOT
 
 
 @pytest.fixture
@@ -42,6 +44,17 @@ def test_other_weights_are_refused_even_if_the_vectors_are_cached(copy):
     shutil.rmtree(copy)
     with pytest.raises(InputError, match=r"no longer in.*--encoder"):
         preprocessor.transform(data)
+
+
+def test_a_model_holds_no_path_and_still_finds_its_network(mil, copy, monkeypatch):
+    reviews = ROOT / "sample_data" / "reviews.csv"
+    mil("train", reviews, "-o", "model", "--method=linear", "--encoder", copy)
+    assert bytes(copy.parent) not in gzip.decompress(Path("model").read_bytes())
+    expected = mil("predict", reviews, "-m", "model").stdout
+    assert "unchanged" in mil("train", reviews, "-o", "model", "--like=model", "--skip-unchanged", "--json").stdout
+    monkeypatch.setenv("XDG_DATA_HOME", str(copy.parent / "another user"))
+    assert "--encoder" in mil("predict", reviews, "-m", "model", code=2).stderr
+    assert mil("predict", reviews, "-m", "model", "--encoder", copy).stdout == expected
 
 
 def test_pickled_weights_are_refused(copy):

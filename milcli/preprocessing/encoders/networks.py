@@ -20,6 +20,7 @@ from milcli.data.state import State, conforms, require
 from milcli.errors import InputError, listed, quoted, warn
 from milcli.libraries import library, versions_of
 from milcli.preprocessing.encoders.cache import cached
+from milcli.preprocessing.encoders.folders import note_folder, noted_folder
 from milcli.progress import display
 
 Medium = Literal["text", "pictures"]
@@ -43,7 +44,7 @@ _SAFELY = {"trust_remote_code": False, "local_files_only": True}
 class Network:
     """What a model keeps of a network. The weights stay in their folder, or in Hugging Face's cache."""
 
-    name: str  # on Hugging Face, or the absolute path of a folder
+    name: str  # on Hugging Face, or the absolute path of a folder, of which a saved model has only the last part
     revision: str  # the commit on Hugging Face; "" for a folder
     checksum: str
     width: int  # of its vectors
@@ -57,6 +58,8 @@ class Network:
             str(folder) if is_local else name, "" if is_local else folder.name, _checksum(folder, legacy), 0, legacy
         )
         (probe,) = found.remembered("probe", [medium], lambda _: found._probe(folder, medium))
+        if is_local:
+            note_folder(folder, found.checksum)
         return replace(found, width=len(probe))
 
     @property
@@ -70,7 +73,7 @@ class Network:
         return cls(**state)
 
     def state(self) -> State:
-        return asdict(self)
+        return asdict(self) | {"name": self.name if self.revision or self.legacy else Path(self.name).name}
 
     def found_at(self, name: str, medium: Medium) -> "Network":
         """The same network under another name, or in another folder."""
@@ -83,6 +86,10 @@ class Network:
         folder = Path(self.name)
         if self.revision:
             folder = _fetched(self.name, self.revision, lambda local: _checksum(local, self.legacy) == self.checksum)
+        elif not folder.is_absolute():
+            if (noted := noted_folder(self.name, self.checksum)) is None:
+                raise InputError(f"The model needs the network {quoted(self.name)}. Give its folder with --encoder.")
+            folder = noted
         if not folder.is_dir():
             raise InputError(f"The model's network is no longer in {folder}. Give its folder with --encoder.")
         if _checksum(folder, self.legacy) != self.checksum:
