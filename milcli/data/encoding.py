@@ -8,6 +8,8 @@ import numpy as np
 
 from milcli.data.arrays import Array
 
+TABLE_KINDS = {"number", "category", "date", "gap"}  # the kinds of feature that are not raw data
+
 
 @dataclass(frozen=True)
 class Feature:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
+from milcli.data.encoding import TABLE_KINDS
 from milcli.data.statistics import Statistics
 from milcli.methods.attention import Attention
 from milcli.methods.attention.method import LARGE_BAGS as VERY_LARGE_BAGS
@@ -95,7 +96,7 @@ def _members(data: TrainingData, target: Target) -> list[type[Learner]]:
 def _is_table(data: TrainingData) -> bool:
     """Whether each column means something by itself, unlike the axes of an embedding. Such columns suit trees."""
     kinds = [feature.kind for feature in data.bags.encoding.features]
-    return set(kinds) <= {"number", "category", "date", "gap"} and kinds.count("number") <= MOST_NUMBERS
+    return set(kinds) <= TABLE_KINDS and kinds.count("number") <= MOST_NUMBERS
 
 
 def _is_large_table(data: TrainingData) -> bool:

@@ -6,6 +6,7 @@ import numpy as np
 
 from milcli.data.arrays import Array, Matrix, blocks, dense
 from milcli.data.bags import Bags
+from milcli.data.encoding import TABLE_KINDS
 from milcli.model.pooling import spaced_by_length
 from milcli.model.trees import LARGEST
 
@@ -41,7 +42,11 @@ def means(bags: Bags) -> Matrix:
         return summarise(bags, MOMENTS)[:, : bags.instances.shape[1]]
     from scipy import sparse
 
-    return sparse.csr_array((bags.shares, np.arange(bags.offsets[-1]), bags.offsets)) @ bags.instances.matrix()
+    found = sparse.csr_array((bags.shares, np.arange(bags.offsets[-1]), bags.offsets)) @ bags.instances.matrix()
+    kinds = {feature.kind for feature in bags.encoding.features}
+    if "category" in kinds and kinds <= TABLE_KINDS:  # only a large table is sparse, and it must score as a small one
+        found.data = found.data.round(5).astype(np.float32)
+    return found
 
 
 def summarise(bags: Bags, statistics: tuple[str, ...] = STATISTICS) -> Array:

@@ -52,10 +52,12 @@ def test_a_member_that_sees_what_trees_cannot_joins_them():
 
 def test_a_category_of_many_values_stays_sparse_and_is_learned(monkeypatch):
     (table, _), (new, labels) = purchases(3000, 0, 600), purchases(300, 1, 600)
-    spelled_out = milcli.read_bags(new).instances.matrix()
+    spelled_out, linear = milcli.read_bags(new).instances.matrix(), milcli.Linear().fit(milcli.read_bags(table[:1200]))
+    scores = linear.decision_function(milcli.read_bags(new))
     monkeypatch.setattr(preprocessor, "HELD_VALUES", 1000)
     bags, new = milcli.read_bags(table), milcli.read_bags(new)
     assert new.instances.sparse and (new.instances.matrix().toarray() == spelled_out).all()
+    assert linear.decision_function(new) == pytest.approx(scores, abs=1e-9)
     assert roc_auc_score(labels, milcli.Boosting().fit(bags).decision_function(new)) > 0.97
 
 

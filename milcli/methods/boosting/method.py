@@ -12,7 +12,7 @@ from milcli.data.encoding import Encoding
 from milcli.data.statistics import MOSTLY_ZERO, Statistics
 from milcli.data.survey import fair_share
 from milcli.methods.boosting.rounds import Fold, Rows, boosted
-from milcli.methods.method import Fit, Learner, Prepared
+from milcli.methods.method import Conflict, Fit, Learner, Prepared
 from milcli.methods.training_data import TrainingData, affordable_bags
 from milcli.model.boosted import POOLS, BoostedTrees, Booster, Inputs, bag_rows
 from milcli.model.shallow_trees import MOST_LEAVES, ShallowTrees
@@ -33,6 +33,12 @@ class Boosting(Learner):
 
     name: ClassVar[str] = "boosting"
     out_of_bag: ClassVar[bool] = True
+
+    def conflicts(self) -> list[Conflict]:
+        message = (
+            "boosting needs no --tune or --grid: it chooses its pool and its number of trees itself. Leave it out."
+        )
+        return [Conflict(self.tune or bool(self.grid), ("tune", "grid"), message), *super().conflicts()]
 
     def prepare(self, data: TrainingData, target: Target) -> Prepared:
         inputs, covariates = _inputs(data.statistics, data.bags.encoding, len(data.sample.instances)), None
