@@ -14,7 +14,7 @@ import numpy as np
 
 from benchmarks.common import available, path_of, table
 from milcli import read_bags
-from milcli.evaluation.cross_validation import Design
+from milcli.evaluation.folds import Folds
 from milcli.methods import make_methods
 from milcli.training.train import train
 from milcli.training.training_set import TrainingSet
@@ -88,7 +88,7 @@ def compare(name, folds):
     """Two rows: ours with one fit, as Weka makes, and ours with the five more that calibration takes."""
     bags = read_bags(path_of("musk1"))
     (method,) = make_methods([name], {})
-    design = Design.of(bags, TrainingSet.of(bags, method)).in_folds(method.target_of(bags), FOLDS, 1, method.seed)
+    design = Folds.of(bags, TrainingSet.of(bags, method)).in_folds(method.target_of(bags), FOLDS, 1, method.seed)
     train(method, bags.take(design.repeats[0][0].test))  # so that no fold pays for the imports
     theirs, ours, tested = [], {False: [], True: []}, 0
     for split in design.repeats[0][:folds]:

@@ -15,7 +15,8 @@ from milcli.data.dataset import Dataset
 from milcli.errors import InputError, MilWarning, quoted, recorded_warnings, warn
 from milcli.evaluation.assessment import Assessment, assess_model
 from milcli.evaluation.covariates_only import of_covariates
-from milcli.evaluation.cross_validation import Design, Protocol, cross_validate, with_shared_units
+from milcli.evaluation.cross_validation import Protocol, cross_validate
+from milcli.evaluation.folds import Folds, with_shared_units
 from milcli.evaluation.valueless import without_valueless
 from milcli.io import Layout, Reading, read_splits
 from milcli.methods import METHODS, make_methods, method_like
@@ -112,27 +113,27 @@ def _cross_validate(
     """All data is read and checked before the long work."""
     first = methods[0]
     reading = inputs.for_methods(reading, methods, len(sets) + (protocol.holdout is not None))
-    designs, targets = [], []
+    all_folds, targets = [], []
     for sources in sets:
         dataset = without_valueless(inputs.read(sources, reading))
         (target,) = {method.target_of(dataset) for method in methods}
-        designs.append(_design(checks.screened(dataset, target), first, target, protocol, reading))
+        all_folds.append(_folds_of(checks.screened(dataset, target), first, target, protocol, reading))
         targets.append(target)
-    if not designs[0].given:
-        pairs = zip(with_shared_units(designs), targets, strict=True)
-        designs = [design.for_a_test(target, protocol.folds, protocol.repeats, first.seed) for design, target in pairs]
+    if not all_folds[0].given:
+        pairs = zip(with_shared_units(all_folds), targets, strict=True)
+        all_folds = [folds.for_a_test(target, protocol.folds, protocol.repeats, first.seed) for folds, target in pairs]
     assessments = []
-    for (design, target), noise in product(zip(designs, targets, strict=True), protocol.noise_levels):
-        own = [cross_validate(method, design, target, noise).of_scorable_bags() for method in methods]
-        plain = _plain_model(own, methods, design)
-        alone = of_covariates(own[0], next((each for each in methods if each.name != Linear.name), first), design)
+    for (folds, target), noise in product(zip(all_folds, targets, strict=True), protocol.noise_levels):
+        own = [cross_validate(method, folds, target, noise).of_scorable_bags() for method in methods]
+        plain = _plain_model(own, methods, folds)
+        alone = of_covariates(own[0], next((each for each in methods if each.name != Linear.name), first), folds)
         for assessment, method in zip(own, methods, strict=True):
             assessment = replace(assessment, reference=plain, covariates_only=alone)
-            assessments.append(_with_confounders(assessment, method, design, protocol))
+            assessments.append(_with_confounders(assessment, method, folds, protocol))
     return assessments
 
 
-def _plain_model(assessments: list[Assessment], methods: list[Method], design: Design) -> Assessment:
+def _plain_model(assessments: list[Assessment], methods: list[Method], folds: Folds) -> Assessment:
     """What a user would write without us: a linear model of each bag's summary and covariates, on the same folds."""
     first = assessments[0]
     plain = built(Linear, {name: getattr(methods[0], name) for name in declared(Method)})
@@ -140,30 +141,30 @@ def _plain_model(assessments: list[Assessment], methods: list[Method], design: D
         if (method.name, values_of(method)) == (plain.name, values_of(plain)):
             return assessment
     with catch_warnings(action="ignore", category=MilWarning):  # the user's own methods have said it all
-        return cross_validate(plain, design, first.target, first.label_noise).of_scorable_bags()
+        return cross_validate(plain, folds, first.target, first.label_noise).of_scorable_bags()
 
 
-def _design(dataset: Dataset, method: Method, target: Target, protocol: Protocol, reading: Reading) -> Design:
-    """It has no folds yet, unless they are given."""
+def _folds_of(dataset: Dataset, method: Method, target: Target, protocol: Protocol, reading: Reading) -> Folds:
+    """The bags are not yet split, unless the user gave splits or a holdout."""
     masks = read_splits(protocol.splits, dataset)
     dataset, holdout = inputs.with_holdout(dataset, protocol.holdout, reading, target)
     training_set = checks.checked_training_set(dataset, method)
-    design = Design.of(dataset, training_set)
+    folds = Folds.of(dataset, training_set)
     if holdout is not None:
-        return design.against(training_set.preprocessor.transform(holdout))
-    return design.in_splits(target, masks) if masks else design
+        return folds.against(training_set.preprocessor.transform(holdout))
+    return folds.in_splits(target, masks) if masks else folds
 
 
-def _with_confounders(assessment: Assessment, method: Method, design: Design, protocol: Protocol) -> Assessment:
+def _with_confounders(assessment: Assessment, method: Method, folds: Folds, protocol: Protocol) -> Assessment:
     """Adds the headline metric from folds that each hold out whole sites, for any site that predicts the label."""
     target = assessment.target
     found: dict[str, float | None] = {}
-    for name, sites in confounders(design.bags, target) if not assessment.label_noise else ():
-        said = f"{design.bags.source}: {quoted(name)} alone predicts the label, and a model may learn it instead."
-        by_site = design.grouped_by(sites)
-        folds = min(protocol.folds, max(2, (by_site.units.max() + 1) // 2))  # so that a fold can have both classes
+    for name, sites in confounders(folds.bags, target) if not assessment.label_noise else ():
+        said = f"{folds.bags.source}: {quoted(name)} alone predicts the label, and a model may learn it instead."
+        by_site = folds.grouped_by(sites)
+        count = min(protocol.folds, max(2, (by_site.units.max() + 1) // 2))  # so that a fold can have both classes
         try:
-            by_site = by_site.in_folds(target, folds, 1, method.seed)
+            by_site = by_site.in_folds(target, count, 1, method.seed)
         except InputError:
             found[name] = None
             warn(f"{said} It has too few values to hold one out. Add bags with other values of it.")

@@ -18,7 +18,7 @@ from milcli.data.dataset import Dataset
 from milcli.data.fingerprint import bag_digests, data_digest
 from milcli.data.labels import label_key
 from milcli.errors import GateError, InputError, MilWarning, recorded_warnings
-from milcli.evaluation.cross_validation import Design
+from milcli.evaluation.folds import Folds
 from milcli.evaluation.valueless import without_valueless
 from milcli.io import Layout, Reading
 from milcli.methods import METHODS, make_methods, method_like
@@ -26,7 +26,7 @@ from milcli.methods.method import Method
 from milcli.model.model import Model
 from milcli.model.record import Origin
 from milcli.monitoring import checks
-from milcli.monitoring.gate import Gate, Hearing, Previous, Verdict
+from milcli.monitoring.gate import Gate, GateCheck, Previous, Verdict
 from milcli.options import archived, built, check_names, given, values_of
 from milcli.preprocessing.preprocessor import Preprocessor
 from milcli.report.summaries import Facts
@@ -130,19 +130,19 @@ class _Run:
         holdout = None if self.holdout is None else training_set.preprocessor.transform(self.holdout)
         stamp, previous = self.output.stamp(), self._previous(holdout)
         label = dataset.schema.find("label")
-        design = Design.of(dataset, training_set)
+        folds = Folds.of(dataset, training_set)
         model = training.train(
             self.method, training_set, target, origin=Origin(dict(dataset.layout), label.dtype if label else "str")
         )
         del training_set  # the gate's folds need the room
-        checks.warn_if_useless(model, design.encoded)
+        checks.warn_if_useless(model, folds.encoded)
         if not gate.measures:
             archive.save(model, self.output)
             return model, None
-        hearing = Hearing(gate, self.method, model, design, holdout)
-        while (verdict := hearing.judge(previous)).passed:
+        check = GateCheck(gate, self.method, model, folds, holdout)
+        while (verdict := check.judge(previous)).passed:
             with suppress(OvertakenError):
-                archive.save(hearing.passed_model(verdict), self.output, stamp if gate.no_worse else None)
+                archive.save(check.passed_model(verdict), self.output, stamp if gate.no_worse else None)
                 break
             stamp, previous = self.output.stamp(), self._previous(holdout)
         return model, verdict

@@ -10,9 +10,9 @@ from milcli.data.arrays import Array
 from milcli.data.bags import Bags
 from milcli.errors import InputError, warn
 from milcli.evaluation.bootstrap import drawn_values, intervals
-from milcli.evaluation.familiarity import WHY, familiar
 from milcli.evaluation.instance_metrics import instance_metrics
 from milcli.evaluation.risk_groups import RiskGroups
+from milcli.evaluation.seen_bags import WHY, seen_bags
 from milcli.evaluation.valueless import scorable_among
 from milcli.model.model import Model
 from milcli.model.record import Record
@@ -103,7 +103,7 @@ class Assessment:
         return RiskGroups.of(scores.bags[:, 0], self.y[tested], self.units[tested], cuts, self.is_cross_validation)
 
     def of_unseen_bags(self, copies: Array, seen: Array) -> "Assessment":
-        """Without the tests of bags that the model had seen. Both are as in `Familiar`, one for each test."""
+        """Without the tests of bags that the model had seen. Both are as in `SeenBags`, one for each test."""
         source = self.bags.source
         if copies.all():
             warn(f"{source}: the model was trained on {len(seen)} of these {len(seen)} bags, so this is no test of it.")
@@ -209,7 +209,7 @@ def baseline(target: Target, y: Array) -> Metrics:
 
 
 def assess_model(model: Model, bags: Bags) -> Assessment:
-    y, known = model.target.encode(bags), familiar(model, bags)
+    y, known = model.target.encode(bags), seen_bags(model, bags)
     repeat = Repeat(np.arange(len(bags)), np.zeros(len(bags), int), model.score(bags))
     assessment = Assessment(model.method, bags, y, units_by_group(bags), [repeat], model.record)
     return assessment.of_unseen_bags(known.copies, known.seen)

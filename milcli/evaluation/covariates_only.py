@@ -8,7 +8,8 @@ import numpy as np
 from milcli.data.dataset import Dataset
 from milcli.errors import InputError, MilWarning, warn
 from milcli.evaluation.assessment import Assessment
-from milcli.evaluation.cross_validation import Design, Protocol, cross_validate
+from milcli.evaluation.cross_validation import Protocol, cross_validate
+from milcli.evaluation.folds import Folds
 from milcli.methods.auto import Auto
 from milcli.methods.linear import Linear
 from milcli.methods.method import Method
@@ -17,23 +18,23 @@ from milcli.options import built, declared
 FEWEST_GROUPS = 30  # on fewer of a saved model's test bags, covariates would look weaker than they are
 
 
-def of_covariates(assessment: Assessment, method: Method, design: Design | None = None) -> Assessment | None:
+def of_covariates(assessment: Assessment, method: Method, folds: Folds | None = None) -> Assessment | None:
     """On the same tests, or None if there are no covariates.
 
-    For a saved model, which has no design, they are cross-validated on the tested bags.
+    For a saved model, which has no folds, they are cross-validated on the tested bags.
     Their model is as flexible as the one that they get beside the instances, or its gain would be credited to those.
     """
     if assessment.bags.as_dataset().covariates is None or assessment.on_training_bags:
         return None
-    if design is None and assessment.units.max() + 1 < FEWEST_GROUPS:
+    if folds is None and assessment.units.max() + 1 < FEWEST_GROUPS:
         return None
     shared = {name: getattr(method, name) for name in declared(Method)} | {"impute": True, "scale": "auto"}
     alone = built(Linear if isinstance(method, Linear) else Auto, shared | {"positive_label": None})
     try:
-        design = design or _folds_of(assessment, method.seed)
-        design = replace(design, bags=_as_bags(design.bags), test_set=_as_bags(design.test_set), given=False)
+        folds = folds or _folds_of(assessment, method.seed)
+        folds = replace(folds, bags=_as_bags(folds.bags), test_set=_as_bags(folds.test_set), given=False)
         with catch_warnings(action="ignore", category=MilWarning):  # the user's own method has said it all
-            found = cross_validate(alone, design, assessment.target, assessment.label_noise)
+            found = cross_validate(alone, folds, assessment.target, assessment.label_noise)
     except InputError as error:
         warn(f"The covariates cannot be tested by themselves. {error}")
         return None
@@ -53,8 +54,8 @@ def _as_bags(dataset: Dataset) -> Dataset:
     return dataset.covariates.with_columns(**columns)
 
 
-def _folds_of(assessment: Assessment, seed: int) -> Design:
+def _folds_of(assessment: Assessment, seed: int) -> Folds:
     bags, units = assessment.bags, assessment.units
     dataset = bags.as_dataset()
-    design = Design(dataset, bags, dataset, bags, np.argsort(bags.ids, kind="stable"), units, [])
-    return design.in_folds(assessment.target, Protocol.folds, 1, seed)
+    folds = Folds(dataset, bags, dataset, bags, np.argsort(bags.ids, kind="stable"), units, [])
+    return folds.in_folds(assessment.target, Protocol.folds, 1, seed)

@@ -3,7 +3,6 @@
 import re
 import time
 import warnings
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -13,11 +12,11 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from milcli.data.arrays import Array
-from milcli.data.bags import Bags
 from milcli.data.dataset import Dataset
 from milcli.errors import InputError, MilWarning, warn
 from milcli.evaluation.assessment import Assessment, Repeat
-from milcli.evaluation.familiarity import familiar
+from milcli.evaluation.folds import Folds, Split
+from milcli.evaluation.seen_bags import seen_bags
 from milcli.methods.method import Method
 from milcli.methods.passes import processes_for
 from milcli.model.record import Record
@@ -26,11 +25,8 @@ from milcli.options import number, option, whole
 from milcli.parallel.jobs import run_each
 from milcli.targets import Target
 from milcli.targets.metrics import mean
-from milcli.training.folds import assign_folds, joined, units_by_group
+from milcli.training.folds import units_by_group
 from milcli.training.train import train
-from milcli.training.training_set import TrainingSet
-
-FEW_IDS, LATEST = 0.1, 0.2  # if the latest cutoff has under this share of the ids, this share of the bags is tested
 
 
 def _shares(text: str) -> list[float]:
@@ -59,154 +55,33 @@ class Protocol:
         return sorted({share for shares in self.label_noise for share in shares}) or [0.0]
 
 
-class Split(NamedTuple):
-    training: Array  # positions, in the standard order
-    test: Array
-
-
-@dataclass(frozen=True, eq=False)
-class Design:
-    """Which bags train and which are tested. Every method meets the same."""
-
-    bags: Dataset
-    encoded: Bags  # the same bags
-    test_set: Dataset  # `bags` themselves, unless there is a holdout
-    test_bags: Bags  # those, encoded
-    order: Array  # (bags,): their positions, in the standard order
-    units: Array  # (bags,): equal for those that no fold may part
-    repeats: list[list[Split]]
-    given: bool = False  # then nothing has kept copies and groups on one side
-
-    @classmethod
-    def of(cls, data: Dataset | Bags, training_set: TrainingSet) -> "Design":
-        """A design with no folds yet."""
-        dataset, bags, order = data.as_dataset(), training_set.bags, training_set.order
-        return cls(dataset, bags, dataset, bags, order, training_set.units[np.argsort(order)], [])
-
-    def grouped_by(self, numbers: Array) -> "Design":
-        """The same design, in which bags with the same number stay together too."""
-        return replace(self, units=joined(self.units, numbers.astype(str)))
-
-    def in_folds(self, target: Target, folds: int, repeats: int, seed: int) -> "Design":
-        bags, order = self.bags, self.order
-        y, units, count = target.encode(bags)[order], self.units[order], int(self.units.max()) + 1
-        if count < max(folds, 2):
-            kept = (
-                "groups" if bags.groups is not None else "different bags" if bags.fold_groups is None else "scaffolds"
-            )
-            what = "bags" if count == len(bags) else kept
-            raise InputError(f"{bags.source}: {count} {what} cannot fill {folds} folds. Lower --folds.")
-        splits = []
-        for repeat in range(repeats):
-            fold_of = assign_folds(target.strata(y), units, folds, np.random.default_rng([seed, 0, repeat]))
-            held_out = [fold_of == fold for fold in np.unique(fold_of)]
-            if lacking := next(filter(None, (target.unlearnable(y[~tested]) for tested in held_out)), None):
-                raise InputError(
-                    f"{bags.source}: all {lacking} fall in one fold, which leaves none to learn from. "
-                    "Add bags of that class, from another group if there are groups."
-                )
-            splits.append([Split(order[~tested], order[tested]) for tested in held_out])
-        return replace(self, test_set=bags, test_bags=self.encoded, repeats=splits, given=False)
-
-    def for_a_test(self, target: Target, folds: int, repeats: int, seed: int) -> "Design":
-        """In folds; or where ids have several cutoffs, in a backtest.
-
-        That tests on the latest cutoff, and trains on the earlier ones of other ids, whose labels cannot leak.
-        """
-        bags, order = self.bags, self.order
-        if bags.cutoffs is None or not bags.has_several_cutoffs:
-            return self.in_folds(target, folds, repeats, seed)
-        is_latest = bags.cutoffs == bags.cutoffs.max()
-        if is_latest.sum() < FEW_IDS * (self.units.max() + 1):  # ids have dates of their own
-            is_latest = bags.cutoffs >= np.sort(bags.cutoffs)[int((1 - LATEST) * len(bags))]
-        y, tests = target.encode(bags), order[is_latest[order]]
-        latest = replace(self, bags=bags.take(tests), order=np.arange(len(tests)))
-        latest = replace(latest, units=np.unique(self.units[tests], return_inverse=True)[1])
-        found: list[list[Split]] = []
-        for repeat in latest.in_folds(target, folds, repeats, seed).repeats:
-            tested = [tests[split.test] for split in repeat]
-            learned = [order[(~is_latest & ~np.isin(self.units, self.units[each]))[order]] for each in tested]
-            for training in learned:
-                if lacking := target.unlearnable(y[training]) if len(training) else "bags":
-                    raise InputError(
-                        f"{bags.source}: before the latest cutoff, a fold has no {lacking} to learn from. Add earlier "
-                        "cutoffs, or give your own folds with --splits."
-                    )
-            found.append(list(map(Split, learned, tested)))
-        return replace(self, repeats=found)
-
-    def in_splits(self, target: Target, masks: list[tuple[Array, Array]]) -> "Design":
-        """`masks` are True for each fold's training bags, and for its test bags."""
-        y, order = target.encode(self.bags), self.order
-        for fold, (training, _) in enumerate(masks):
-            if lacking := target.unlearnable(y[training]):
-                raise InputError(f"--splits leaves fold {fold} no {lacking} to learn from. Move some into training.")
-        splits = [Split(order[training[order]], order[test[order]]) for training, test in masks]
-        return replace(self, repeats=[splits], given=True)
-
-    def against(self, holdout: Bags) -> "Design":
-        split = Split(self.order, np.arange(len(holdout)))
-        return replace(self, test_set=holdout.as_dataset(), test_bags=holdout, repeats=[[split]], given=True)
-
-
-def with_shared_units(designs: list[Design]) -> list[Design]:
-    """Data sets with the same bags and labels, such as two sets of features, get the same folds."""
-    families: defaultdict[object, list[Design]] = defaultdict(list)
-    for design in designs:
-        families[_cohort(design.bags)].append(design)
-    shared = []
-    for design in designs:
-        first, *others = families[_cohort(design.bags)]
-        for other in others:
-            first = first.grouped_by(other.units[_positions(first.bags, other.bags)])
-        order, units = (
-            _positions(first.bags, design.bags)[first.order],
-            first.units[_positions(design.bags, first.bags)],
-        )
-        shared.append(replace(design, order=order, units=units))
-    return shared
-
-
-def _cohort(bags: Dataset) -> object:
-    return frozenset(zip(_keys(bags), bags.bag_table.get("label", bags.ids), strict=True))
-
-
-def _keys(bags: Dataset) -> list[object]:
-    return bags.ids.tolist() if bags.cutoffs is None else list(zip(bags.ids, bags.cutoffs.tolist(), strict=True))
-
-
-def _positions(bags: Dataset, among: Dataset) -> Array:
-    position_of = {bag: position for position, bag in enumerate(_keys(among))}
-    return np.array([position_of[bag] for bag in _keys(bags)])
-
-
-def cross_validate(method: Method, design: Design, target: Target, noise: float = 0.0) -> Assessment:
+def cross_validate(method: Method, folds: Folds, target: Target, noise: float = 0.0) -> Assessment:
     if noise and "label_noise" not in target.offers:
         raise InputError(f"--label-noise is not used with --task {target.task}. Leave it out.")
-    y = target.encode(design.test_bags)
-    splits = [split for repeat in design.repeats for split in repeat]
+    y = target.encode(folds.test_bags)
+    splits = [split for repeat in folds.repeats for split in repeat]
     alone = replace(method, jobs=1, scheduler=None)
-    most = processes_for(design.encoded, method.memory_bytes)
+    most = processes_for(folds.encoded, method.memory_bytes)
     inside, workers = (alone, method) if len(splits) > 1 and (most > 1 or method.scheduler) else (method, alone)
     jobs = [
-        partial(_one_fold, inside, target, split, noise, number, design.given) for number, split in enumerate(splits)
+        partial(_one_fold, inside, target, split, noise, number, folds.given) for number, split in enumerate(splits)
     ]
-    shared = design.bags, design.test_set
+    shared = folds.bags, folds.test_set
     with _one_warning_of_each_kind(f"In a fold of {method.name}: " if len(splits) > 1 else ""):
         results = list(run_each(jobs, shared, f"Cross-validating {method.name}", workers, most))
     scores = iter(result.scores for result in results)
     assessment = Assessment(
         method=method.name,
-        bags=design.test_bags,
+        bags=folds.test_bags,
         y=y,
-        units=design.units if design.test_set is design.bags else units_by_group(design.test_bags),
-        repeats=[_repeat(repeat, [next(scores) for _ in repeat]) for repeat in design.repeats],
+        units=folds.units if folds.test_set is folds.bags else units_by_group(folds.test_bags),
+        repeats=[_repeat(repeat, [next(scores) for _ in repeat]) for repeat in folds.repeats],
         record=results[0].record,
         fit_seconds=mean(result.seconds for result in results),
         label_noise=noise,
         test_share=float(np.mean([len(split.test) / len(split.training) for split in splits])),
     )
-    if not design.given:
+    if not folds.given:
         return assessment
     known = np.hstack([result.known for result in results])
     return assessment.of_unseen_bags(
@@ -216,7 +91,7 @@ def cross_validate(method: Method, design: Design, target: Target, noise: float 
 
 @contextmanager
 def _one_warning_of_each_kind(prefix: str) -> Iterator[None]:
-    """Folds say the same with other numbers, and none of them is the user's model."""
+    """Every fold gives the same warnings with other numbers, so only the first of each kind is shown."""
     with warnings.catch_warnings(record=True, action="always") as caught:
         yield
     kinds: dict[str, str] = {}
@@ -259,7 +134,7 @@ def _one_fold(
     seconds = time.perf_counter() - began
     with warnings.catch_warnings(action="ignore", category=MilWarning):  # a rare category is new to some fold
         test = model.preprocessor.transform(sets[1].take(split.test))
-    known = np.array(familiar(model, test)[1:] if given else [])
+    known = np.array(seen_bags(model, test)[1:] if given else [])
     return _Fold(model.score(test), seconds, model.record, known)
 
 

@@ -11,8 +11,9 @@ from milcli.data.arrays import Array
 from milcli.data.bags import Bags
 from milcli.errors import InputError, quoted, warn
 from milcli.evaluation.bootstrap import standard_error
-from milcli.evaluation.cross_validation import Design, cross_validate
-from milcli.evaluation.familiarity import WHY, Familiar, familiar
+from milcli.evaluation.cross_validation import cross_validate
+from milcli.evaluation.folds import Folds
+from milcli.evaluation.seen_bags import WHY, SeenBags, seen_bags
 from milcli.evaluation.valueless import scorable_among
 from milcli.methods import method_like
 from milcli.methods.method import Method
@@ -99,24 +100,24 @@ class _Test(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Hearing:
+class GateCheck:
     """One new model before the gate. It can be judged again, if another takes the previous one's place meanwhile."""
 
     gate: Gate
     method: Method
     model: Model
-    design: Design  # of its training bags
+    training: Folds  # its training bags, not yet split
     holdout: Bags | None
 
     def judge(self, previous: Previous | None) -> Verdict:
         name = self.gate.metric_for(self.model.target, self._y)
         verdict = Verdict("cross-validation" if self.holdout is None else "holdout", name.replace("_", "-"))
-        known = previous and familiar(previous.model, previous.training)
+        known = previous and seen_bags(previous.model, previous.training)
         if previous and known and (faults := self._faults(previous, known)):
             return replace(verdict, reason=f"{faults} {MEANT}")
         if self.holdout is None:
             old = self._out_of_fold_of(previous, known) if previous and known else None
-            test = _Test(self._out_of_fold, old, self._y, self.design.units)
+            test = _Test(self._out_of_fold, old, self._y, self.training.units)
         elif isinstance(found := self._on_holdout(self.holdout, previous), str):
             if previous or self.gate.min_score is not None:
                 return replace(verdict, reason=found)
@@ -130,27 +131,27 @@ class Hearing:
         """The model, with what the next gate needs to know."""
         known, name = self.model.known_bags, verdict.metric.replace("-", "_")
         if self.holdout is None:
-            logits = self._out_of_fold.ranking[self.design.order]
+            logits = self._out_of_fold.ranking[self.training.order]
             known = replace(known, tested=np.arange(len(logits)), logits=logits)
         return replace(self.model, known_bags=known, shortfall={name: verdict.shortfall} if verdict.shortfall else {})
 
     @cached_property
     def _y(self) -> Array:
-        return self.model.target.encode(self.design.bags)
+        return self.model.target.encode(self.training.bags)
 
     @cached_property
-    def _folds(self) -> Design:
-        return self.design.in_folds(self.model.target, self.gate.folds, 1, self.method.seed)
+    def _split(self) -> Folds:
+        return self.training.in_folds(self.model.target, self.gate.folds, 1, self.method.seed)
 
     @cached_property
     def _out_of_fold(self) -> Scores:
-        return cross_validate(self.method, self._folds, self.model.target).repeats[0].scores
+        return cross_validate(self.method, self._split, self.model.target).repeats[0].scores
 
-    def _faults(self, previous: Previous, known: Familiar) -> str:
+    def _faults(self, previous: Previous, known: SeenBags) -> str:
         faults: Iterable[str] = soundness.data_faults(previous.model, self.model, previous.training, known.originals)
         return " ".join(faults) or " ".join(self._label_faults(previous, known)) or self._leak(previous, known)
 
-    def _leak(self, previous: Previous, known: Familiar) -> str:
+    def _leak(self, previous: Previous, known: SeenBags) -> str:
         """A sudden gain that is gone without one column. Other options, or far more bags, may well gain as much."""
         old, new, name = previous.model, self.model, self.model.target.headline
         is_alike = self._has_options_of(self._method_of(old)) and len(self._y) <= 2 * old.record.training.bags
@@ -161,15 +162,15 @@ class Hearing:
         )
         if old.record.beats_chance is False and are_known.mean() < 0.5:  # other bags, which can be learned from
             return ""
-        tested = self.design.order[new.known_bags.tested]
-        jump = soundness.jump(old, new.recorded_scores(), self._y[tested], self.design.units[tested])
+        tested = self.training.order[new.known_bags.tested]
+        jump = soundness.jump(old, new.recorded_scores(), self._y[tested], self.training.units[tested])
         if jump is None:
             return ""
         then, now = jump
-        for column in soundness.changed_columns(old, self.design.bags, previous.training):
-            rest = self.design.bags.without({column: ""})
+        for column in soundness.changed_columns(old, self.training.bags, previous.training):
+            rest = self.training.bags.without({column: ""})
             if rest.features:
-                assessment = cross_validate(self.method, replace(self._folds, bags=rest, test_set=rest), new.target)
+                assessment = cross_validate(self.method, replace(self._split, bags=rest, test_set=rest), new.target)
                 if (assessment.metrics()[name] or 0) > then + (now - then) / 3:
                     continue
             return (
@@ -178,8 +179,8 @@ class Hearing:
             )
         return ""
 
-    def _label_faults(self, previous: Previous, known: Familiar) -> Iterable[str]:
-        y, units, own = self._y, self.design.units, self.model.known_bags
+    def _label_faults(self, previous: Previous, known: SeenBags) -> Iterable[str]:
+        y, units, own = self._y, self.training.units, self.model.known_bags
         if (known.copies & (known.originals >= 0)).all():  # their labels have been compared one by one
             return
         if self.holdout is None:
@@ -187,16 +188,16 @@ class Hearing:
             if len(new := np.flatnonzero(~known.seen)):
                 its_scores = previous.model.score(previous.training.take(new))
                 yield from soundness.coding_faults(previous.model, its_scores, y[new])
-        elif len(tested := self.design.order[own.tested]):
+        elif len(tested := self.training.order[own.tested]):
             yield from soundness.label_faults(previous.model, self.model.recorded_scores(), y[tested], units[tested])
 
-    def _out_of_fold_of(self, previous: Previous, known: Familiar) -> Scores:
+    def _out_of_fold_of(self, previous: Previous, known: SeenBags) -> Scores:
         """The previous model scores the bags that are new to it, and has recorded its out-of-fold scores of its own.
 
         On any others, and where all the bags are its own, its options are cross-validated in its place. Those
         include a known id at a new cutoff, where it would have the advantage of knowing the id's earlier labels.
         """
-        model, units = previous.model, self.design.units
+        model, units = previous.model, self.training.units
         if known.copies.all() and len(units) == model.record.training.bags:
             return self._stand_in(previous)
         go_by_ids = not len(model.known_bags.anchors) or previous.training.cutoffs is not None
@@ -227,7 +228,7 @@ class Hearing:
             return self._out_of_fold
         dataset = bags.as_dataset()
         dataset = dataset.without(dict.fromkeys({*dataset.features, *columns} - set(its_columns), ""))
-        folds = replace(self._folds, bags=dataset, test_set=dataset)
+        folds = replace(self._split, bags=dataset, test_set=dataset)
         return cross_validate(method, folds, self.model.target).repeats[0].scores
 
     def _on_holdout(self, holdout: Bags, previous: Previous | None) -> _Test | str:
@@ -237,9 +238,9 @@ class Hearing:
             previous = previous._replace(holdout=previous.holdout.where(kept))
         holdout = holdout.where(kept)
         target, y = self.model.target, self.model.target.encode(holdout)
-        seen = familiar(self.model, holdout).seen
+        seen = seen_bags(self.model, holdout).seen
         if previous and previous.holdout is not None:
-            seen |= familiar(previous.model, previous.holdout).seen
+            seen |= seen_bags(previous.model, previous.holdout).seen
         fair = np.flatnonzero(~seen)
         if seen.any():
             whose = "the new model or the previous one" if previous else "the model"
@@ -255,7 +256,7 @@ class Hearing:
     def _compared(self, verdict: Verdict, name: str, test: _Test, shortfall: float) -> Verdict:
         score, old_score = test.new.metrics(test.y)[name], test.old.metrics(test.y)[name] if test.old else None
         if score is None:
-            source = (self.design.bags if self.holdout is None else self.holdout).source
+            source = (self.training.bags if self.holdout is None else self.holdout).source
             raise InputError(f"{source}: {verdict.metric} needs bags with different labels. Add some, or use --metric.")
         verdict = replace(verdict, bags=len(test.y), score=score, old_score=old_score)
         measured = f"The new model's {TITLES[name]} ({verdict.on}) is {written(name, score)}"

@@ -27,7 +27,7 @@ ONE_IN_TWENTY, ONE_IN_A_HUNDRED = 1.645, 2.33  # standard errors that chance exc
 
 
 def data_faults(previous: Model, new: Model, bags: Bags, originals: Array) -> Iterator[str]:
-    """`bags` are the new model's training bags, with the previous model's features. `originals` are as in Familiar."""
+    """`bags` are the new model's training bags, with the previous model's features. `originals` are as in SeenBags."""
     yield from _repeats(previous, new)
     yield from _shrinkage(previous, new)
     yield from column_faults(previous, previous.reference.tally(bags), bags.source)

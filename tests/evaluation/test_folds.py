@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 
 import milcli
 from milcli.evaluation import cross_validation
-from milcli.evaluation.cross_validation import Design, cross_validate, with_noise
+from milcli.evaluation.cross_validation import cross_validate, with_noise
+from milcli.evaluation.folds import Folds
 from milcli.methods import make_methods
 from milcli.training import selection
 from milcli.training.folds import assign_folds
@@ -21,7 +22,7 @@ def set_kernel(**options):
 
 def design_of(bags, folds, repeats=1, seed=0):
     method = set_kernel()
-    return Design.of(bags, TrainingSet.of(bags, method)).in_folds(method.target_of(bags), folds, repeats, seed)
+    return Folds.of(bags, TrainingSet.of(bags, method)).in_folds(method.target_of(bags), folds, repeats, seed)
 
 
 def folds_of(design, repeat=0):

@@ -48,6 +48,9 @@ KINDS = {
     "boosting-mixed-columns": (milcli.Boosting(), 2),
     "boosting-covariates": (milcli.Boosting(), 2),
     "boosting-regression": (milcli.Boosting(task="regression"), 2),
+    "linear-ordinal": (milcli.Linear(task="ordinal"), 3),
+    "linear-logarithms": (milcli.Linear(task="regression"), 2),
+    "auto-dated": (milcli.Auto(), 2),
     "linear": (milcli.Linear(), 3),
     "linear-regression": (milcli.Linear(task="regression"), 2),
     "attention": (milcli.Attention(), 2),
@@ -70,14 +73,19 @@ TABLES = {"mixed": "mixed.csv", "text": "text.csv", "molecules": "molecules.csv"
 
 def bags_for(path):
     """The bags on which a saved model's scores are kept."""
+    if "dated" in path.stem:
+        return milcli.read_bags(path.with_name("mixed.csv"), cutoff="2024-03-25")
     if "covariates" in path.stem:
         return milcli.read_bags(path.with_name("bags.csv"), labels=path.with_name("people.csv"), covariates="age,sex")
     return milcli.read_bags(path.with_name(next((TABLES[key] for key in TABLES if key in path.stem), "bags.csv")))
 
 
 def scores_by(estimator, bags):
-    of_bags = getattr(estimator, "decision_function", estimator.predict)
-    return {"bags": of_bags(bags), "instances": np.concatenate(estimator.instance_scores(bags))}
+    if estimator.task == "ordinal":  # it has no decision function
+        of_bags = estimator.model_.score(bags).bags
+    else:
+        of_bags = getattr(estimator, "decision_function", estimator.predict)(bags)
+    return {"bags": of_bags, "instances": np.concatenate(estimator.instance_scores(bags))}
 
 
 def mixed_table(count, seed):
@@ -109,6 +117,10 @@ def training_data(name, task, classes):
     bags = toy(18, classes)
     if "mixed" in name:
         return milcli.read_bags(pandas.read_csv(io.StringIO(mixed_table(18, 0)))), None
+    if "dated" in name:
+        return milcli.read_bags(pandas.read_csv(io.StringIO(mixed_table(30, 0))), cutoff="2024-03-20"), None
+    if "logarithms" in name:
+        return bags, np.array([np.exp(4 * bag[:, 0].mean()) for bag in bags])
     if "text" in name:
         return milcli.read_bags(ROOT / "sample_data" / "reviews.csv")[:24], None
     if "molecules" in name:

@@ -6,7 +6,7 @@ import pytest
 from sklearn.metrics import r2_score, roc_auc_score
 
 import milcli
-from milcli.evaluation.familiarity import familiar
+from milcli.evaluation.seen_bags import seen_bags
 from milcli.methods import training_data
 from milcli.model import known_bags
 from milcli.preprocessing import preprocessor
@@ -67,9 +67,9 @@ def test_a_compact_record_still_knows_its_bags(monkeypatch, tmp_path):
     milcli.Linear().fit(bags).save(tmp_path / "model")
     model = milcli.load_model(tmp_path / "model").model_
     assert not model.known_bags.sketches.size and len(model.known_bags.anchors) == 40
-    assert familiar(model, named(bags[:9], "other")).copies.all()
-    assert familiar(model, bags_of([np.vstack([bag, np.ones(4)]) for bag in bags])).seen.all()
-    assert not familiar(model, changed(toy(40, seed=1), np.abs)).seen.any()
+    assert seen_bags(model, named(bags[:9], "other")).copies.all()
+    assert seen_bags(model, bags_of([np.vstack([bag, np.ones(4)]) for bag in bags])).seen.all()
+    assert not seen_bags(model, changed(toy(40, seed=1), np.abs)).seen.any()
 
 
 def test_units_that_are_dealt_out_make_even_folds(monkeypatch):

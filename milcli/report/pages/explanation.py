@@ -7,7 +7,7 @@ import numpy as np
 
 from milcli.data.arrays import Array
 from milcli.evaluation.explanation import Explanation
-from milcli.evaluation.familiarity import familiar
+from milcli.evaluation.seen_bags import seen_bags
 from milcli.model.scores import Scores
 from milcli.preprocessing.encoders.molecules import MoleculeEncoder
 from milcli.preprocessing.encoders.text import TextEncoder
@@ -64,7 +64,7 @@ def _lead(explanation: Explanation, shown: int) -> str:
         sentences.append(f"Mistakes: {wrong:,} of the {known:,} with a label.")
     if model.evidence_scale is None:
         sentences.append(ON_RELATIVE_COLOURS)
-    if seen := int(familiar(model, explanation.bags).copies.sum()):
+    if seen := int(seen_bags(model, explanation.bags).copies.sum()):
         sentences.append(f"The model was trained on {seen:,} of these bags, so their scores flatter it.")
     return " ".join(sentences)
 

@@ -14,7 +14,7 @@ NEAR = 0.05  # standard errors of a mean
 WHY = "was trained on them, on earlier versions of them, or on others of their group"
 
 
-class Familiar(NamedTuple):
+class SeenBags(NamedTuple):
     """Each is (bags,)."""
 
     originals: Array  # the number of the training bag that each is, or is a later version of; or -1
@@ -22,7 +22,7 @@ class Familiar(NamedTuple):
     seen: Array  # whether it is any of those, or shares a group with one
 
 
-def familiar(model: Model, bags: Bags) -> Familiar:
+def seen_bags(model: Model, bags: Bags) -> SeenBags:
     """An id alone shows nothing, since files often count from 0. At a later cutoff, a known id is a new bag."""
     known = model.known_bags
     originals = known.copies(bags)
@@ -45,7 +45,7 @@ def familiar(model: Model, bags: Bags) -> Familiar:
         pairs = list(zip(bags.groups, cutoffs.tolist(), strict=True))
         seen_pairs = {pair for pair in compress(pairs, seen) if pair[0]}
         seen |= np.array([pair in seen_pairs for pair in pairs])
-    return Familiar(originals, copies, seen)
+    return SeenBags(originals, copies, seen)
 
 
 def _is_the_training_set(model: Model, bags: Bags) -> bool:
