@@ -149,7 +149,7 @@ def test_predict_loads_no_solver(sample_model):
 
 
 def test_version_and_completion():
-    assert process("--version").stdout == "mil 1.0.0\n"
+    assert process("--version").stdout == "mil 2.0.0\n"
     asking = {"_MIL_COMPLETE": "complete_bash", "COMP_WORDS": "mil train --min", "COMP_CWORD": "2"}
     assert process(env=asking).stdout.split() == ["--min-score"]
 
