@@ -191,7 +191,7 @@ class Estimator(BaseEstimator, Method):  # type: ignore[misc]
         return dict(zip(self._fitted().target.horizons, self._forecasts(bags, covariates).T, strict=True))
 
     def instance_scores(self, bags: Data, covariates: Any = None) -> list[Array]:
-        """One array a bag: how far each instance speaks for the positive class, or else the predicted one.
+        """One array per bag: how far each instance speaks for the positive class, or else the predicted one.
 
         For a multi-label model, each array has one column a label.
         """

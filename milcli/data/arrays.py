@@ -29,7 +29,7 @@ def dense(matrix: Matrix) -> Array:
 
 
 def size_of(matrix: Matrix) -> int:
-    """In bytes."""
+    """The size of a matrix, in bytes."""
     return int(matrix.data.nbytes + matrix.indices.nbytes if is_sparse(matrix) else matrix.nbytes)
 
 
@@ -43,7 +43,7 @@ def stack(matrices: Sequence[Matrix]) -> Matrix:
 
 
 def widened(matrix: Matrix) -> Matrix:
-    """In single precision, or in double where single would lose digits."""
+    """The values in single precision, or in double where single would lose digits."""
     if matrix.dtype != np.float16:
         return matrix.astype(np.promote_types(matrix.dtype, np.float32), copy=False)
     single = np.empty(matrix.shape, np.float32)

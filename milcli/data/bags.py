@@ -59,12 +59,12 @@ class Bags(Grouped):
 
     @property
     def features(self) -> tuple[str, ...]:
-        """One name a column of the matrices."""
+        """One name per column of the matrices."""
         return self.encoding.columns
 
     @property
     def labels(self) -> Array | None:
-        """As text."""
+        """The bags' labels, as text."""
         return texts(map(spelled, self.bag_table["label"])) if "label" in self.bag_table else None
 
     @property

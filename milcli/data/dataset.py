@@ -118,7 +118,7 @@ class Grouped:
 
     @property
     def has_several_cutoffs(self) -> bool:
-        """Whether some id or group has."""
+        """Whether some id or group has more than one cutoff."""
         if self.cutoffs is None or self.groups is None:
             return False
         pairs = {pair for pair in zip(self.groups, self.cutoffs.tolist(), strict=True) if pair[0]}
@@ -183,7 +183,7 @@ class Dataset(Grouped):
 
     @property
     def features(self) -> tuple[str, ...]:
-        """All of them, in the file's order."""
+        """The names of all features, in the file's order."""
         return self.schema.names
 
     @cached_property

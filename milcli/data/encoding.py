@@ -31,12 +31,12 @@ class Encoding:
 
     @cached_property
     def names(self) -> tuple[str, ...]:
-        """One a feature."""
+        """The name of each feature."""
         return tuple(feature.name for feature in self.features)
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
-        """One name a column of the matrix."""
+        """One name per column of the matrix."""
         return tuple(column for feature in self.features for column in feature.columns)
 
     @cached_property

@@ -14,7 +14,7 @@ DOCUMENT = 40  # characters
 
 
 def row_digests(values: Matrix) -> Array:
-    """One 64-bit number a row, at any precision of the values. Zeros add nothing, so sparse and dense copies agree."""
+    """A 64-bit digest of each row, at any precision. Zeros add nothing, so sparse and dense copies agree."""
     count, width = values.shape
     columns = mix(np.arange(1, width + 1, dtype=np.uint64)) | np.uint64(1)
     rows = np.zeros(count, np.uint64)
@@ -33,14 +33,14 @@ def bag_digests(bags: Bags) -> Array:
 
 
 def covariate_digests(bags: Bags) -> Array:
-    """One a bag, from the covariates in single precision; 0 if there are none."""
+    """A digest of each bag's covariates, in single precision; 0 if there are none."""
     if bags.covariates is None:
         return np.zeros(len(bags), np.uint64)
     return mix(row_digests(bags.covariates.astype(np.float32)))
 
 
 def data_digest(bags: Bags, digests: Array) -> str:
-    """From the bags' digests. It changes with anything that training can see: values, names, labels and groups."""
+    """One digest of all that training can see: values, names, labels and groups. `digests` are the bags'."""
     follow_up = [bags.bag_table[role].astype(str) for role in ("time", "event") if role in bags.bag_table]
     columns = digests, bags.labels, bags.groups, *follow_up
     known = [column.tolist() for column in columns if column is not None]
@@ -48,13 +48,13 @@ def data_digest(bags: Bags, digests: Array) -> str:
 
 
 def text_digests(texts: Iterable[str], keeps_case: bool = False) -> Array:
-    """So that a model can recognise ids and groups without holding them in the clear."""
+    """A digest of each text, by which a model recognises ids and groups without holding them."""
     encoded = (text.encode(errors="backslashreplace") for text in (texts if keeps_case else map(str.casefold, texts)))
     return np.frombuffer(b"".join(hashlib.blake2b(each, digest_size=8).digest() for each in encoded), "<u8")
 
 
 def cell_digests(dataset: Dataset, kind: str, key: Callable[[str], str]) -> Array:
-    """One a row, from the `key` of its cells of that kind; 0 where every key is empty."""
+    """A digest of each row, from the `key` of its cells of that kind; 0 where every key is empty."""
     digests = np.zeros(len(dataset.instances), np.uint64)
     for column in dataset.columns.values():
         if column.kind == kind:
@@ -65,7 +65,7 @@ def cell_digests(dataset: Dataset, kind: str, key: Callable[[str], str]) -> Arra
 
 
 def document_digests(dataset: Dataset) -> Array:
-    """One a row, from its texts that are too long to be written twice by chance."""
+    """A digest of each row, from those of its texts that are too long to be written twice by chance."""
     return cell_digests(dataset, "text", lambda text: " ".join(text.split()) if len(text) >= DOCUMENT else "")
 
 

@@ -12,7 +12,7 @@ from milcli.data.arrays import Array, Matrix, blocks, is_sparse, offsets_of, siz
 
 
 class Instances(ABC):
-    """A matrix with one row an instance, which need not fit in memory. NaN is a missing value."""
+    """A matrix with one row per instance, which need not fit in memory. NaN is a missing value."""
 
     shape: tuple[int, int]  # (instances, columns)
     sparse: bool = False

@@ -58,7 +58,7 @@ def spelled(value: Any) -> str:
 
 
 def are_blank(outcomes: Array) -> Array:
-    """For a column of classes, numbers or label sets."""
+    """True for each missing label, in a column of classes, numbers or label sets."""
     return (
         np.isnan(outcomes) if outcomes.dtype.kind == "f" else np.array([each in ("", None) for each in outcomes], bool)
     )
@@ -142,7 +142,7 @@ def _is_positive(label: str, other: str) -> bool:
 
 
 def ask_for_positive(counts: dict[str, int], source: str) -> InputError:
-    """The rarer label is the likelier answer."""
+    """The error that asks for --positive-label. It suggests the rarer label."""
     first, second = sorted_labels(counts)
     return InputError(
         f"{source}: is {first!r} or {second!r} positive, the label of bags that hold at least one telling instance? "

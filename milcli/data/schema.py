@@ -44,7 +44,7 @@ class Schema:
 
     @cached_property
     def names(self) -> tuple[str, ...]:
-        """Those of the features."""
+        """The names of the features."""
         return tuple(each.name for each in self.features)
 
     @cached_property
@@ -81,7 +81,7 @@ class Schema:
         ]
 
     def state(self) -> State:
-        """By column, since there may be a million fields."""
+        """The fields as one list per attribute, since there may be a million of them."""
         parts = {"data": self.data, "table": self.table}
         state = {part: {key: [getattr(each, key) for each in own] for key in _FORM} for part, own in parts.items()}
         return {**state, "made_with": dict(self.made_with)}

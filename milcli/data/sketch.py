@@ -54,7 +54,7 @@ class Sketcher:
 
     @cached_property
     def _directions(self) -> Array:
-        """From a hash, since a random generator may change between versions of NumPy."""
+        """Directions that look random. They come from a hash, since NumPy's generators may change."""
         width = len(self.centre)
         uniform = mix(np.arange(1, width * DIRECTIONS + 1, dtype=np.uint64)) / 2.0**63 - 1
         return uniform.reshape(width, DIRECTIONS) * self.factor[:, None] * np.sqrt(3 / width)

@@ -11,7 +11,7 @@ MOSTLY_ZERO = 0.95  # a matrix with this share of zeros is multiplied faster as 
 
 @dataclass(frozen=True, eq=False)
 class Statistics:
-    """Each is (columns,)."""
+    """Statistics of a matrix. Each array has one item per column."""
 
     mean: Array
     deviation: Array  # the standard one; exactly 0 for a constant
@@ -21,7 +21,7 @@ class Statistics:
 
     @classmethod
     def of(cls, values: Matrix, shares: Array | None = None) -> "Statistics":
-        """`shares` weigh the rows, and sum to 1."""
+        """The statistics of these values. `shares` weigh the rows, and sum to 1."""
         count = values.shape[0]
         weights = np.ones(count) if shares is None else shares * count
         low, high = column_range(values)
@@ -55,6 +55,6 @@ def reciprocal(values: Array) -> Array:
 
 
 def ranks(values: Array) -> Array:
-    """From 1; ties share the mean of their ranks."""
+    """The ranks, from 1. Ties share the mean of their ranks."""
     _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
     return (np.cumsum(counts) - (counts - 1) / 2)[places]

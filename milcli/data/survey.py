@@ -77,7 +77,7 @@ def first_of_each(items: Array, offsets: Array, most: int) -> tuple[Array, Array
 
 
 def thinned(bags: Bags, most: int) -> Bags:
-    """In memory and in double precision, with up to `most` evenly spaced instances of each bag."""
+    """The bags in memory and in double precision, with up to `most` evenly spaced instances each."""
     sizes = np.minimum(bags.sizes, most)
     offsets = offsets_of(sizes)
     owners = np.repeat(np.arange(len(bags)), sizes)

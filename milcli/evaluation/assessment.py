@@ -33,7 +33,7 @@ class Repeat(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Assessment:
-    """Scores of bags that the model had no hand in learning."""
+    """A method's scores of bags that it was not trained on."""
 
     method: str
     bags: Bags
@@ -55,11 +55,11 @@ class Assessment:
         return self.repeats[0].scores.target
 
     def metrics(self) -> Metrics:
-        """Each is taken over all the bags of a repeat, and then averaged over the repeats."""
+        """The metrics over all the bags of a repeat, averaged over the repeats."""
         return mean_metrics([scores.metrics(self.y[tested]) for tested, _, scores in self.repeats])
 
     def only(self, tests: list[Array]) -> "Assessment":
-        """`tests` are, for each repeat, True for the tests that are to count."""
+        """With only some tests. `tests` has, for each repeat, True for those that count."""
         kept = [
             Repeat(tested[each], folds[each], scores.take(np.flatnonzero(each)))
             for (tested, folds, scores), each in zip(self.repeats, tests, strict=True)
@@ -97,7 +97,7 @@ class Assessment:
         return len(np.unique(self.repeats[0].folds)) > 1
 
     def risk_groups(self) -> RiskGroups:
-        """Of the first repeat. The scores of one model are cut where its training bags' were."""
+        """The first repeat's risk groups. A single model's scores are cut at its training cut-points."""
         tested, _, scores = self.counted.repeats[0]
         cuts = None if self.is_cross_validation else self.record.risk_cuts
         return RiskGroups.of(scores.bags[:, 0], self.y[tested], self.units[tested], cuts, self.is_cross_validation)

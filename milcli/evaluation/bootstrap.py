@@ -18,7 +18,7 @@ Sample = tuple[Scores, Array, Array]  # with each bag's label and unit
 
 
 def draws(units: Array, count: int, seed: int = 0) -> Iterator[Array]:
-    """Each gives the positions of the bags of as many units as there are, drawn with replacement."""
+    """Bootstrap samples of the units, each as the positions of their bags."""
     random = np.random.default_rng(seed)
     by_unit = np.argsort(units, kind="stable")
     _, sizes = np.unique(units, return_counts=True)

@@ -19,7 +19,7 @@ FEWEST_GROUPS = 30  # on fewer of a saved model's test bags, covariates would lo
 
 
 def of_covariates(assessment: Assessment, method: Method, folds: Folds | None = None) -> Assessment | None:
-    """On the same tests, or None if there are no covariates.
+    """Tests the covariates alone on the same folds. None if there are no covariates.
 
     For a saved model, which has no folds, they are cross-validated on the tested bags.
     Their model is as flexible as the one that they get beside the instances, or its gain would be credited to those.
@@ -48,7 +48,7 @@ def of_covariates(assessment: Assessment, method: Method, folds: Folds | None = 
 
 
 def _as_bags(dataset: Dataset) -> Dataset:
-    """Each bag's covariates are its only instance."""
+    """The same bags, each with its covariates as its only instance."""
     assert dataset.covariates is not None
     columns = {name: column for name, column in dataset.bag_table.items() if name not in ("empty", "cutoff")}
     return dataset.covariates.with_columns(**columns)

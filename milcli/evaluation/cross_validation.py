@@ -124,7 +124,7 @@ class _Fold(NamedTuple):
 def _one_fold(
     method: Method, target: Target, split: Split, noise: float, number: int, given: bool, sets: tuple[Dataset, Dataset]
 ) -> _Fold:
-    """The fold fits its own preprocessor, as it does everything else."""
+    """Trains on one fold, preprocessor included, and scores its test bags."""
     training = sets[0].take(split.training)
     if noise:
         random = np.random.default_rng([method.seed, 2, number])
@@ -139,7 +139,7 @@ def _one_fold(
 
 
 def _repeat(splits: list[Split], scores: list[Scores]) -> Repeat:
-    """In the order of the user's bags."""
+    """Joins the folds' scores, in the order of the user's bags."""
     tested = np.concatenate([split.test for split in splits])
     folds = np.repeat(np.arange(len(splits)), [len(split.test) for split in splits])
     order = np.argsort(tested, kind="stable")

@@ -79,7 +79,7 @@ class Scored:
 
 @dataclass(frozen=True, eq=False)
 class Explanation(Scored):
-    """What takes the model too: the features that it depends on, and whether its members agree."""
+    """Scored bags with their model: the features that it depends on, and whether its members agree."""
 
     model: Model
 
@@ -102,7 +102,7 @@ class Explanation(Scored):
         return scores.of_leading(scale(scores.evidence))
 
     def features(self) -> list[dict[str, Any]]:
-        """The most important first. `points_to` has, for each end of the score, the values that lead there."""
+        """The features, the most important first. `points_to` has the values that lead to each end of the score."""
         by_name = {feature.name: feature for feature in all_features(self.bags.encoding) if feature.kind != "gap"}
         own, ranked, described = set(self.bags.encoding.names), importances(self.model, self.bags, self.scores), []
         for rank, (name, importance, direction) in enumerate(ranked):

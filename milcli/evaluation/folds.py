@@ -64,7 +64,7 @@ class Folds:
         return replace(self, test_set=bags, test_bags=self.encoded, repeats=splits, given=False)
 
     def for_a_test(self, target: Target, count: int, repeats: int, seed: int) -> "Folds":
-        """In folds; or where ids have several cutoffs, in a backtest.
+        """Splits into folds; or where ids have several cutoffs, into a backtest.
 
         That tests on the latest cutoff, and trains on the earlier ones of other ids, whose labels cannot leak.
         """
@@ -91,7 +91,7 @@ class Folds:
         return replace(self, repeats=found)
 
     def in_splits(self, target: Target, masks: list[tuple[Array, Array]]) -> "Folds":
-        """`masks` are True for each fold's training bags, and for its test bags."""
+        """Uses given splits. `masks` are True for each fold's training bags, and for its test bags."""
         y, order = target.encode(self.bags), self.order
         for fold, (training, _) in enumerate(masks):
             if lacking := target.unlearnable(y[training]):

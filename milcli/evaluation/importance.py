@@ -35,7 +35,7 @@ class Importance(NamedTuple):
 
 
 def importances(model: Model, bags: Bags, scores: Scores) -> list[Importance]:
-    """Of the features and the covariates, the greatest first."""
+    """The importance of each feature and covariate, the greatest first."""
     probe = _Probe.of(model, bags, scores)
     found, leanings = np.zeros((2, len(probe.names)))
     candidates = probe.varying()
@@ -100,7 +100,7 @@ def _terms(encoding: Encoding, name: str) -> dict[str, int]:
 
 
 def all_features(encoding: Encoding) -> tuple[Feature, ...]:
-    """Those of instances, and then those of bags. A text or a molecule is both."""
+    """The features of instances, and then those of bags. A text or a molecule is both."""
     return (*encoding.features, *(encoding.covariates.features if encoding.covariates else ()))
 
 

@@ -13,7 +13,7 @@ UNKNOWN = -1
 
 
 def instance_metrics(scores: Scores, bags: Bags, y: Array) -> Metrics:
-    """The key instance is judged in the bags that are known to hold a positive one."""
+    """Checks scores against instance labels, and key instances in the bags that hold a positive one."""
     target = scores.target
     areas, hits = [], []
     if bags.instance_labels is not None and target.names:

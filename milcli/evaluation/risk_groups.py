@@ -46,7 +46,7 @@ class RiskGroups:
         }
 
     def _hazard_ratio(self) -> tuple[float | None, list[float] | None]:
-        """Of the high group over the low one, by Cox's regression on those two. None if it is 0 or infinite."""
+        """The high group's hazard over the low one's, by Cox's regression. None if it is 0 or infinite."""
         from scipy import optimize, special
 
         low, high = (self.y[self.groups == group] for group in (0, len(NAMES) - 1))
@@ -63,7 +63,10 @@ class RiskGroups:
 
 
 def curve(y: Array) -> dict[str, Any]:
-    """With a 95% band by Greenwood's formula, on the log-log scale. `censored` counts those since the step before."""
+    """A Kaplan-Meier curve.
+
+    With a 95% band by Greenwood's formula, on the log-log scale. `censored` counts those since the step before.
+    """
     times, survival = kaplan_meier(y)
     at_risk, events = life_table(y, times)
     variances = np.cumsum(events / (at_risk * np.maximum(at_risk - events, 1)))

@@ -15,7 +15,7 @@ WHY = "was trained on them, on earlier versions of them, or on others of their g
 
 
 class SeenBags(NamedTuple):
-    """Each is (bags,)."""
+    """What a model has seen of some bags. Each array has one item per bag."""
 
     originals: Array  # the number of the training bag that each is, or is a later version of; or -1
     copies: Array  # whether it is that bag, unchanged
@@ -23,7 +23,10 @@ class SeenBags(NamedTuple):
 
 
 def seen_bags(model: Model, bags: Bags) -> SeenBags:
-    """An id alone shows nothing, since files often count from 0. At a later cutoff, a known id is a new bag."""
+    """Finds the bags that the model was trained on, and their relatives.
+
+    An id alone shows nothing, since files often count from 0. At a later cutoff, a known id is a new bag.
+    """
     known = model.known_bags
     originals = known.copies(bags)
     copies = originals >= 0

@@ -26,7 +26,7 @@ def corrected_t_test(differences: Array, test_share: float) -> tuple[float | Non
 
 
 def holm(p_values: list[float | None]) -> list[float | None]:
-    """Corrected for the number of tests."""
+    """The p-values, with Holm's correction for the number of tests."""
     corrected: list[float | None] = [None] * len(p_values)
     ranked = sorted((p, place) for place, p in enumerate(p_values) if p is not None)
     highest = 0.0
@@ -65,7 +65,7 @@ def friedman(table: Array) -> tuple[Array, float, float]:
 
 
 def compare(results: list[dict[str, Any]], folds: list[object], test_share: float) -> dict[str, Any]:
-    """Each pair of results from the same folds, and all methods over the data sets at the lowest noise.
+    """Tests each pair of results from the same folds, and all methods over the data sets at the lowest noise.
 
     `folds` has a value for each result, which is equal for those that tested the same bags in the same folds.
     """

@@ -45,13 +45,13 @@ def unscorable(dataset: Dataset, bags: Bags, model: Model) -> Array:
 
 
 def scorable(dataset: Dataset, model: Model) -> Bags:
-    """The others are named, and left out."""
+    """Encodes the bags that the model can score. A warning names the others."""
     bags = model.preprocessor.transform(dataset)
     return bags.where(scorable_among(bags, unscorable(dataset, bags, model)))
 
 
 def scorable_among(bags: Bags, empty: Array) -> Array:
-    """The opposite of `empty`. Those bags are named."""
+    """True for the bags that are not `empty`. A warning names the others."""
     if empty.any():
         said = f"{bags.source}: {no_values(bags.ids[empty].tolist(), bags.encoding)}"
         if empty.all():

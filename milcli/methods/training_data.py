@@ -123,7 +123,7 @@ class TrainingData:
         return replace(seen, bags=sample if self.complete else beside_instances(self.bags))
 
     def summaries(self) -> Instances:
-        """One row a bag, as `summarise` makes it of the instances under the `standard_scaling`."""
+        """One row per bag, as `summarise` makes it of the instances under the `standard_scaling`."""
 
         def build() -> Instances:
             spool = Spool(len(STATISTICS) * self.width + 1, np.float32, self.memory / 8)

@@ -10,6 +10,6 @@ from milcli.preprocessing.scaling import Scaling
 
 
 def measured(bags: Bags, scaling: Scaling, measure: Callable[[Array], Array], width: int = 0) -> Array:
-    """One row an instance. `measure` gets blocks of them, dense and scaled, and makes `width` numbers of each."""
+    """One row per instance. `measure` gets blocks of them, dense and scaled, and makes `width` numbers of each."""
     parts = bags.instances.blocks(max(width, len(scaling.shift)))
     return np.concatenate([measure(scaling(dense(values).astype(float))) for _, values in parts])

@@ -166,7 +166,7 @@ def anchors_of(bags: Bags) -> tuple[Array, Array]:
 
 
 def _lasting_digests(bags: Bags) -> Array:
-    """One a row. A date counts from its bag's latest, and so changes as the bag grows: it is left out."""
+    """One per row. A date counts from its bag's latest, and so changes as the bag grows: it is left out."""
     encoding, digests = bags.encoding, []
     lasting = np.array([feature.kind != "date" for feature in encoding.features])[encoding.feature_of]
     for _, values in bags.instances.blocks():

@@ -50,7 +50,7 @@ def means(bags: Bags) -> Matrix:
 
 
 def summarise(bags: Bags, statistics: tuple[str, ...] = STATISTICS) -> Array:
-    """One row a bag: each of STATISTICS, or of MOMENTS, for every column in turn, and last the bag's size."""
+    """One row per bag: each of STATISTICS, or of MOMENTS, for every column in turn, and last the bag's size."""
     width = bags.instances.shape[1]
     total, squares = np.zeros((2, len(bags), width))
     low, high = np.full((len(bags), width), np.inf), np.full((len(bags), width), -np.inf)

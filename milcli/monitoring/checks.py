@@ -41,7 +41,7 @@ def screened(dataset: Dataset, target: Target | None) -> Dataset:
 
 
 def checked_training_set(dataset: Dataset, method: Method) -> TrainingSet:
-    """Warns of copies of bags, and of values that are absurd."""
+    """Prepares the training set, and warns of copied bags and absurd values."""
     warn_of_absent_ids(dataset)
     training_set = TrainingSet.of(dataset, method)
     _warn_of_copies(training_set.bags, training_set)

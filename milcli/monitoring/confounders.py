@@ -19,7 +19,7 @@ _NAMES = re.compile(
 
 
 def confounders(bags: Grouped, target: Target) -> Iterator[tuple[str, Array]]:
-    """The names of such columns of the label table, and for each bag the number of its value."""
+    """The label table's columns that predict the label, each with the number of every bag's value."""
     from scipy import special
 
     truth = target.truth(target.encode(bags)).astype(float)

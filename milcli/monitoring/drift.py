@@ -68,7 +68,7 @@ def column_faults(model: Model, tally: Tally, source: str) -> list[str]:
 
 
 def novelty_alarms(model: Model, observed: Observed, source: str) -> list[str]:
-    """For words and molecules, whose columns `column_faults` does not judge."""
+    """An alarm if most bags are novel. It stands in for `column_faults` on words and molecules."""
     if observed.novel < max(MOSTLY_NOVEL * observed.bags, FEWEST_NOVEL) or not _are_of(model, *OF_TERMS).any():
         return []
     return [f"{source}: {observed.novel} of the {observed.bags} bags are unlike those that the model was trained on."]
@@ -129,7 +129,7 @@ def summary(model: Model, observed: Observed, alarms: list[str]) -> dict[str, An
 
 
 def _standard_error(model: Model, observed: Observed) -> float:
-    """Of a difference of means, in standard deviations. New bags are taken to come in groups like training's."""
+    """The error of a shift in the mean, in standard deviations, if new bags are grouped as in training."""
     bags = model.record.training.bags
     in_a_group = bags / (len(model.known_bags.groups) or bags)
     return float(np.sqrt(min(in_a_group / observed.bags, 1) + in_a_group / bags))
@@ -149,7 +149,7 @@ def _emptied(model: Model, tally: Tally) -> Array:
 
 
 def _shifted_columns(model: Model, observed: Observed, error: float) -> Array:
-    """Those whose mean has moved by more than chance would move any, the most first."""
+    """The columns whose mean has moved by more than chance, the largest shift first."""
     tally = observed.features
     spread = np.sqrt(np.maximum(tally.square / tally.bags - (tally.shift / tally.bags) ** 2, model.reference.spread**2))
     moves = np.abs(tally.shift / tally.bags) / np.maximum(spread * error, 1e-300)

@@ -152,7 +152,7 @@ class GateCheck:
         return " ".join(faults) or " ".join(self._label_faults(previous, known)) or self._leak(previous, known)
 
     def _leak(self, previous: Previous, known: SeenBags) -> str:
-        """A sudden gain that is gone without one column. Other options, or far more bags, may well gain as much."""
+        """Names a column that explains a sudden gain. Other options, or far more bags, may cause one too."""
         old, new, name = previous.model, self.model, self.model.target.headline
         is_alike = self._has_options_of(self._method_of(old)) and len(self._y) <= 2 * old.record.training.bags
         if not is_alike or not len(new.known_bags.tested):
@@ -192,7 +192,7 @@ class GateCheck:
             yield from soundness.label_faults(previous.model, self.model.recorded_scores(), y[tested], units[tested])
 
     def _out_of_fold_of(self, previous: Previous, known: SeenBags) -> Scores:
-        """The previous model scores the bags that are new to it, and has recorded its out-of-fold scores of its own.
+        """The previous model's scores: fresh ones for new bags, and its stored out-of-fold ones for its own.
 
         On any others, and where all the bags are its own, its options are cross-validated in its place. Those
         include a known id at a new cutoff, where it would have the advantage of knowing the id's earlier labels.
@@ -214,7 +214,7 @@ class GateCheck:
         return Scores.joined(parts).take(np.argsort([*np.flatnonzero(recorded), *np.flatnonzero(new), *rest]))
 
     def _method_of(self, model: Model) -> Method:
-        """Its options, with this run's seed and resources."""
+        """The method and options of this model, with this run's seed and resources."""
         shared = {name: getattr(self.method, name) for name in ("seed", "jobs", "scheduler", "memory", "impute")}
         return replace(method_like(model), **shared)
 
@@ -232,7 +232,7 @@ class GateCheck:
         return cross_validate(method, folds, self.model.target).repeats[0].scores
 
     def _on_holdout(self, holdout: Bags, previous: Previous | None) -> _Test | str:
-        """The test, or why there can be none."""
+        """Both models' scores on the holdout, or the reason why it cannot be used."""
         kept = scorable_among(holdout, self.model.unscorable(holdout))
         if previous and previous.holdout is not None:
             previous = previous._replace(holdout=previous.holdout.where(kept))

@@ -19,7 +19,7 @@ from milcli.targets.target import has_outcome
 
 
 def profile(bags: Bags, method: Method) -> dict[str, Any]:
-    """`refusals` are what would keep this method from training."""
+    """What `mil inspect` says of data. `refusals` are what would keep this method from training."""
     kind = TASKS[method.task]
     gaps, zeros, varies = _columns(bags)
     encoding, dataset, target, refusals = bags.encoding, bags.as_dataset(), None, []
@@ -75,7 +75,7 @@ def _counts(bags: Bags) -> dict[str, int]:
 
 
 def _columns(bags: Bags) -> tuple[Array, Array, Array]:
-    """How many gaps and how many zeros each has, and whether its values differ."""
+    """For each column, its numbers of gaps and zeros, and whether its values differ."""
     width = bags.instances.shape[1]
     gaps, zeros = np.zeros((2, width))
     low, high = np.full(width, np.inf), np.full(width, -np.inf)

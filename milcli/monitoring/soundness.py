@@ -27,7 +27,10 @@ ONE_IN_TWENTY, ONE_IN_A_HUNDRED = 1.645, 2.33  # standard errors that chance exc
 
 
 def data_faults(previous: Model, new: Model, bags: Bags, originals: Array) -> Iterator[str]:
-    """`bags` are the new model's training bags, with the previous model's features. `originals` are as in SeenBags."""
+    """What is wrong with the new training data.
+
+    `bags` are the new model's training bags, with the previous model's features. `originals` are as in SeenBags.
+    """
     yield from _repeats(previous, new)
     yield from _shrinkage(previous, new)
     yield from column_faults(previous, previous.reference.tally(bags), bags.source)
@@ -60,7 +63,7 @@ def _shrinkage(previous: Model, new: Model) -> Iterator[str]:
 
 
 def _distinct(model: Model) -> tuple[int, dict[str, int]]:
-    """How many training bags it had, in all and of each class. Copies count once."""
+    """A model's number of training bags, in all and of each class. Copies count once."""
     known, target = model.known_bags, model.target
     _, firsts = np.unique(known.digests, return_index=True)
     members = target.members(target.decide(known.truth[firsts] - target.neutral))
@@ -68,7 +71,7 @@ def _distinct(model: Model) -> tuple[int, dict[str, int]]:
 
 
 def _relabelling(previous: Model, bags: Bags, originals: Array) -> Iterator[str]:
-    """Each class is looked at by itself, since damage to a rare one changes few labels in all."""
+    """Finds changed labels, class by class, since damage to a rare class changes few labels in all."""
     known, target, recognised = previous.known_bags, previous.target, originals >= 0
     y, then = target.encode(bags), known.truth[originals[recognised]]
     now = np.where(target.known(y)[recognised], target.truth(y)[recognised], then)
@@ -82,7 +85,10 @@ def _relabelling(previous: Model, bags: Bags, originals: Array) -> Iterator[str]
 
 
 def label_faults(previous: Model, out_of_fold: Scores, y: Array, units: Array) -> Iterator[str]:
-    """Damaged labels make both models look bad alike. Only the previous one's record shows that they were better."""
+    """Finds labels that can no longer be learned.
+
+    Damaged labels make both models look bad alike. Only the previous one's record shows that they were better.
+    """
     target = out_of_fold.target
     metrics, name = out_of_fold.metrics(y), target.headline
     then, now = (previous.record.out_of_fold or {}).get(name), metrics[name]
@@ -102,7 +108,7 @@ def label_faults(previous: Model, out_of_fold: Scores, y: Array, units: Array) -
 
 
 def coding_faults(previous: Model, scores: Scores, y: Array) -> Iterator[str]:
-    """A model that has aged falls to chance. One that ranks new bags backwards has met other codes for its labels."""
+    """Finds swapped labels. A model that has merely aged falls to chance, and never ranks backwards."""
     area, then = scores.metrics(y).get("auc"), (previous.record.out_of_fold or {}).get("auc") or 1.0
     if area is None or previous.record.beats_chance is False:
         return
@@ -125,7 +131,7 @@ def jump(previous: Model, out_of_fold: Scores, y: Array, units: Array) -> tuple[
 
 
 def changed_columns(previous: Model, dataset: Dataset, bags: Bags) -> list[str]:
-    """The few that are new, or have moved most. `bags` are the dataset's, with the previous model's features."""
+    """The columns that are new, or have moved most. `bags` is the dataset as the old model encodes it."""
     reference, encoding, tally = previous.reference, previous.monitored, previous.reference.tally(bags)
     gaps_then = 0 if reference.missing is None else reference.missing
     moves = (

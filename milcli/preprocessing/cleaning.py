@@ -20,7 +20,7 @@ FEWEST_VALUES = 20  # off the median, for a gap among them to mean anything
 
 @dataclass(frozen=True, eq=False)
 class Cleaning:
-    """Each but `gaps` is (columns,).
+    """Fills gaps and limits outliers. Each array but `gaps` has one item per column.
 
     A value that is `d` beyond the floor or the ceiling moves to `softness * log1p(log1p(d / softness))` beyond it.
     So outliers keep their order, and even the largest number ends within seven times `softness`.
@@ -38,7 +38,7 @@ class Cleaning:
 
     @classmethod
     def learn(cls, sample: Bags, extremes: tuple[Array, Array], impute: bool, robust: bool) -> "Cleaning":
-        """`extremes` are the lowest and highest values of the data that the sample is from."""
+        """Learns from a sample. `extremes` are the lowest and highest values of all the data."""
         values = sample.instances.matrix()
         cleaning = cls.unlimited(None, values.shape[1])
         if robust:

@@ -60,7 +60,7 @@ class _Rows(NamedTuple):
         return np.bincount(self.slots, values, self.size).astype(float)
 
     def mean(self, values: Array, weights: Array | None = None) -> Array:
-        """NaN where there is no row, as in `least`."""
+        """Each slot's weighted mean, or NaN if it has no row."""
         with np.errstate(invalid="ignore"):
             return self.sum(values if weights is None else values * weights) / self.sum(weights)
 
@@ -83,7 +83,7 @@ class History:
 
     @classmethod
     def fit(cls, dataset: Dataset) -> "History | None":
-        """None for rows that have neither dates nor parameters. Every bag of the dataset has rows."""
+        """Chooses the summaries, from bags that all have rows. None if there are no dates and no parameters."""
         date = dataset.schema.find("date")
         series = _series_of(dataset, is_dated=date is not None)
         if not series or (dataset.sizes.max() == 1 and dataset.cutoffs is None):
@@ -108,7 +108,7 @@ class History:
 
     @cached_property
     def names(self) -> tuple[str, ...]:
-        """One for each summary, in the user's terms."""
+        """The name of each summary, in the user's terms."""
         nothing, names = _Rows(np.zeros(0, int), 1, np.zeros(0)), []
         for series in self.series:
             labels = [label for label, _ in self._statistics(series, nothing, np.zeros(0), nothing)]
@@ -158,7 +158,7 @@ class History:
         return np.concatenate([self._of_chunk(dataset.take(np.arange(*ends))) for ends in pairwise(cuts)])
 
     def _of_chunk(self, dataset: Dataset) -> Array:
-        """In single precision, in which the order of a sum leaves no trace."""
+        """The summaries of some bags, in single precision, in which the order of a sum leaves no trace."""
         owners = np.arange(len(dataset)).repeat(dataset.sizes)
         ages, is_real = self._ages(dataset), ~dataset.marked("empty")[owners]
         ages = np.where(np.isnan(ages), np.nan_to_num(np.fmax.reduceat(ages, dataset.offsets[:-1]))[owners], ages)
@@ -177,7 +177,10 @@ class History:
         return np.hstack(parts).clip(-LARGEST, LARGEST).astype(np.float32)
 
     def _statistics(self, series: Series, rows: _Rows, values: Array, every: _Rows) -> Iterator[tuple[str, Array]]:
-        """Each with its name, in which {} stands for the series. `every` has all rows, with a slot for each bag."""
+        """The series' summaries.
+
+        Each with its name, in which {} stands for the series. `every` has all rows, with a slot for each bag.
+        """
         if series.number:
             yield from _moments(rows, values)
             yield from self._course(rows, values, with_sums=not series.category) if self.date else ()
@@ -224,7 +227,7 @@ def _moments(rows: _Rows, values: Array) -> Iterator[tuple[str, Array]]:
 
 
 def _gaps(rows: _Rows) -> Iterator[tuple[str, Array]]:
-    """Between the different dates of a bag."""
+    """Statistics of the gaps between the different dates of a bag."""
     order = np.lexsort([rows.ages, rows.slots])
     slots, ages = rows.slots[order], rows.ages[order]
     is_gap = (np.diff(slots) == 0) & (np.diff(ages) > 0)
@@ -241,7 +244,7 @@ def _rounded(values: Array) -> Array:
 
 
 def _without_noise(values: Array, size: Array) -> Array:
-    """What should be 0 is so, whatever the order of the sum."""
+    """Sets rounding errors to 0, so that the order of a sum does not matter."""
     return np.where(np.abs(values) < 1e-10 * np.abs(size), 0, values)
 
 
@@ -256,7 +259,7 @@ def _codes(column: Column, values: tuple[str, ...]) -> Array:
 
 
 def _series_of(dataset: Dataset, is_dated: bool) -> list[Series]:
-    """The most general first, since those at the end are left out where there are very many bags."""
+    """What to sum up, the most general first. With very many bags, the last ones are left out."""
     fields = [each for each in dataset.schema.features if each.role != "date"]
     numbers = [] if dataset.instances.sparse or len(dataset.numbers) > MOST_NUMBERS else list(dataset.numbers)
     common = {each.name: _commonest(dataset, each.name) for each in fields if each.kind == "category"}

@@ -48,7 +48,7 @@ class Preprocessor:
 
     @classmethod
     def fit(cls, dataset: Dataset, fills_gaps: bool = False, plain: bool = False) -> "Preprocessor":
-        """The encoders take their options from the dataset's layout.
+        """Fits the encoders, with the options in the dataset's layout.
 
         With `plain`, a date is only its days, and histories are not summed up.
         """
@@ -82,7 +82,7 @@ class Preprocessor:
 
     @property
     def network(self) -> Network | None:
-        """The pretrained one, if an encoder has one."""
+        """The pretrained network, if an encoder has one."""
         return next(filter(None, (getattr(each, "network", None) for each in self.encoders.values())), None)
 
     def stored(self, layout: Mapping[str, Any]) -> dict[str, Any]:
@@ -92,7 +92,7 @@ class Preprocessor:
         return dict(layout)
 
     def given(self, options: Mapping[str, Any]) -> "Preprocessor":
-        """Under the options that are typed for a saved model, such as the new folder of its network."""
+        """Applies the options that are typed for a saved model, such as the new folder of its network."""
         return replace(self, encoders={name: each.given(options) for name, each in self.encoders.items()})
 
     @cached_property

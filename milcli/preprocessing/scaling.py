@@ -20,7 +20,7 @@ class Scaling:
 
     @classmethod
     def learn(cls, kind: str, statistics: Statistics) -> "Scaling":
-        """`kind` is standard, range or none."""
+        """Learns the scaling of this `kind`: standard, range or none."""
         if kind == "none":
             return cls(np.zeros_like(statistics.mean), np.ones_like(statistics.mean))
         shift = statistics.mean if kind == "standard" else statistics.low

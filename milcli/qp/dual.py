@@ -4,7 +4,7 @@
 
 A point may have both costs, as SMILE's ambiguous instances do, or neither, as held-out ones do. Its two
 multipliers enter w only as their difference beta_i, and for any difference it pays to make both as large as
-their bounds allow. So the dual has one variable a point:
+their bounds allow. So the dual has one variable per point:
 
     maximise  sum_i min(2 negative_i + beta_i, 2 positive_i - beta_i) - beta' K beta / 2
     where     -negative_i <= beta_i <= positive_i  and  sum_i beta_i = 0
@@ -105,17 +105,17 @@ class Dual:
 
     @property
     def directions(self) -> Array:
-        """How the outputs make up the margins, one row a column of costs. Here the output is the margin."""
+        """How the outputs make up the margins, one row per column of costs. Here the output is the margin."""
         return np.ones((1, 1))
 
     def margins(self, scores: Array) -> Array:
-        """From one column an output to the shape of the costs."""
+        """From one column per output to the shape of the costs."""
         if scores.shape[1] == 1:
             return scores[:, 0]
         return np.dot(scores, self.directions.T).reshape(self.positive.shape)
 
     def coefficients(self, beta: Array) -> Array:
-        """From the shape of the costs to one column an output."""
+        """From the shape of the costs to one column per output."""
         if beta.ndim == 1:
             return beta[:, None]
         return np.dot(beta.reshape(len(beta), -1), self.directions)

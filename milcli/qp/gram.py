@@ -53,7 +53,7 @@ class ExactGram:
         return whole.solve(self.cache, dual, self.solver, self.memory)
 
     def coefficients(self, solution: Solution) -> Array:
-        """The solution as a weighted sum of kernels, one row a point."""
+        """The solution as a weighted sum of kernels, one row per point."""
         return solution.dual.coefficients(solution.beta)
 
     def embed(self, rows: Array, weights: Array) -> Array:

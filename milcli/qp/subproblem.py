@@ -46,7 +46,7 @@ class Subproblem:
         columns, rows = np.tril_indices(size)
         self._triangle = rows * size + columns
         curvature = sparse.csc_matrix((1.0 * (rows == columns), rows, np.cumsum(np.arange(size + 1))))
-        self._constraints = np.ones((size, 1 + groups))  # one row a column of OSQP's A = [I; members]
+        self._constraints = np.ones((size, 1 + groups))  # one row per column of OSQP's A = [I; members]
         pattern = np.column_stack([np.arange(size), np.tile(size + np.arange(groups), (size, 1))])
         starts = np.arange(size + 1) * (1 + groups)
         constraints = sparse.csc_matrix((self._constraints.flatten(), pattern.ravel(), starts))

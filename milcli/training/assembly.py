@@ -50,7 +50,10 @@ def scorers_of(selection: Selection) -> tuple[tuple[Scorer, ...], Array]:
 
 
 def needs_terms(training_set: TrainingSet) -> bool:
-    """Where other features or covariates stand beside the terms, training may have shown what to do without those."""
+    """Whether a bag with no known term must go unscored.
+
+    Where other features or covariates stand beside the terms, training may have shown what to do without those.
+    """
     preprocessor = training_set.preprocessor
     has_others = len(preprocessor.features) > 1 or preprocessor.covariates is not None
     return not (has_others and without_known_terms(training_set.bags, preprocessor).any())
@@ -62,7 +65,7 @@ def with_scales(model: Model, training_set: TrainingSet, y: Array) -> Model:
 
 
 def _evidence_scale(model: Model, training_set: TrainingSet, y: Array) -> EvidenceScale:
-    """From a sample in which rare classes have as many bags as common ones."""
+    """The scale of evidence, from a sample in which rare classes have as many bags as common ones."""
     data = training_set.data
     has_rows = ~data.bags.marked("empty")
     chosen = np.flatnonzero(affordable_bags(1.0 * has_rows, model.target.strata(y), SCALE_BAGS, 0))
@@ -132,7 +135,7 @@ def _tuning(plan: Plan, selection: Selection) -> dict[str, Any]:
 
 
 def _summed_objective(fits: list[Fit]) -> list[float]:
-    """Over the model's fits that have one. One that has stopped keeps its last value."""
+    """The sum of the fits' objectives at each iteration. A fit that has stopped keeps its last value."""
     courses = [fit.objective for fit in fits if fit.objective]
     rounds = max(map(len, courses), default=0)
     return [float(sum(course[min(at, len(course) - 1)] for course in courses)) for at in range(rounds)]

@@ -34,7 +34,7 @@ class Blend(NamedTuple):
 def blend(
     target: Target, scores: Array, y: Array, weights: Array, folds: list[Array], balance: bool, needed: Array
 ) -> Blend:
-    """`scores` are (members, bags, outputs), and each fold is True for its bags.
+    """Weighs the members. `scores` are (members, bags, outputs), and each fold is True for its bags.
 
     If none of the `needed` members earns a share, the first of them gets a token one.
     """
@@ -83,7 +83,10 @@ def _pruned(pulls: Array, needed: Array) -> Array:
 
 
 def blend_shares(target: Target, logits: Array, y: Array, weights: Array) -> Array:
-    """`logits` are (members, bags, outputs), and `weights` (bags,) have a mean of 1. The shares sum to 1."""
+    """Each member's share of the blend.
+
+    `logits` are (members, bags, outputs), and `weights` (bags,) have a mean of 1. The shares sum to 1.
+    """
     from scipy import optimize
 
     count, _, outputs = logits.shape
@@ -111,7 +114,7 @@ def blend_shares(target: Target, logits: Array, y: Array, weights: Array) -> Arr
 
 
 def _prior(target: Target, logits: Array, y: Array, weights: Array) -> tuple[Array, float]:
-    """Its logarithm, and the best mean loss."""
+    """The logarithm of the prior over the members, and the best mean loss."""
     bags, constant = len(y), constant_loss(target, y, weights)
     losses = np.array([target.loss(each, y, weights).each.sum() for each in logits]) / bags
     # A numeric loss means something only beside that of a constant, whose squared error would count a half.

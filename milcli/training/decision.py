@@ -31,7 +31,10 @@ class Decision:
 
     @classmethod
     def learn(cls, method: Method, problem: Problem, selection: Selection, link: Link, labels: Array) -> "Decision":
-        """`labels` are the user's own `y`. The problem has what was learned, from which `link` leads back to those."""
+        """Learns how scores become predictions.
+
+        `labels` are the user's own `y`. The problem has what was learned, from which `link` leads back to those.
+        """
         target, held_out = problem.target, ~np.isnan(selection.scores[:, 0])
         decision = cls(np.zeros(target.outputs), link)
         if not held_out.any():

@@ -39,14 +39,17 @@ def as_learned(method: Method, problem: Problem) -> tuple[Problem, Link]:
 
 
 def plausible_labels(scores: Array, y: Array, link: Link, weights: Array) -> Array:
-    """On the learned scale, with a random draw in place of each bound. Expected values would make errors look small."""
+    """The labels on the learned scale.
+
+    On the learned scale, with a random draw in place of each bound. Expected values would make errors look small.
+    """
     values, sides = values_and_sides(y)
     given = np.log(values) if link.logarithmic else values
     return link.limited(_tobit(scores, given, sides, weights)[1]) if sides.any() else given
 
 
 def _logarithms_fit_better(method: Method, problem: Problem) -> bool:
-    """Judged on square roots, whose scale lies midway between the two, and so favours neither."""
+    """Compares the two scales on square roots, which lie midway between them and so favour neither."""
     values, weights, errors = problem.y, problem.weights, []
     for link, y in ((Link.of_logarithms(values), np.log(values)), (Link.keeping_the_sign(values), values)):
         scores = _linear_scores(method, replace(problem, y=y))
@@ -56,7 +59,7 @@ def _logarithms_fit_better(method: Method, problem: Problem) -> bool:
 
 
 def _linear_scores(method: Method, problem: Problem) -> Array:
-    """Out of fold, (bags, 1). Bags that no fold holds out get the mean."""
+    """A linear model's out-of-fold scores, (bags, 1). Bags that no fold holds out get the mean."""
     linear = built(Linear, {name: getattr(method, name) for name in declared(Method)} | {"calibrate": True})
     scores = select(linear, plan_of(linear, problem.data, problem.target), problem).scores
     return np.nan_to_num(scores, nan=float(np.nanmean(scores)))

@@ -20,7 +20,10 @@ Outcome = dict[str, Any]  # a candidate's metrics, and its fate
 
 @dataclass(frozen=True, eq=False)
 class Selection:
-    """Both kinds of scores are out of fold, (bags, outputs), with NaN for bags that were never held out."""
+    """The chosen candidates, and their scores.
+
+    Both kinds of scores are out of fold, (bags, outputs), with NaN for bags that were never held out.
+    """
 
     chosen: list[Trial]
     weights: Array  # (chosen, outputs): of their scores in the model
@@ -31,7 +34,10 @@ class Selection:
 
 
 def select(method: Method, plan: Plan, problem: Problem) -> Selection:
-    """Without splits nothing can be compared, and each family's first candidate counts the same."""
+    """Chooses among the candidates on the inner folds.
+
+    Without splits nothing can be compared, and each family's first candidate counts the same.
+    """
     splits, deadline = list(problem.data.splits), plan.seconds and time.time() + plan.seconds
     families = [
         [Trial.of(candidate, problem, deadline if number else None) for candidate in family[: None if splits else 1]]
@@ -100,7 +106,7 @@ class _Judge:
         self._early = self._union(self._folds[:FIRST_ROUND])
 
     def survivors(self, family: list[Trial]) -> list[Trial]:
-        """Those that the first round has not shown to be hopeless, paired by bag."""
+        """The candidates that the first round has not shown to be hopeless, compared bag by bag."""
         if len(family) == 1 or not all(trial.in_time for trial in family):
             return [max(family, key=lambda trial: not trial.in_time)]
         table = np.array([self._losses_of(trial)[self._early] for trial in family])
@@ -167,7 +173,7 @@ class _Judge:
         return self._target.calibrate(scores, y, weights, self._method.balances_classes)(scores)
 
     def _losses_of(self, trial: Trial) -> Array:
-        """Of each bag that it has scored so far. Without calibration, they are plain errors."""
+        """The loss of each bag that the trial has scored so far. Without calibration, 1 for an error and else 0."""
         key = trial, int(trial.scored.sum())
         if key not in self._losses:
             bags, logits, y = trial.scored, self._logits(trial), self._problem.y[trial.scored]

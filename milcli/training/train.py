@@ -39,7 +39,7 @@ def train(
     origin: Origin | None = None,
     in_a_fold: bool = False,
 ) -> Model:
-    """The target is that of the labels, unless it is given. `weights` are (bags,), all above 0.
+    """Trains a model. The target follows from the labels, unless it is given. `weights` are all above 0.
 
     A model that is trained `in_a_fold` is only tested, and gets no scales of evidence and novelty.
     """

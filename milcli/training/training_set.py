@@ -32,7 +32,10 @@ GLANCE = 1 << 21  # values
 
 @dataclass(frozen=True, eq=False)
 class TrainingSet:
-    """The arrays are in the standard order, which follows from the bags' values and not from their places."""
+    """The bags, ready for training.
+
+    The arrays are in the standard order, which follows from the bags' values and not from their places.
+    """
 
     preprocessor: Preprocessor
     bags: Bags  # in the user's order, and not yet cleaned

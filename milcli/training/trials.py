@@ -86,7 +86,7 @@ def run_trials(problem: Problem, work: dict[Trial, list[Array]]) -> None:
 
 
 def _jobs(trial: Trial, problem: Problem, splits: list[Array]) -> list[_Job]:
-    """Where some labels are unknown, each output learns from bags of its own."""
+    """The jobs of a trial. Where some labels are unknown, each output learns from bags of its own."""
     learner, target = trial.candidate.learner, problem.target
     apart = learner.one_vs_all or not target.known(problem.y).all()
     runs = [splits] if learner.warm_starts or learner.out_of_bag else [[split] for split in splits]
@@ -95,7 +95,7 @@ def _jobs(trial: Trial, problem: Problem, splits: list[Array]) -> list[_Job]:
 
 
 def _run(job: _Job, problem: Problem) -> list[Fit | Array] | None:
-    """None if the time ran out."""
+    """Runs one job. Returns None if the time ran out."""
     try:
         with until(job.deadline):
             check_time()

@@ -26,7 +26,7 @@ class Search(Baseline):
 
     default_grid: ClassVar[Grid] = {"scale": ["auto", "range"], "starts": [5, 20]}
 
-    starts: int = option(20, "How many instances the search starts from, one a bag.", whole(1), "N")
+    starts: int = option(20, "How many instances the search starts from, one per bag.", whole(1), "N")
 
     def starts_in(self, bags: LabelledBags) -> list[Start]:
         """The best instance of each of the best positive bags, by the likelihood of the labels; the best first."""
