@@ -54,9 +54,12 @@ def _date_format(value: Any) -> str:
 def cutoff_of(value: Any) -> np.datetime64:
     """The moment that --cutoff means."""
     text = date.today().isoformat() if str(value).lower() == "today" else str(value).strip()
-    if order_of([text], "") is None or np.isnat(moment := dates_of([text], order_of([text], "") or "")[0]):
-        raise ValueError("a date such as 2024-06-01, or the word today")
-    return moment
+    order = order_of([text], "")
+    if order is not None:
+        moment = dates_of([text], order)[0]
+        if not np.isnat(moment):
+            return moment
+    raise ValueError("a date such as 2024-06-01, or the word today")
 
 
 def _cutoff(value: Any) -> str:
@@ -71,7 +74,7 @@ def _pair(value: Any) -> str:
 
 
 def _network(value: Any) -> str:
-    """A folder is remembered by its whole path, so that --like finds it from anywhere."""
+    """A folder is stored with its absolute path, so that --like finds it from anywhere."""
     folder = Path(value).expanduser()
     return str(folder.resolve()) if value and folder.is_dir() else str(value)
 
@@ -155,13 +158,14 @@ class Layout:
 
     @cached_property
     def references(self) -> dict[str, tuple[str, ...]]:
-        """For each role that a flag gives out, what the flag calls its columns."""
+        """For each role that a flag assigns, the names, patterns or positions that the flag gives."""
         single = {role: getattr(self, f"{role}_column") for role in ("bag", "instance", "group", "time", "event")}
-        single |= dict(zip("xy", (self.coordinates or ",").split(","), strict=True)) | {"cutoff": self.cutoff_column}
+        if self.coordinates:
+            single["x"], single["y"] = self.coordinates.split(",")
+        single["cutoff"] = self.cutoff_column
+        found: dict[str, tuple[str, ...]] = {role: (name,) for role, name in single.items() if name}
         several = {"label": self.label_column, "covariate": self.covariates, "date": self.date_column}
-        return {role: (name,) for role, name in single.items() if name} | {
-            role: names for role, names in several.items() if names
-        }
+        return found | {role: names for role, names in several.items() if names}
 
 
 # The options that a model applies to new files. Those about columns are in its schema.
@@ -176,9 +180,9 @@ class Reading:
     """Everything that one read needs."""
 
     layout: Layout = field(default_factory=Layout)
-    labels: tuple[Any, ...] = ()  # files or frames that, joined, give each bag's label and whatever else is known of it
+    labels: tuple[Any, ...] = ()  # the label tables, as files or frames
     schema: Schema | None = None  # a model's, in which columns are looked up
-    saved_decimal: str | None = None  # a model's decimal mark, which yields to the new file's own numbers
+    saved_decimal: str | None = None  # a model's decimal mark, used if the new file's numbers do not show theirs
     outcomes: Mapping[str, str] = field(default_factory=lambda: {"label": "class"})  # as `Target.outcomes`
     use_labels: Literal["required", "optional", "ignored"] = "required"
     positive_label: str | None = None
@@ -187,10 +191,10 @@ class Reading:
     copied: tuple[str, ...] = ()  # columns for the output
     memory: float = 2**29  # bytes of dense values that may be held; the rest stay in files, or go to one
     details: bool = True  # whether instances keep their ids, labels, coordinates and parts
-    once: bool = False  # whether the values will be read only once, and so are neither held nor checked before that
+    once: bool = False  # whether the values will be read only once; they are then not loaded or checked in advance
 
     def like(self, schema: Schema, saved: Layout) -> "Reading":
-        """For files that must fit a schema. A saved --labelled-only applies only where labels are required."""
+        """Return the reading for files that must fit a model. A saved --labelled-only does not apply to `predict`."""
         names = _REMEMBERED - changed_options(self.layout)
         if self.use_labels != "required":
             names.discard("labelled_only")
@@ -209,12 +213,12 @@ class Reading:
             return not self.schema or bool(self.layout.cutoff_column) or any(map(self.schema.find, (role, "date")))
         if role == "group":
             return self.use_labels != "ignored" or self.layout.merge_groups
-        if role in ("instance_label", "split"):
+        if role in ("instance_label", "split", "relation"):
             return self.use_labels != "ignored"
         return role != "unused" and (role not in ("x", "y") or self.details)
 
     def is_known(self, cell: str) -> bool:
-        """Whether a cell names a column that is looked for, which shows its row to be the header."""
+        """Whether the cell is the name of an expected column. A row with such a cell is the header."""
         role = role_of(cell)
         if role == "label" and self.schema and position_of(self.schema.name_of(role)) is not None:
             return False  # in a file without a header, "target" is more likely a label

@@ -8,7 +8,7 @@ from milcli.data.arrays import Array, first_rows, offsets_of, segment_rows, text
 from milcli.data.labels import LabelSet, evident_sign, positive_of
 from milcli.errors import InputError, Place, counted, listed, quoted, warn
 from milcli.io.cells.arrow import Texts
-from milcli.io.cells.bounds import with_signs, without_signs
+from milcli.io.cells.bounds import REVERSED, sides_of, with_signs, without_signs
 from milcli.io.cells.column import Cells
 from milcli.io.cells.labels import NOT_KNOWN, classes_of, lists_of
 from milcli.io.cells.numbers import comparable
@@ -28,14 +28,16 @@ class Members:
 
     @classmethod
     def listed_in(cls, table: Table, ids: Array) -> "Members":
-        """The rows of a label table that belong to these bags. Other rows may be as untidy as they like."""
+        """The rows of a label table that belong to these bags. Other rows are not checked."""
         (column,) = table.having("bag")
         keys = table.cells(column).texts
-        index, codes = IdIndex(keys.distinct, table.name(column)), {key: at for at, key in enumerate(keys.distinct)}
+        index = IdIndex(keys.distinct, table.name(column))
         found = [index.ids_for(bag) for bag in ids.tolist()]
-        if unclear := next(((bag, each) for bag, each in zip(ids, found, strict=True) if each[1:]), None):
-            bag, rivals = quoted(unclear[0]), " or ".join(map(quoted, unclear[1][:2]))
-            raise InputError(f"{table.source}: bag {bag} could be {rivals} there. Give it one row.")
+        for bag, matches in zip(ids, found, strict=True):
+            if len(matches) > 1:
+                rivals = " or ".join(map(quoted, matches[:2]))
+                raise InputError(f"{table.source}: bag {quoted(bag)} could be {rivals} there. Give it one row.")
+        codes = {key: at for at, key in enumerate(keys.distinct)}
         key_of = np.array([codes[each[0]] if each else len(codes) for each in found], int)
         offsets = offsets_of(np.bincount(keys.codes, minlength=len(codes) + 1))
         rows = np.argsort(keys.codes, kind="stable")[segment_rows(offsets, key_of)]
@@ -46,7 +48,7 @@ class Members:
         return np.bincount(self.owners, minlength=len(self.ids))
 
     def regrouped(self, numbers: Array, ids: Array) -> "Members":
-        """Each bag becomes the one at its number among these ids, or is left out if that is -1."""
+        """Move the rows of bag `i` to the bag `ids[numbers[i]]`, or leave them out if `numbers[i]` is -1."""
         owners = numbers[self.owners]
         if owners.min(initial=0) >= 0:
             return replace(self, ids=ids, owners=owners)
@@ -60,7 +62,7 @@ class Members:
         rows = np.arange(len(self.table))[self.rows][self.owners == bag]
         if not len(rows):
             return Place(self.table.source)
-        return (self.table.spans.place if self.table.spans else self.table.cells(0).place)(rows[0])
+        return self.table.spans.place(rows[0]) if self.table.spans else self.table.cells(0).place(rows[0])
 
     def fault(self, bag: int, cause: str, *flags: str) -> InputError:
         return InputError(f"{self.place(bag)}: bag {quoted(self.ids[bag])} {cause}", flags)
@@ -82,7 +84,7 @@ class Members:
         return firsts
 
     def text(self, cells: Cells, words: Texts, what: str, advice: str = "") -> Array:
-        """Each bag's, or "". `words` are the cells in one spelling."""
+        """Each bag's text, or "". `words` are the cells in one spelling."""
         firsts = self.first_filled(cells, words.codes, words.where(bool), what, advice)
         return np.append(texts(words.distinct), "")[np.append(words.codes, -1)[firsts]]
 
@@ -105,14 +107,12 @@ class Members:
         by_row = reading.layout.row_labels and bool(self.table.spans)
         if kind in ("list", "indicator"):
             return self._label_sets(cells, lists_of(list(map(self.cells, columns)), kind == "indicator"), by_row)
+        if kind == "number" and role != "label":
+            return self.value(cells, cells.numbers()[0], role)
         if kind == "number":
-            if by_row and role == "label":
+            if by_row:
                 raise InputError("--row-labels is for classes, and this task needs one number per bag. Leave it out.")
-            return (
-                self._measured(cells, are_replicates)
-                if role == "label"
-                else self.value(cells, cells.numbers()[0], role)
-            )
+            return self._measured(cells, are_replicates)
         if kind == "event":
             words = cells.plain().compacted()
             try:
@@ -128,8 +128,11 @@ class Members:
         return self.text(cells, classes_of(cells), role, advice if self.table.spans else "")
 
     def _measured(self, cells: Cells, are_replicates: bool) -> Array:
-        """Among replicates, a bound such as >1000 counts only where there is no exact measurement."""
+        """Each bag's numeric label. Among replicates, a bound such as >1000 counts only if none of them is exact."""
         plain, sides = without_signs(cells)
+        for column in self.table.having("relation"):
+            direction = -1 if self.table.fields[column].spelling == REVERSED else 1
+            sides = np.where(sides == 0, direction * sides_of(self.cells(column)), sides)
         numbers, count = plain.numbers()[0], len(self.ids)
         if not are_replicates:
             sides = self.value(cells, np.where(np.isnan(numbers), np.nan, sides), "label")
@@ -151,7 +154,7 @@ class Members:
         return means
 
     def _label_sets(self, cells: Cells, lists: Texts, by_row: bool) -> Array:
-        """None for a bag whose labels are not known."""
+        """Each bag's set of labels, or None if they are not known."""
         said = lists.mapped(lambda cell: "" if cell == NOT_KNOWN else cell)
         if by_row:
             found = np.full(len(self.ids), "", object)
@@ -160,7 +163,8 @@ class Members:
             advice = f"{self.advice[:-1]}, or use --row-labels if a bag has the labels of all its rows."
             found = self.text(cells, said, "label", advice)
         sets = {cell: LabelSet.of(cell.split(";")) for cell in set(found)}
-        unknown = (np.bincount(self.owners, lists.where(NOT_KNOWN.__eq__), len(self.ids)) > 0) | (self.sizes == 0)
+        is_unknown = lists.where(lambda cell: cell == NOT_KNOWN)
+        unknown = (np.bincount(self.owners, is_unknown, len(self.ids)) > 0) | (self.sizes == 0)
         return texts(None if lacks and not cell else sets[cell] for cell, lacks in zip(found, unknown, strict=True))
 
     def _any_positive(self, labels: Texts, named: str | None) -> Array:
