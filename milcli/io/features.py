@@ -1,4 +1,4 @@
-"""The features of a table, each of its kind, and their rows in the order of the bags."""
+"""Converts the features of a table to their kinds, and sorts their rows by bag."""
 
 import math
 from collections.abc import Iterator
@@ -26,8 +26,10 @@ class Features:
 
     @classmethod
     def of(cls, table: Table, reading: Reading) -> "Features":
-        """The table's fields learn their spellings. All columns that cannot be read are refused together."""
-        slots, extra, columns, faults = [], list[Instances](), {}, []
+        """Convert the features, and note their spellings in the table's fields. One error names all bad columns."""
+        slots, faults = [], []
+        extra: list[Instances] = []
+        columns = {}
         for at in table.having(*FEATURE_ROLES):
             field = table.fields[at]
             if field.kind == "number" and at not in table.special and field.spelling != "%":
@@ -36,9 +38,10 @@ class Features:
             try:
                 values, spelling = _typed(table, at, reading)
             except InputError as fault:
-                faults.append(fault if reading.schema else _with_a_way_out(fault, table.cells(at).name))
+                faults.append(fault if reading.schema else _with_advice(fault, table.cells(at).name))
                 continue
-            table.fields[at] = field if reading.schema else field._replace(spelling=spelling)
+            if not reading.schema:
+                table.fields[at] = field._replace(spelling=spelling)
             if isinstance(values, Column):
                 columns[field.name] = values
             else:
@@ -51,7 +54,7 @@ class Features:
         return cls(SideBySide([table.values, *extra], np.array(slots, int)), columns)
 
     def rows(self, rows: Array | slice, reading: Reading, is_spooled: bool = False) -> "Features":
-        """These rows, of which -1 is a blank one. Numbers go to memory if they fit, or else where they read quickly."""
+        """Take these rows, where -1 is a blank row. Numbers are loaded into memory if they fit."""
         columns = {name: _with_blank(column).take(rows) for name, column in self.columns.items()}
         return Features(_arranged(self.numbers, rows, reading, is_spooled), columns)
 
@@ -68,7 +71,7 @@ def _typed(table: Table, at: int, reading: Reading) -> tuple[Array | Column, str
     return Column(field.name, field.kind, texts(words.distinct), words.codes, table.code_page), ""
 
 
-def _with_a_way_out(fault: InputError, name: str) -> InputError:
+def _with_advice(fault: InputError, name: str) -> InputError:
     message = f"{fault} Or drop the column with --ignore-column {quoted(name)}."
     return InputError(message, fault.flags or ["--ignore-column", name])
 
@@ -110,9 +113,9 @@ def _arranged(values: Instances, rows: Array | slice, reading: Reading, is_spool
 
 
 def _sorted_on_disk(values: Instances, rows: Array, memory: float) -> Iterator[Array]:
-    """These rows of a large file, in blocks. To fetch them one by one would read it over and over.
+    """Yield these rows of a large file, in blocks. Fetching them one by one would read the file many times.
 
-    One pass deals the rows out to files that each fit in memory, and each of those is then sorted by itself.
+    One pass distributes the rows to files that each fit in memory. Each of those files is then sorted.
     """
     count, width = values.shape
     size = max(int(memory / 32 / width), len(rows) // MOST_BUCKETS) + 1  # rows in a bucket
@@ -121,7 +124,8 @@ def _sorted_on_disk(values: Instances, rows: Array, memory: float) -> Iterator[A
     for start in range(0, count, size):
         block = values.read(start, min(start + size, count))
         for (wanted, _), bucket in zip(parts, buckets, strict=True):
-            if len(inside := wanted[slice(*wanted.searchsorted([start, start + size]))]):
-                bucket.append(block[inside - start])
+            low, high = wanted.searchsorted([start, start + size])
+            if low < high:
+                bucket.append(block[wanted[low:high] - start])
     for _, order in parts:
         yield buckets.pop(0).instances().matrix()[order]

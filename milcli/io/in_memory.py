@@ -28,17 +28,15 @@ from milcli.io.table import Table
 
 
 def dataset_of(data: Bags | Dataset | Sequence[Any], schema: Schema | None = None, covariates: Any = None) -> Dataset:
-    """One matrix (instances, features) or one frame per bag. NaN is a missing value.
+    """Make a dataset from one matrix (instances, features) or one frame per bag. NaN is a missing value.
 
-    Of frames with names, only the `schema`'s features are read. `covariates` is a frame or a matrix with a row per bag.
+    If frames name their columns, only the features of `schema` are read. `covariates` has one row per bag.
     """
     reading = Reading(schema=schema and Schema(schema.features), use_labels="ignored", memory=math.inf)
     dataset = data.as_dataset() if isinstance(data, Bags | Dataset) else _of_items(data, reading)
-    return (
-        dataset
-        if covariates is None
-        else with_covariates(dataset, _covariates(covariates, len(dataset), schema), reading)
-    )
+    if covariates is None:
+        return dataset
+    return with_covariates(dataset, _covariates(covariates, len(dataset), schema), reading)
 
 
 def _of_items(data: Sequence[Any], reading: Reading) -> Dataset:
@@ -61,12 +59,13 @@ def _of_items(data: Sequence[Any], reading: Reading) -> Dataset:
     for number, matrix in enumerate(matrices):
         if matrix.shape[1] != width:
             raise InputError(f"Bag {number} has {matrix.shape[1]} features, and needs {width}.")
-    offsets, ids = offsets_of([matrix.shape[0] for matrix in matrices]), texts(map(str, range(len(matrices))))
+    offsets = offsets_of([matrix.shape[0] for matrix in matrices])
+    ids = texts(map(str, range(len(matrices))))
     return Dataset(InMemory(stack(matrices)), offsets, {"bag": ids}, Schema.of_numbers(numbered_features(width)))
 
 
 def _table(sheets: list[Sheet], known: Sequence[Field], source: str) -> Table:
-    """Each sheet is a bag, and all its columns are features."""
+    """Make a table in which each sheet is a bag, and all columns are features."""
 
     def draft(header: Header, _: Sequence[Field]) -> list[Field]:
         return [Field(name, kind=header.kinds.get(column, "")) for column, name in enumerate(header.names)]
@@ -96,7 +95,8 @@ def _matrix(bag: Any, number: int) -> Matrix:
 
 
 def _covariates(given: Any, count: int, schema: Schema | None) -> Table:
-    source, is_named = f"{FRAME} of covariates", is_frame(given) and has_names(given)
+    source = f"{FRAME} of covariates"
+    is_named = is_frame(given) and has_names(given)
     matrix = given if is_named else np.asarray(given.toarray() if hasattr(given, "toarray") else given, object)
     if matrix.shape[:1] != (count,) or 0 in matrix.shape:
         raise InputError(f"covariates has the shape {matrix.shape}, and needs one row for each of the {count} bags.")

@@ -19,13 +19,13 @@ def check_count(count: int, where: Place | str) -> None:
 
 
 def check_claim(claimed: int, unit: str, size: int, where: str) -> None:
-    """Refuse a file of `size` bytes that says it holds far more than real data could be packed into them."""
+    """Refuse a file of `size` bytes that claims to hold far more than real data could be compressed into it."""
     if claimed > FREE_CLAIM + MAX_EXPANSION * size:
         raise _false_claim(claimed, unit, size, where)
 
 
 def check_rows(rows: int, size: int, where: str) -> None:
-    """A row costs far more to read than a value, and real rows differ in at least a bit or so."""
+    """Refuse a file that claims more than one row per bit. Real rows differ, and each is costly to read."""
     if rows > FREE_ROWS + 8 * size:
         raise _false_claim(rows, "rows", size, where)
 
@@ -33,7 +33,7 @@ def check_rows(rows: int, size: int, where: str) -> None:
 def _false_claim(claimed: int, unit: str, size: int, where: str) -> InputError:
     return InputError(
         f"{where}: a file of {size:,} bytes claims to hold {claimed:,} {unit}. "
-        "It is damaged, or nearly all alike; save it again without compression."
+        "It is damaged, or nearly all its values are equal. Save it again without compression."
     )
 
 

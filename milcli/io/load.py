@@ -29,7 +29,7 @@ from milcli.progress import track
 
 HELD_ONCE = 1 << 23  # bytes of values that may be held when they are to be read only once
 
-Draft = Callable[[Header, Sequence[Field]], list[Field]]  # from the fields known so far, one for each column
+Draft = Callable[[Header, Sequence[Field]], list[Field]]  # gives a field for each column, from those known so far
 
 
 class MismatchError(InputError):
@@ -51,12 +51,16 @@ class Rows:
 
 
 class Loader:
-    """The first header, or the model, says which columns there are. Those of other headers are matched to them."""
+    """Collects the rows of all files. The model, or else the first header, says which columns the table has.
+
+    `rows` converts a file and `add` collects the result, so that a broken file can be skipped as a whole.
+    """
 
     def __init__(self, reading: Reading, draft: Draft, known: Sequence[Field] = (), as_text: bool = False) -> None:
         self._reading, self._draft, self._known, self._as_text = reading, draft, known, as_text
         self._fields = [each for each in known if each.role in FEATURE_ROLES]
-        self._has_model, self._where = bool(known), Place("the model")
+        self._has_model = bool(known)
+        self._where = Place("the model")
         self._memory = min(reading.memory, HELD_ONCE) if reading.once else reading.memory
         self._last: tuple[Header, dict[int, list[int]]] | None = None
         self._titles: dict[int, str] = {}  # what messages and flags call each column
@@ -66,12 +70,12 @@ class Loader:
         self._notations: dict[int, Notation] = {}
         self._ids: list[tuple[int, Texts]] = []
         self._coordinates: list[tuple[int, Array]] = []
-        self._wholes: dict[str, Place] = {}  # where each bag stood that a line or a file gave whole
-        self._spans, self._code_page = Spans(), ""
+        self._whole_bags: dict[str, Place] = {}  # the place of each bag that one line or one file gave whole
+        self._spans = Spans()
+        self._code_page = ""
         self._made_with: dict[str, list[str]] = {}
-        self.count = self._spooled = 0  # rows, and bytes
-
-    # Converting changes no data of the loader, so that a broken file can be skipped whole.
+        self._spooled = 0  # bytes
+        self.count = 0  # rows
 
     def rows(self, file: InputFile, content: Sheet | ArrayFile) -> Iterator[Rows]:
         if isinstance(content, ArrayFile):
@@ -83,22 +87,25 @@ class Loader:
         for batch in content.batches(sorted(columns) or [0], numeric):
             notation = content.notation
             if notation.may_change or not notation.is_settled:
-                heads = (batch.columns[column][:HEAD_ROWS] for column in self._showing_the_mark(columns))
+                heads = (batch.columns[column][:HEAD_ROWS] for column in self._may_have_decimals(columns))
                 notation.learn(cell for each in heads if sort_of(each) == "text" for cell in texts_in(each).distinct)
-            ids = batch.bags or (None if header.needs_bag else Texts.repeated(file.bag or "", len(batch.lines)))
-            values, others = self._converted(batch, header, columns, numeric, notation)
-            yield Rows(batch.source, batch.lines, batch.sparse or values, ids, others, notation, None, content.is_whole)
+            ids = batch.bags
+            if not ids and not header.needs_bag:
+                ids = Texts.repeated(file.bag or "", len(batch.lines))
+            numbers, others = self._converted(batch, header, columns, numeric, notation)
+            values = batch.sparse or numbers
+            yield Rows(batch.source, batch.lines, values, ids, others, notation, is_whole=content.is_whole)
 
     def _may_be_numbers(self, field: Field) -> bool:
         return field.role in (*FEATURE_ROLES, "x", "y") and field.kind in ("", "number", "date") and not self._as_text
 
-    def _showing_the_mark(self, columns: dict[int, list[int]]) -> list[int]:
+    def _may_have_decimals(self, columns: dict[int, list[int]]) -> list[int]:
         roles = [role for role, kind in self._reading.outcomes.items() if kind == "number"]
         roles += [*FEATURE_ROLES, "x", "y", "covariate", "unused"]
         return [column for column, (first, *_) in columns.items() if self._fields[first].role in roles][:200]
 
     def _columns(self, header: Header) -> dict[int, list[int]]:
-        """For each column of the header that is needed, the table's: one, or one for each item of a vector."""
+        """Map each needed column of the header to the table's columns: one, or one per item of a vector."""
         if self._last and self._last[0] == header:
             return self._last[1]
         check_count(len(header.names) + sum(header.widths.values()), header.where)
@@ -109,13 +116,15 @@ class Loader:
             places = self._matched(header, [each for _, each in own])
         else:
             self._fields = [each for _, each in own]
-            self._known, places = list(self._fields), dict(enumerate(range(len(own))))
+            self._known = list(self._fields)
+            places = {position: position for position in range(len(own))}
             refuse_twins((each.name for each in self._fields if each.role in FEATURE_ROLES), header.where)
         columns = defaultdict(list)
         for position, place in sorted(places.items()):
             if self._as_text or self._reading.needs(self._fields[place].role):
-                columns[own[position][0]].append(place)
-                self._titles.setdefault(place, header.names[own[position][0]] or str(own[position][0] + 1))
+                column = own[position][0]
+                columns[column].append(place)
+                self._titles.setdefault(place, header.names[column] or str(column + 1))
         for column in columns.keys() & header.widths.keys():
             if self._fields[columns[column][0]].role in FEATURE_ROLES and len(columns[column]) < header.widths[column]:
                 raise InputError(  # a longer embedding comes from another network
@@ -126,29 +135,36 @@ class Loader:
         return self._last[1]
 
     def _matched(self, header: Header, own: list[Field]) -> dict[int, int]:
-        """Where each of these fields stands among the table's. A new role is added to those."""
-        wanted, spare = (
-            [at for at, each in enumerate(fields) if each.role in FEATURE_ROLES] for fields in (self._fields, own)
-        )
-        places = {}
-        if not header.is_sparse:
-            owner, names = "the model" if self._has_model else str(self._where), [own[at].name for at in spare]
-            expected = [self._fields[at].name for at in wanted]
-            try:
-                found = positions_of(expected, names if header.is_named else None, len(spare), header.where, owner)
-            except InputError as error:
-                raise (InputError if self._has_model else MismatchError)(str(error)) from None
-            places = {spare[position]: at for position, at in zip(found, wanted, strict=True)}
-            if (extra := [own[at].name for at in spare if at not in places]) and not self._has_model:
-                raise MismatchError(f"{header.where}: {owner} lacks {listed(extra)}. Give both the same features.")
+        """Map the position of each of these fields to its position in the table. A new role is added to the table."""
+        places = {} if header.is_sparse else self._matched_features(header, own)
         for position, each in enumerate(own):
-            if each.role not in FEATURE_ROLES and (self._as_text or each.role != "unused"):
-                free = [at for at, rival in enumerate(self._fields) if rival.role == each.role]
-                free = [at for at in free if at not in places.values()]
-                alike = [at for at in free if self._fields[at].name == each.name]
-                places[position] = next(iter(alike or free[: len(free) == 1]), len(self._fields))
-                if places[position] == len(self._fields):
-                    self._fields.append(each)
+            if each.role in FEATURE_ROLES or (each.role == "unused" and not self._as_text):
+                continue
+            free = [at for at, rival in enumerate(self._fields) if rival.role == each.role]
+            free = [at for at in free if at not in places.values()]
+            alike = [at for at in free if self._fields[at].name == each.name]
+            if alike or len(free) == 1:
+                places[position] = (alike or free)[0]
+            else:
+                places[position] = len(self._fields)
+                self._fields.append(each)
+        return places
+
+    def _matched_features(self, header: Header, own: list[Field]) -> dict[int, int]:
+        wanted = [at for at, each in enumerate(self._fields) if each.role in FEATURE_ROLES]
+        given = [at for at, each in enumerate(own) if each.role in FEATURE_ROLES]
+        owner = "the model" if self._has_model else str(self._where)
+        names = [own[at].name for at in given] if header.is_named else None
+        try:
+            found = positions_of([self._fields[at].name for at in wanted], names, len(given), header.where, owner)
+        except InputError as error:
+            if self._has_model:
+                raise
+            raise MismatchError(str(error)) from None
+        places = {given[position]: at for position, at in zip(found, wanted, strict=True)}
+        extra = [own[at].name for at in given if at not in places]
+        if extra and not self._has_model:
+            raise MismatchError(f"{header.where}: {owner} lacks {listed(extra)}. Give both the same features.")
         return places
 
     def _of_array(self, file: InputFile, array: ArrayFile) -> Rows:
@@ -169,30 +185,34 @@ class Loader:
             seen[:] = sorted({*seen, value})
         count = len(array.part)
         values: Any = array.stored(file.name, [columns[place] for place in features])
-        values = values.whole() if isinstance(array.part, InMemory) else values
+        if isinstance(array.part, InMemory):
+            values = values.whole()
         places = array.stored(file.name, [roles["x"], roles["y"]]).whole() if "x" in roles else array.coordinates
-        lines, ids = np.broadcast_to(np.int32(0), count), Texts.repeated(file.bag or "", count)
-        return Rows(file.name, lines, values, ids, coordinates=places, is_whole=True)
+        ids = Texts.repeated(file.bag or "", count)
+        return Rows(file.name, np.broadcast_to(np.int32(0), count), values, ids, coordinates=places, is_whole=True)
 
     def _converted(
         self, batch: Batch, header: Header, columns: dict[int, list[int]], numeric: list[int], notation: Notation
     ) -> tuple[Array, dict[int, Texts | Array]]:
-        """The matrix of plain numbers, and the cells of other columns. The first batch says which are which."""
+        """Return the matrix of plain numbers, and the other columns. The first batch decides which are plain."""
         keys, doubles = doubles_of({column: batch.columns[column] for column in numeric})
-        in_doubles, may_be_numbers = [columns[key][0] for key in keys], set(numeric)
+        in_doubles = [columns[key][0] for key in keys]
+        may_be_numbers = set(numeric)
         others: dict[int, Texts | Array] = {}
         for column in sorted(columns.keys() - keys):
             array, places = batch.columns[column], columns[column]
             if column not in may_be_numbers:
                 cells = texts_in(array, self._reading.multi_label and self._fields[places[0]].role != "feature")
-                others[places[0]] = cells if sort_of(array) == "text" else self._as_in(notation, cells, array)
+                if sort_of(array) == "number":  # its text has a decimal point, whatever the file's mark is
+                    cells = notation.adopted(cells, Notation())
+                others[places[0]] = cells
             elif column in header.widths:
                 others.update(zip(places, _vectors(array, len(places), batch, header.names[column]).T, strict=True))
             else:
                 dates = evident_dates(array)
                 others[places[0]] = notation.read(array) if dates is None else dates
         if self._slots is None:
-            plain = [at for at, each in others.items() if not isinstance(each, Texts) and each.dtype.kind not in "Mm"]
+            plain = [at for at, each in others.items() if _are_numbers(each)]
             features = sorted(at for at in in_doubles + plain if self._fields[at].role in FEATURE_ROLES)
             self._slots = dict(zip(features, range(len(features)), strict=True))
         if in_doubles != list(self._slots):
@@ -205,12 +225,6 @@ class Loader:
         slots = list(self._slots)
         check(doubles, lambda row, slot: (Place(batch.source, batch.lines[row]), self._titles[slots[slot]]))
         return doubles if slots else np.zeros((len(batch.lines), 0)), others
-
-    def _as_in(self, notation: Notation, cells: Texts, array: Arrow) -> Texts:
-        """Typed numbers are spelled with a point, whatever the decimal mark of the text beside them."""
-        return notation.adopted(cells, Notation()) if sort_of(array) == "number" else cells
-
-    # Collecting
 
     def add(self, file: InputFile, rows: Rows) -> None:
         is_sparse = isinstance(rows.values, tuple)
@@ -230,7 +244,7 @@ class Loader:
                 piece = self._notations.setdefault(at, rows.notation).adopted(piece, rows.notation)
             self._pieces[at].append((self.count, piece))
         if rows.is_whole:
-            self._refuse_wholes_given_twice(rows)
+            self._refuse_bags_given_twice(rows)
         if rows.ids is not None:
             self._ids.append((self.count, rows.ids))
         if rows.coordinates is not None:
@@ -240,18 +254,23 @@ class Loader:
         self.count += len(rows.lines)
 
     def skip(self, bag: str) -> None:
-        """A bag that has no rows, but keeps its place."""
+        """Note a bag that has no rows, so that it keeps its place among the bags."""
         self._ids.append((self.count, Texts([bag], np.zeros(0, np.int32))))
 
-    def _refuse_wholes_given_twice(self, rows: Rows) -> None:
+    def _refuse_bags_given_twice(self, rows: Rows) -> None:
         ids = next((each for at, each in rows.others.items() if self._fields[at].role == "bag"), rows.ids)
-        for row in np.flatnonzero(np.diff(rows.lines, prepend=-1)).tolist() if isinstance(ids, Texts) else ():
-            bag, where = ids.cell(row) if isinstance(ids, Texts) else "", Place(rows.source, rows.lines[row])
-            if bag and (first := self._wholes.setdefault(bag, where)) != where:
+        if not isinstance(ids, Texts):
+            return
+        for row in np.flatnonzero(np.diff(rows.lines, prepend=-1)).tolist():
+            bag, where = ids.cell(row), Place(rows.source, rows.lines[row])
+            first = self._whole_bags.setdefault(bag, where)
+            if bag and first != where:
                 raise InputError(f"{where}: bag {quoted(bag)} was already given whole in {first}. Change one id.")
 
     def table(self, source: str) -> Table:
-        fields, slots, missing = self._fields, self._slots or {}, self._reading.layout.missing_value
+        """Return all the rows that were added, with the user's missing values made blank."""
+        fields, slots = self._fields, self._slots or {}
+        missing = self._reading.layout.missing_value
         if isinstance(self._parts[0], tuple):
             names = sorted({name for _, own in self._parts for name in own})
             values: Instances = InMemory(stack([spread(matrix, own, names) for matrix, own in self._parts]))
@@ -261,10 +280,12 @@ class Loader:
         else:
             values = self._dense_values(len(slots))
         codes = [code for code in map(number, missing) if np.isfinite(code)]
-        values = values.mapped(partial(_blanked, codes)) if codes and not values.sparse else values
+        if codes and not values.sparse:
+            values = values.mapped(partial(_blanked, codes))
         ids = Texts.joined(self._ids, self.count) if self._ids else None
         table = Table(source, self._where, fields, {}, values, slots, self._spans, ids, self._joined_coordinates())
-        table.is_spooled, table.code_page = self._spooled > self._memory, self._code_page
+        table.is_spooled = self._spooled > self._memory
+        table.code_page = self._code_page
         table.made_with = self._made_with
         for at, pieces in self._pieces.items():
             cells = self._cells(at, pieces, table.numbers(at) if at in slots else None)
@@ -276,24 +297,26 @@ class Loader:
         return table
 
     def _cells(self, at: int, pieces: list[tuple[int, Texts | Array]], parsed: Array | None) -> Cells:
-        """Typed cells of a second type, such as dates among numbers, become words."""
+        """Join the pieces of one column. Typed cells of a second type, such as dates among numbers, become words."""
         words = []
         for start, piece in pieces:
-            if not isinstance(piece, Texts) and piece.dtype.kind not in "Mm":
-                piece = piece.astype(float)
-            if not isinstance(piece, Texts) and (piece != piece).all():
+            if isinstance(piece, Texts):
+                words.append((start, piece))
                 continue
-            if not isinstance(piece, Texts) and (parsed is None or (parsed != parsed).all()):
-                parsed = np.full(self.count, None, piece.dtype)
-            if isinstance(piece, Texts) or parsed is None or parsed.dtype.kind != piece.dtype.kind:
-                words.append((start, piece if isinstance(piece, Texts) else Texts.of_values(piece)))
+            values = piece.astype(float) if _are_numbers(piece) else piece
+            if np.isnan(values).all():
+                continue
+            if parsed is None or np.isnan(parsed).all():
+                parsed = np.full(self.count, None, values.dtype)
+            if parsed.dtype.kind == values.dtype.kind:
+                parsed[start : start + len(values)] = values
             else:
-                parsed[start : start + len(piece)] = piece
+                words.append((start, Texts.of_values(values)))
         notation = self._notations.get(at, Notation())
         return Cells(self._titles[at], Texts.joined(words, self.count), self._spans.place, parsed, notation)
 
     def _dense_values(self, width: int) -> Instances:
-        """Arrays that memory cannot hold are checked now, so that no later read has to."""
+        """Join the parts. Arrays that do not fit in memory are checked now, so that later reads need no check."""
         if not width:
             return InMemory(np.zeros((self.count, 0)))
         dtypes = {part.dtype for part in self._parts}
@@ -320,11 +343,13 @@ class Loader:
 
 
 def _expanded(header: Header, fields: list[Field]) -> list[tuple[int, Field]]:
-    """Each with its column. A vector gives a feature for each item, and features with no names are numbered."""
+    """Pair each field with its column. A vector gives one feature per item, and unnamed features are numbered."""
     own = []
     for column, each in enumerate(fields):
-        width = header.widths.get(column, 0) if each.role == "feature" else 0
-        own += [(column, each._replace(name=f"{each.name}_{item + 1}")) for item in range(width)] or [(column, each)]
+        if each.role == "feature" and (width := header.widths.get(column)):
+            own += [(column, each._replace(name=f"{each.name}_{item + 1}")) for item in range(width)]
+        else:
+            own.append((column, each))
     if header.is_named:
         return own
     names = iter(numbered_features(len(own)))

@@ -24,9 +24,8 @@ _LIKELY = {  # names that ordinary features have too
     "cutoff": "cutoff(time|date)?",
     "split": "k?fold|foldid|cvfold|testfold",
 }
-_ANY_USUAL, _ANY_LIKELY = (
-    re.compile("|".join(f"(?P<{role}>{names})" for role, names in each.items())) for each in (_USUAL, _LIKELY)
-)
+_ANY_USUAL = re.compile("|".join(f"(?P<{role}>{names})" for role, names in _USUAL.items()))
+_ANY_LIKELY = re.compile("|".join(f"(?P<{role}>{names})" for role, names in _LIKELY.items()))
 _PUNCTUATION = str.maketrans("", "", " \t\n\xa0_.#-")
 _INDEX = re.compile(r"|index|unnamed: ?\d+(\.\d+)?|\.\.\.\d+|__index_level_\d+__|__null_dask_index__", re.IGNORECASE)
 
@@ -74,7 +73,7 @@ def _spaced(name: str) -> str:
 
 
 def items_of(values: Sequence[str], names: Sequence[str]) -> list[str]:
-    """The values of a repeatable flag, with lists taken apart unless they are a column's name."""
+    """The values of a repeatable flag. A list such as a,b is split, unless it is a column's name."""
     items = []
     for value in values:
         is_list = "," in value and not named(value, names)

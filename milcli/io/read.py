@@ -38,7 +38,7 @@ _OF_BAGS = ("label", "time", "event", "group", "cutoff", "covariate")  # roles t
 
 
 class SchemaError(InputError):
-    """The questions that keep a file from being read. `schema` describes its columns as far as they are known."""
+    """Everything that keeps a file from being read. `schema` describes its columns as far as they are known."""
 
     schema: Sequence[dict[str, Any]] = ()
 
@@ -50,7 +50,7 @@ def read_dataset(sources: Sequence[str] | Any, reading: Reading | None = None) -
 
 
 def dataset_from(data: Table, table: Table | None, reading: Reading) -> Dataset:
-    """All the questions that can be asked of these tables are asked in one error."""
+    """Make a dataset from the data and its label table, or raise one error that names all their problems."""
     schema, questions = infer_schema(data, table, reading)
     has_bags = not any(each.flags[:1] == ["--bag-column"] for each in questions)
     try:
@@ -61,43 +61,54 @@ def dataset_from(data: Table, table: Table | None, reading: Reading) -> Dataset:
             settle_dates(data, table, features.columns, reading)
         dataset = assemble(data, table, features, reading) if has_bags else None
     except InputError as fault:
-        is_new = fault.flags or not any(each.flags[:1] != ["--positive-label"] for each in questions)
-        questions += [fault] if is_new else []
+        # An error that suggests no flag may only follow from an earlier one.
+        if fault.flags or all(each.flags[:1] == ["--positive-label"] for each in questions):
+            questions.append(fault)
     if questions or dataset is None:
-        error = SchemaError(str(joined := InputError.joined(questions)), joined.flags)
+        joined = InputError.joined(questions)
+        error = SchemaError(str(joined), joined.flags)
         error.schema = schema.described()
         raise error
     return dataset if reading.schema else without_text_ids(dataset, reading.layout)
 
 
 def _tables(sources: Sequence[Any], reading: Reading) -> tuple[Table, Table | None]:
-    """The data, and its label table. The files of bags that --labelled-only leaves out are never opened."""
+    """Read the data and its label table. The files of bags that --labelled-only leaves out are never opened."""
     given = _checked(sources, reading)
-    source = ", ".join(file.name for file in given[:3]) + (f" and {len(given) - 3} more" if len(given) > 3 else "")
+    source = ", ".join(file.name for file in given[:3])
+    if len(given) > 3:
+        source += f" and {len(given) - 3} more"
     tables = [each for each in reading.labels if not is_frame(each)]
     folders = {file.path: Folder(file.path, tables) for file in given if file.is_folder}
     has_columns = any(folders[file.path].is_table if file.path in folders else not _is_one_bag(file) for file in given)
     table = _label_table(reading, has_columns)
-    files = [
-        each
-        for file in given
-        for each in (folders[file.path].files(partial(_lists, table)) if file.path in folders else [file])
-    ]
+    files = []
+    for file in given:
+        files += folders[file.path].files(partial(_lists, table)) if file.path in folders else [file]
     if table and reading.layout.labelled_only and not has_columns and all(file.bag for file in files):
         ids = texts(file.bag for file in files)
         find_table_columns(table, Texts.of(ids), None, reading)
         files = [file for file, is_kept in zip(files, labelled_in(table, ids, reading), strict=True) if is_kept]
-    elsewhere = {*_OF_BAGS, *([] if has_columns else ["bag"])} if table else set()
-    if table and has_columns:
-        elsewhere = {"label", "covariate", *(each.role for each in table.fields)} - {"bag"}
-    known = reading.schema.data if reading.schema else ()
-    known += reading.schema.covariates if reading.schema and not table else ()
-    loader = Loader(reading, lambda header, known: Draft(header, known, reading, elsewhere).of_data(), known)
+    loader = _data_loader(table, has_columns, reading)
     _load(loader, files, source, reading)
+    if not loader.count and table:
+        raise InputError(f"{source}: no bag has both instances and a label in {table.source}. Check the ids.")
     if not loader.count:
-        cause = f"no bag has both instances and a label in {table.source}" if table else "every bag is empty"
-        raise InputError(f"{source}: {cause}. Check the {'ids' if table else 'step that wrote them'}.")
+        raise InputError(f"{source}: every bag is empty. Check the step that wrote them.")
     return loader.table(source), table
+
+
+def _data_loader(table: Table | None, has_columns: bool, reading: Reading) -> Loader:
+    if not table:
+        elsewhere = set()  # the roles that the label table may have
+    elif has_columns:
+        elsewhere = {"label", "covariate", *(each.role for each in table.fields)} - {"bag"}
+    else:
+        elsewhere = {"bag", *_OF_BAGS}
+    known = reading.schema.data if reading.schema else ()
+    if reading.schema and not table:
+        known += reading.schema.covariates
+    return Loader(reading, lambda header, known: Draft(header, known, reading, elsewhere).of_data(), known)
 
 
 def _checked(sources: Sequence[Any], reading: Reading) -> list[InputFile]:
@@ -128,7 +139,7 @@ def _label_table(reading: Reading, data_has_columns: bool) -> Table | None:
         return None
     if layout.labelled_only and reading.use_labels == "ignored":
         reading = replace(reading, use_labels="optional")
-    elsewhere = {"bag", *_OF_BAGS} if data_has_columns or reading.labels[1:] else {"covariate"}
+    elsewhere = {"bag", *_OF_BAGS} if data_has_columns or len(reading.labels) > 1 else {"covariate"}
     if len(reading.labels) == 1:
         elsewhere.discard("label")
     known = (*schema.table, *(each for each in schema.data if each.role in _OF_BAGS)) if schema else ()
@@ -141,8 +152,10 @@ def _label_table(reading: Reading, data_has_columns: bool) -> Table | None:
 
 
 def _load(loader: Loader, files: Sequence[InputFile], source: str, reading: Reading) -> None:
-    """A bag's file that cannot be read does not stop the others, so that one refusal can name them all."""
-    layout, empty, broken = reading.layout, [], dict[str, InputError]()
+    """Load all files. A bag's file that cannot be read does not stop the others, so that one error names them all."""
+    layout = reading.layout
+    empty: list[str] = []
+    broken: dict[str, InputError] = {}
     for file in track(files, "Reading", len(files)):
         is_a_bag = not file.is_part if file.folder else _is_one_bag(file)
         try:
@@ -157,14 +170,19 @@ def _load(loader: Loader, files: Sequence[InputFile], source: str, reading: Read
                 broken[PurePath(file.name).name] = error
     if empty:
         warn(f"{source}: skipped {counted(len(empty), 'bag')} with no instances: {listed(empty, 3)}.")
-    if not broken:
-        return
-    (_, first), *others = broken.items()
+    if broken:
+        _report_broken(broken, len(files), source, reading)
+
+
+def _report_broken(broken: dict[str, InputError], file_count: int, source: str, reading: Reading) -> None:
+    """Refuse the files that cannot be read, or with --skip-broken warn of them."""
+    first_name, *others = broken
+    first = broken[first_name]
     are_empty = all(isinstance(error, EmptyFileError) for error in broken.values())
-    if len(broken) == len(files) and not are_empty:
+    if len(broken) == file_count and not are_empty:
         raise first  # the cause is likely the same for all, such as a flag or a missing library
-    if not layout.skip_broken:
-        more = f" Nor can {listed([name for name, _ in others], 100)} be read." if others else ""
+    if not reading.layout.skip_broken:
+        more = f" Nor can {listed(others, 100)} be read." if others else ""
         flag = "--skip-empty" if are_empty else "--skip-broken"
         raise InputError(f"{first}{more} Or skip such bags with {flag}.", [flag])
     warn(f"{source}: skipped {counted(len(broken), 'file')} that cannot be read: {listed(list(broken), 100)}.")
@@ -173,7 +191,7 @@ def _load(loader: Loader, files: Sequence[InputFile], source: str, reading: Read
 def _load_file(
     loader: Loader, file: InputFile, contents: Iterator[Content], reading: Reading, whole: bool
 ) -> list[str]:
-    """Gives the places of the empty bags that were skipped. With `whole`, nothing is added until all has been read."""
+    """Load one file, and return the places of its empty bags. With `whole`, add nothing until all has been read."""
     empty, held = [], []
     for content in contents:
         if isinstance(content, EmptyFileError):
@@ -183,12 +201,12 @@ def _load_file(
             loader.skip(content.bag)
             continue
         for rows in loader.rows(file, content):
-            if whole:
-                held.append(
-                    replace(rows, values=rows.values.verified()) if isinstance(rows.values, StoredArray) else rows
-                )
-            else:
+            if not whole:
                 loader.add(file, rows)
+            elif isinstance(rows.values, StoredArray):
+                held.append(replace(rows, values=rows.values.verified()))
+            else:
+                held.append(rows)
     for rows in held:
         loader.add(file, rows)
     return empty

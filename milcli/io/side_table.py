@@ -15,8 +15,9 @@ from milcli.io.table import Table
 
 
 def side_table(source: Any, reading: Reading, draft: Draft, is_known: Callable[[str], bool] | None = None) -> Table:
-    """`source` is a path or a frame."""
-    name, frame = (f"{FRAME} of labels", source) if is_frame(source) else (os.fspath(source), None)
+    """Read a table of labels or splits from a path or a frame."""
+    frame = source if is_frame(source) else None
+    name = os.fspath(source) if frame is None else f"{FRAME} of labels"
     file, contents = opened(InputFile(name, is_known=is_known, is_side_table=True, frame=frame), reading)
     loader = Loader(reading, draft, as_text=True)
     for sheet in contents:

@@ -21,7 +21,7 @@ class Span(NamedTuple):
     start: int
     source: str
     lines: Array  # (rows,); 0 in a file that has no lines
-    table: str  # the file again, or the folder of which it is a part
+    table: str  # the file, or the folder if the file is one part of a table
 
 
 class Spans(list[Span]):
@@ -30,7 +30,7 @@ class Spans(list[Span]):
         return Place(span.source, int(span.lines[row - span.start]))
 
     def tables(self) -> Texts:
-        """That of each row."""
+        """For each row, the file or folder that it comes from."""
         tables = Texts.of(span.table for span in self)
         return tables[np.arange(len(self)).repeat([len(span.lines) for span in self])]
 
@@ -51,7 +51,7 @@ class Table:
     values: Instances
     slots: dict[int, int] = field(default_factory=dict)  # where a column stands in `values`
     spans: Spans = field(default_factory=Spans)
-    ids: Texts | None = None  # of the bags, where files or lines give them; one that no row has was skipped
+    ids: Texts | None = None  # each row's bag, if files or lines give it; an id with no row is a skipped bag
     coordinates: Array | None = None  # (rows, 2), where a file gives them apart from its columns
     is_spooled: bool = False  # whether `values` is a temporary file, in which scattered rows are slow to read
     code_page: str = ""  # the text's encoding, if that had to be guessed
@@ -59,9 +59,8 @@ class Table:
 
     @classmethod
     def of(cls, source: str, where: Place, fields: Sequence[Field], columns: Sequence[Cells]) -> "Table":
-        return cls(
-            source, where, list(fields), dict(enumerate(columns)), InMemory(np.zeros((len(columns[0].words), 0)))
-        )
+        no_numbers = InMemory(np.zeros((len(columns[0].words), 0)))
+        return cls(source, where, list(fields), dict(enumerate(columns)), no_numbers)
 
     def __len__(self) -> int:
         return len(self.values)

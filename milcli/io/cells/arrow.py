@@ -37,7 +37,7 @@ class Texts:
 
     @classmethod
     def of_values(cls, values: Array) -> "Texts":
-        """Of numbers, dates or durations."""
+        """Write numbers, dates or durations as text."""
         distinct, codes = np.unique(values, return_inverse=True)
         return cls.of(map(text_of, distinct if values.dtype.kind == "f" else distinct.tolist()))[codes]
 
@@ -47,7 +47,7 @@ class Texts:
 
     @classmethod
     def joined(cls, pieces: Sequence[tuple[int, "Texts"]], rows: int) -> "Texts":
-        """One column of pieces, each with its first row. The rows between them are empty."""
+        """Join pieces, each given with its first row, into one column. The rows between them are empty."""
         if len(pieces) == 1 and len(pieces[0][1]) == rows:
             return pieces[0][1]
         every = cls.of(chain([""], *(piece.distinct for _, piece in pieces)))
@@ -73,11 +73,11 @@ class Texts:
         return int(np.argmax(self.codes == self.distinct.index(cell)))
 
     def mapped(self, change: Callable[[str], str]) -> "Texts":
-        """Cells that become equal become one."""
+        """Apply `change` to each distinct cell. Cells that become equal are merged."""
         return Texts.of(map(change, self.distinct))[self.codes]
 
     def compacted(self) -> "Texts":
-        """With only the cells that occur, numbered in order of first appearance."""
+        """Keep only the distinct cells that occur, numbered in order of first appearance."""
         firsts = first_rows(self.codes, len(self.distinct))
         present = self.codes[np.sort(firsts[firsts >= 0])]
         numbers = np.zeros(len(self.distinct), np.int32)
@@ -92,16 +92,18 @@ class Texts:
 def text_of(value: Any) -> str:
     if isinstance(value, timedelta):
         return f"{value.total_seconds():f} seconds"
-    return LIST_CELL if _is_list(value) else OBJECT_CELL if isinstance(value, dict | bytes) else spelled(value)
+    if _is_list(value):
+        return LIST_CELL
+    return OBJECT_CELL if isinstance(value, dict | bytes) else spelled(value)
 
 
 def arrow_of(values: Sequence[Any], nested: bool = True) -> Arrow:
-    """Any values as text, in which an empty one is null; or as lists of text, if there are lists among them."""
+    """An array of the values as text, with null for empty ones. If some are lists, an array of lists of text."""
     import pyarrow as pa
 
     if not set(map(type, values)) <= {str}:
         if nested and any(map(_is_list, values)):
-            lists = [list(value) if _is_list(value) else [value] * (value is not None) for value in values]
+            lists = list(map(_as_list, values))
             buffers = _buffers([value is not None for value in values], list(map(len, lists)))
             items = arrow_of(list(chain.from_iterable(lists)), nested=False)
             return pa.Array.from_buffers(pa.large_list(items.type), len(values), buffers, children=[items])
@@ -110,6 +112,12 @@ def arrow_of(values: Sequence[Any], nested: bool = True) -> Arrow:
     lengths = np.fromiter(map(len, values if text.isascii() else map(str.encode, values)), np.int64, len(values))
     buffers = [*_buffers(lengths > 0, lengths), pa.py_buffer(text.encode())]
     return pa.Array.from_buffers(pa.large_string(), len(values), buffers)
+
+
+def _as_list(value: Any) -> list[Any]:
+    if value is None:
+        return []
+    return list(value) if _is_list(value) else [value]
 
 
 def _is_list(value: Any) -> bool:
@@ -123,7 +131,7 @@ def _buffers(valid: Any, lengths: Any) -> list[Any]:
 
 
 def sort_of(array: Arrow) -> str:
-    """One of text, number, date, duration, list and other."""
+    """What the array holds: text, number, date, duration, list or other."""
     name = str(array.type).removeprefix("dictionary<values=")
     return next((sort for sort, start in _SORTS.items() if name.startswith(start)), "other")
 
@@ -158,7 +166,7 @@ def values_of(array: Arrow) -> Array:
 
 
 def doubles_of(arrays: Mapping[int, Arrow]) -> tuple[list[int], Array]:
-    """The keys of the arrays that hold doubles, and a matrix with a column for each. It is quick for any number."""
+    """The keys of the arrays that hold doubles, and those arrays as one matrix. It is quick even for many columns."""
     import pyarrow as pa
 
     keys = [key for key, array in arrays.items() if pa.types.is_float64(array.type)]
@@ -198,5 +206,7 @@ def texts_in(array: Arrow, join_lists: bool = False) -> Texts:
     if name.startswith("decimal"):
         cells = [cell.rstrip("0").rstrip(".") if "." in cell else cell for cell in cells]
     codes = np.nan_to_num(values_of(used.indices), nan=len(cells)).astype(np.int32)
-    found = Texts.of(cells + [""] * bool(encoded.null_count))[codes]
+    if encoded.null_count:
+        cells.append("")
+    found = Texts.of(cells)[codes]
     return found if np.bincount(found.codes, minlength=len(found.distinct)).all() else found.compacted()

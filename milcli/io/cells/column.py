@@ -17,12 +17,12 @@ ABSENT = "\\N"  # the cell of a row that the table lacks, which reads as unknown
 
 @dataclass(frozen=True, eq=False)
 class Cells:
-    """Each cell is in `words`, or in `parsed`, or is blank."""
+    """One column. Each cell is in `words`, or in `parsed`, or is blank."""
 
     name: str
     words: Texts
     place: Callable[[int], Place]  # of a row
-    parsed: Array | None = None  # (rows,): the numbers, dates or durations that needed no care
+    parsed: Array | None = None  # (rows,): the numbers, dates or durations that were converted while reading
     notation: Notation = field(default_factory=Notation)
 
     @cached_property
@@ -36,11 +36,11 @@ class Cells:
 
     @cached_property
     def filled_words(self) -> list[str]:
-        """The different words that are no blank, in order of appearance."""
+        """The distinct words that are not blank, in order of appearance."""
         return [word for word in self.words.compacted().distinct if known(word) and word != "."]
 
     def take(self, rows: Array | slice) -> "Cells":
-        """Of a column of words, row -1 is `ABSENT`."""
+        """Take these rows. In a column of words, row -1 is `ABSENT`."""
         if isinstance(rows, slice):
             return self
         words, source = self.words[rows], self.place(0).source
@@ -58,32 +58,31 @@ class Cells:
         count = len(self.words)
         pieces = [(0, self.texts), (count, self.notation.adopted(other.texts, other.notation))]
         words = Texts.joined(pieces, count + len(other.words))
-        return Cells(
-            self.name,
-            words,
-            lambda row: self.place(row) if row < count else other.place(row - count),
-            None,
-            self.notation,
-        )
+
+        def place(row: int) -> Place:
+            return self.place(row) if row < count else other.place(row - count)
+
+        return Cells(self.name, words, place, notation=self.notation)
 
     def fault(self, word: str, cause: str, advice: str = "Correct the cell", flags: Sequence[str] = ()) -> InputError:
         where = self.place(self.words.first_row(word))
         return InputError(f"{where}: column {quoted(self.name)} holds {quoted(word)}, {cause}. {advice}.", flags)
 
     def plain(self) -> Texts:
-        """As text, in which every spelling of a missing value is a blank."""
+        """The cells as text, with a blank for every spelling of a missing value."""
         if nested := {LIST_CELL, OBJECT_CELL}.intersection(self.words.distinct):
             raise self.fault(min(nested), "which is a list or an object", "Give one word or number per cell")
         return self.texts.mapped(known)
 
     def numbers(self, saved_unit: str | None = None) -> tuple[Array, str]:
-        """With NaN for blanks, and their unit: a currency, % or seconds. `saved_unit` is the one that a model has."""
+        """The numbers, with NaN for blanks, and their unit: a currency, % or seconds. A model has `saved_unit`."""
         values = np.full(len(self.words), np.nan) if self.parsed is None else self.parsed
-        unit = "seconds" if values.dtype.kind == "m" else ""
+        unit = ""
         if values.dtype.kind == "M":
             where = self.place(int(np.isnat(values).argmin()))
             raise InputError(f"{where}: column {quoted(self.name)} holds a date, but must hold a number. Correct it.")
-        values = values / np.timedelta64(1, "s") if unit else values
+        if values.dtype.kind == "m":
+            values, unit = values / np.timedelta64(1, "s"), "seconds"
         if self.filled_words:
             of_words, unit = self._values_of_words(saved_unit)
             values = np.fmax(values, of_words)
@@ -93,11 +92,14 @@ class Cells:
                 "model learned it from percentages. Write it with %, or as a fraction of 1."
             )
         check(values[:, None], lambda row, _: (self.place(row), self.name))
-        return values / 86_400 if (unit, saved_unit) == ("seconds", "") else values, unit  # such a model has days
+        if unit == "seconds" and saved_unit == "":  # an older model has durations in days
+            values = values / 86_400
+        return values, unit
 
     def _values_of_words(self, saved_unit: str | None) -> tuple[Array, str]:
         cells = self.words.compacted()
-        if not isinstance(plain := self.notation.read(arrow_of(cells.distinct)), Texts):
+        plain = self.notation.read(arrow_of(cells.distinct))
+        if not isinstance(plain, Texts):
             return plain[cells.codes], ""
         words = [word for word in self.filled_words if word.lower() not in NUMBER_WORDS]
         values = {word: seconds_of(word) for word in words}
@@ -124,7 +126,8 @@ class Cells:
             rival = f"also amounts in {quoted(others[0])}" if others else f"the model's are in {saved_unit!r}"
             raise self.fault(examples[unit], f"but {rival}", "Convert them to one currency")
         mark = None if self.notation.is_typed else usual_mark(digits)
-        notation, values = Notation(mark) if mark else self.notation, {}
+        notation = Notation(mark) if mark else self.notation
+        values = {}
         for word in words:
             try:
                 amount = amounts.get(word)
@@ -137,7 +140,7 @@ class Cells:
         return values, unit
 
     def dates(self, saved_order: str = "", format: str | None = None) -> tuple[Array, str]:
-        """With NaT for blanks, and the order of day and month that they settle."""
+        """The dates, with NaT for blanks, and the order of day and month in them."""
         words = [word for word in self.filled_words if word.lower() not in NUMBER_WORDS]
         is_typed = self.parsed is not None and self.parsed.dtype.kind == "M"
         if not is_typed and not any(map(is_text, words)):
@@ -157,7 +160,9 @@ class Cells:
         if self.parsed is not None and not is_typed and not np.isnan(self.parsed).all():
             raise self._no_dates(self.parsed)
         dates = np.array([found.get(word) for word in self.words.distinct], "M8[us]")[self.words.codes]
-        return np.fmax(dates, self.parsed) if is_typed and self.parsed is not None else dates, order
+        if is_typed and self.parsed is not None:
+            dates = np.fmax(dates, self.parsed)
+        return dates, order
 
     def _dates_of_numbers(self, format: str | None) -> Array:
         numbers = self.numbers()[0]
@@ -170,8 +175,8 @@ class Cells:
         return dates
 
     def _no_dates(self, numbers: Array) -> InputError:
-        where, count = self.place(int(np.isnan(numbers).argmin())), np.count_nonzero(~np.isnan(numbers))
-        holds = f"{counted(int(count), 'number')} for dates"
+        where = self.place(int(np.isnan(numbers).argmin()))
+        holds = f"{counted(int(np.count_nonzero(~np.isnan(numbers))), 'number')} for dates"
         return InputError(f"{where}: column {quoted(self.name)} holds {holds}. Write dates as 2024-01-31.")
 
 

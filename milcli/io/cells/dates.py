@@ -1,4 +1,4 @@
-"""Text -> dates and durations. dateutil reads dates, once their column has settled the order of day and month."""
+"""Text -> dates and durations. The whole column decides the order of day and month, and dateutil reads the rest."""
 
 import re
 from collections.abc import Sequence
@@ -56,14 +56,14 @@ def evident_dates(array: Arrow) -> Array | None:
 
 
 def order_of(words: Sequence[str], saved: str) -> str | None:
-    """Such as "day-first /"; "" if it does not matter; or None if the words leave it open.
+    """The order of day and month, such as "day-first /". It is "" if it does not matter, and None if it is unclear.
 
     A model's `saved` order holds for all dates with its separator, so that no bag's dates depend on another's.
     """
     matches = [match for match in map(_DATE.fullmatch, words) if match and match["year"]]
-    firsts, seconds, years = ({int(match[part]) for match in matches} for part in ("first", "second", "year"))
     if not matches:
         return ""
+    firsts, seconds, years = ({int(match[part]) for match in matches} for part in ("first", "second", "year"))
     mark = matches[0]["mark"]
     if saved.endswith(("first", mark)):
         return saved
@@ -75,8 +75,7 @@ def order_of(words: Sequence[str], saved: str) -> str | None:
 
 
 def dates_of(words: Sequence[str], order: str = "", format: str | None = None) -> Array:
-    """As datetime64, with NaT for a word that is no valid date. A time without a zone counts as UTC."""
-
+    """The words as datetime64, with NaT for a word that is not a valid date. A time without a zone counts as UTC."""
     is_day_first = order.startswith("day")
 
     @cache
@@ -123,16 +122,17 @@ def _in_its_century(day: datetime) -> datetime:
 
 
 def seconds_of(word: str) -> float | None:
-    """A duration such as `0 days 00:05:12`, `5:12`, `5m 12s` or `PT5M12S`. None for any other word."""
+    """The seconds of a duration such as `0 days 00:05:12`, `5:12`, `5m 12s` or `PT5M12S`. None for any other word."""
     match = _DURATION.fullmatch(word)
     units = *_SECONDS.values(), 3600, 60, 1
     return match and sum(float(count or 0) * unit for count, unit in zip(match.groups(), units, strict=True))
 
 
 def written_dates(numbers: Array, format: str = "%Y%m%d") -> Array | None:
-    """The dates that numbers such as 20240131 spell out. None if any number is no such date."""
+    """The dates that numbers such as 20240131 spell out. None if any number is not such a date."""
     distinct, codes = np.unique(numbers, return_inverse=True)
-    known, width = distinct[~np.isnan(distinct)], len(datetime(2000, 10, 10).strftime(format))
+    known = distinct[~np.isnan(distinct)]
+    width = len(datetime(2000, 10, 10).strftime(format))
     if not len(known) or (known % 1).any() or len(known) > 100_000:
         return None
     dates = dates_of([f"{number:0{width}.0f}" for number in distinct], format=format)

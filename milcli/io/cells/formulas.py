@@ -1,4 +1,4 @@
-"""The apostrophe that keeps a spreadsheet from running a CSV cell, and its exact undoing."""
+"""Adds and removes the apostrophe that keeps a spreadsheet from running a CSV cell as a formula."""
 
 import re
 

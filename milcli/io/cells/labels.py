@@ -19,17 +19,18 @@ _SPREADSHEET_ERROR = re.compile(r"#(VALUE|DIV/0|REF|NUM|NULL|SPILL)!|#NAME\?")
 
 
 def classes_of(cells: Cells) -> Texts:
-    """A class keeps its first spelling."""
+    """Each row's class, in the first spelling that the class has in the column."""
     if LIST_CELL in cells.words.distinct:
         raise cells.fault(LIST_CELL, "which is a list", "Give one label, or use --task multi-label")
     labels = cells.plain().compacted()
     counts = Counter(dict(zip(labels.distinct, np.bincount(labels.codes).tolist(), strict=True)))
     del counts[""]
-    return labels.mapped((_spellings(counts, cells.place(0).source) | {"": ""}).__getitem__)
+    spellings = _spellings(counts, cells.place(0).source) | {"": ""}
+    return labels.mapped(spellings.__getitem__)
 
 
 def _spellings(counts: Counter[str], source: str) -> dict[str, str]:
-    """Symbols that differ only in letter case are classes of their own, unless they could well be slips."""
+    """Map each label to its class. Symbols that differ only in case are separate classes, unless one is rare."""
     if error := next(filter(_SPREADSHEET_ERROR.fullmatch, counts), None):
         raise InputError(f"{source}: the label {quoted(error)} is a spreadsheet's error. Correct its formula.")
     spellings = usual_spellings(counts)
@@ -48,7 +49,7 @@ def _spellings(counts: Counter[str], source: str) -> dict[str, str]:
 
 
 def lists_of(columns: Sequence[Cells], are_indicators: bool) -> Texts:
-    """From one column of lists, or a column of 0 and 1 for each label.
+    """Each row's labels, from one column of lists, or from one column of 0 and 1 per label.
 
     Each cell is a `LabelSet` as text with ";" at its end, or is empty, or is `NOT_KNOWN`.
     """
@@ -59,20 +60,24 @@ def lists_of(columns: Sequence[Cells], are_indicators: bool) -> Texts:
             raise InputError(f"{cells.place(0)}: the label {quoted(cells.name)} has a ';'. Rename it.")
         if bad := next((word for word in cells.filled_words if tick_of(word) is None), None):
             raise cells.fault(bad, "and is a column of labels", "Write 1 or 0, or yes or no")
+    # For each row and label: 0 for no, 1 for yes, and 2 for unknown.
     ticks = np.column_stack([each.texts.where(tick_of) + 2 * each.texts.where(is_unknown) for each in columns])
     rows, codes = np.unique(ticks, axis=0, return_inverse=True)
-    names = np.array([[each.name, "?" + each.name] for each in columns], object)
-    lists = (NOT_KNOWN if (row == 2).all() else f"{LabelSet.of(names[row > 0, row[row > 0] - 1])};" for row in rows)
+    lists = []
+    for row in rows.tolist():
+        names = [each.name if tick == 1 else "?" + each.name for each, tick in zip(columns, row, strict=True) if tick]
+        lists.append(NOT_KNOWN if set(row) == {2} else f"{LabelSet.of(names)};")
     return Texts.of(lists)[codes.ravel()]
 
 
 def _with_one_spelling(lists: Texts, cells: Cells) -> Texts:
     names = {cell: _names_in(cell, cells) for cell in lists.distinct if not is_unknown(cell)}
     alone = {name for each in names.values() for name in each}
-    for cell, own in names.items():  # commas or bars join labels too, where one of those also stands alone
-        pieces = ([piece.strip() for piece in re.split("[,|]", name)] for name in own)
-        parted = (each if alone.intersection(each) else [name] for name, each in zip(own, pieces, strict=True))
-        names[cell] = [name for each in parted for name in each]
+    for cell, own in names.items():
+        names[cell] = []
+        for name in own:  # commas or bars also separate labels, if one of the pieces occurs alone elsewhere
+            pieces = [piece.strip() for piece in re.split("[,|]", name)]
+            names[cell] += pieces if alone.intersection(pieces) else [name]
     spellings = _spellings(Counter(name for each in names.values() for name in each), cells.place(0).source)
     sets = {cell: f"{LabelSet.of(map(spellings.__getitem__, own))};" for cell, own in names.items()}
     return lists.mapped(lambda cell: sets.get(cell, cell and NOT_KNOWN))

@@ -23,7 +23,7 @@ Locate = Callable[[int, int], tuple[Place, str]]  # from a row and a column, to 
 
 # These have a value among numbers, and are categories among other words.
 NUMBER_WORDS = {"none": math.nan, "missing": math.nan, "true": 1.0, "false": 0.0}
-LITERAL = "\ufeff"  # stands before a word that its file declares to be a value, and that would pass for a blank
+LITERAL = "\ufeff"  # marks a word such as NA that its file declares to be a value, so that it is not read as a blank
 
 _UNKNOWN = {"", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n", "--", "'--"}
 _TCGA_UNKNOWN = re.compile(r"\[(not [a-z]+|unknown|discrepancy|pending)\]")
@@ -51,7 +51,7 @@ def known(cell: str) -> str:
 
 
 def comparable(cell: str) -> str:
-    """Equal for cells that may mean the same, such as `1` and `1.0`; and "" if it is unknown."""
+    """A key that is equal for cells with the same meaning, such as `1` and `1.0`. It is "" for an unknown cell."""
     key = label_key(known(cell))
     return key if isinstance(key, str) else str(float(key))
 
@@ -83,7 +83,7 @@ def is_text(cell: str) -> bool:
 
 
 def usual_mark(cells: Iterable[str]) -> str | None:
-    """The decimal mark that most of the cells which can tell have."""
+    """The commonest decimal mark among the cells that can have only one meaning."""
     marked = islice((cell for cell in cells if "." in cell or "," in cell), 2000)
     votes = Counter(islice((marks[0] for marks in map(_marks, marked) if len(marks) == 1), 100))
     return max(votes, key=votes.__getitem__, default=None)
@@ -100,7 +100,7 @@ class Notation:
 
     @classmethod
     def of(cls, reading: Reading, delimiter: str = "\t") -> "Notation":
-        """What is known before any cell is seen. What the model remembers yields to them."""
+        """The notation that is assumed before any cell is seen. The cells can overrule a model's decimal mark."""
         if reading.layout.decimal:
             return cls(reading.layout.decimal, is_typed=True)
         if reading.saved_decimal and delimiter != ",":
@@ -108,7 +108,7 @@ class Notation:
         return cls(None if delimiter == ";" else ".", is_settled=False, may_change=True)
 
     def learn(self, cells: Iterable[str]) -> None:
-        """Only the first cells can overturn a mark, since later ones follow numbers that were read with it."""
+        """Take the decimal mark from these cells. Only the first call can change a mark that is already in use."""
         if self.may_change or not self.is_settled:
             mark = usual_mark(cells)
             if mark and (self.may_change or self.mark in (None, mark)):
@@ -116,7 +116,7 @@ class Notation:
         self.may_change = False
 
     def value_of(self, cell: str) -> float | None:
-        """NaN for a blank and None for a word. Raises a ValueError with the cause if the number is unclear."""
+        """The cell's number, NaN for a blank, or None for a word. Raises ValueError if the number is unclear."""
         if is_unknown(cell) or cell == ".":
             return math.nan
         if not self.is_settled and _AMBIGUOUS.fullmatch(cell) and cell[-4] != self.mark:
@@ -136,7 +136,8 @@ class Notation:
         if self.mark == "." and sort_of(array) == "text" and not hasattr(array, "dictionary"):
             with suppress(ValueError):
                 array[:9].cast("float64")  # Arrow is slow to give up on a long column
-                if not np.isinf(numbers := values_of(array.cast("float64"))).any():
+                numbers = values_of(array.cast("float64"))
+                if not np.isinf(numbers).any():
                     return numbers
         cells = texts_in(array)
         if any(map(is_text, cells.distinct)):
@@ -144,7 +145,8 @@ class Notation:
         self.learn(cells.distinct)
         with suppress(ValueError):
             values = list(map(self.value_of, cells.distinct))
-            if None not in values and not np.isinf(numbers := np.array(values, float)).any():
+            numbers = np.array(values, float)
+            if None not in values and not np.isinf(numbers).any():
                 return numbers[cells.codes]
         return cells
 
@@ -161,12 +163,12 @@ class Amount(NamedTuple):
     sign: int
 
     def value(self, notation: Notation) -> float:
-        """A percentage is a fraction, as it is in a spreadsheet."""
+        """The amount as a number. A percentage becomes a fraction, as in a spreadsheet."""
         return self.sign * (notation.value_of(self.digits) or 0.0) / (100 if self.unit == "%" else 1)
 
 
 def split_amount(word: str) -> Amount | None:
-    """Takes apart `$1,200`, `12 %`, `(3.50)` or `EUR 5-`. In accounts, `$ -` is 0."""
+    """Split an amount such as `$1,200`, `12 %`, `(3.50)` or `EUR 5-` into its parts. In accounts, `$ -` is 0."""
     match = _AMOUNT.fullmatch(word.translate(_PLAIN_SIGNS))
     if match is None or not (match[2] == "-" or is_number(match[2])):
         return None
@@ -176,7 +178,7 @@ def split_amount(word: str) -> Amount | None:
 
 
 def is_currency(unit: str, digits: Sequence[str]) -> bool:
-    """Letters such as `R` or `TOP` also start codes, so they count only beside what look like prices."""
+    """Whether the unit is a currency. Letters such as `R` also start codes, so their digits must look like prices."""
     from price_parser import Price
 
     has_sign = any(category(letter) == "Sc" for letter in unit)

@@ -9,7 +9,6 @@ from milcli.data.arrays import Array, first_rows, texts
 from milcli.data.labels import are_blank, label_key, spelled
 from milcli.errors import InputError, counted, listed, quoted, warn
 from milcli.io.cells.arrow import Texts
-from milcli.io.cells.column import Cells
 from milcli.io.cells.numbers import is_unknown
 from milcli.io.cohort.ids import IdIndex, tcga_patient
 from milcli.io.cohort.members import Members
@@ -20,7 +19,7 @@ from milcli.io.table import Table
 
 @dataclass(frozen=True, eq=False)
 class Cohort:
-    """Where both have a column for a role, the label table's counts."""
+    """The bags in the data and in the label table. If both have a column for a role, the label table's is used."""
 
     data: Members
     listed: Members | None  # the same bags in the label table
@@ -38,18 +37,22 @@ class Cohort:
         return (self.data.sizes == 0) & np.isin(self.ids, texts(self.unread))
 
     def having(self, role: str) -> Members | None:
+        """The rows of the table that has a column with this role, if that column is needed."""
         sides = (each for each in (self.listed, self.data) if each and each.table.having(role))
         return next(sides, None) if self.reading.needs(role) else None
 
     def outcomes(self) -> dict[str, Array]:
-        """A column in which no bag has a value counts as absent."""
+        """Each bag's label, time and event. An optional column in which no bag has a value is left out."""
         roles = {role: side for role in self.reading.outcomes if (side := self.having(role))}
         found = {role: side.outcome(role, self.reading, self.are_molecules) for role, side in roles.items()}
         is_optional = self.reading.use_labels == "optional"
         return {role: values for role, values in found.items() if not (is_optional and are_blank(values).all())}
 
     def is_labelled(self) -> Array:
-        return ~np.any([np.zeros(len(self.ids), bool), *map(are_blank, self.outcomes().values())], axis=0)
+        labelled = np.ones(len(self.ids), bool)
+        for values in self.outcomes().values():
+            labelled &= ~are_blank(values)
+        return labelled
 
     def only(self, kept: Array) -> "Cohort":
         if not kept.any():
@@ -57,7 +60,7 @@ class Cohort:
         return self if kept.all() else self._regrouped(np.where(kept, np.cumsum(kept) - 1, -1), self.ids[kept])
 
     def merged(self) -> "Cohort":
-        """With one bag for each group, whose bags must agree on all that is used."""
+        """Merge each group into one bag. The bags of a group must agree on every value that is used."""
         groups, source = self.groups(), self.data.table.source
         if groups is None or "" in groups:
             advice = "Give them in a column (--group-column) or a table (--labels)."
@@ -67,17 +70,16 @@ class Cohort:
             return self
         names = Texts.of(groups)
         advice = "--merge-groups needs one for each group."
-        told = replace(
-            self, data=replace(self.data, advice=advice), listed=self.listed and replace(self.listed, advice=advice)
-        )
-        return replace(told._regrouped(names.codes, texts(names.distinct)), parts=self.data)
+        listing = self.listed and replace(self.listed, advice=advice)
+        advised = replace(self, data=replace(self.data, advice=advice), listed=listing)
+        return replace(advised._regrouped(names.codes, texts(names.distinct)), parts=self.data)
 
     def _regrouped(self, numbers: Array, ids: Array) -> "Cohort":
         listed = self.listed and self.listed.regrouped(numbers, ids)
         return replace(self, data=self.data.regrouped(numbers, ids), listed=listed)
 
     def groups(self) -> Array | None:
-        """Bags that share a row of the label table, as a patient's slides do, are a group too."""
+        """Each bag's group. Bags that share a row of the label table, such as a patient's slides, are a group too."""
         if self.parts is not None:
             return self.ids
         if side := self.having("group"):
@@ -90,12 +92,14 @@ class Cohort:
         return texts(each or bag for each, bag in zip(patients, self.ids, strict=True)) if any(patients) else None
 
     def covariates(self) -> Table | None:
-        """With one row for each bag."""
+        """The table of covariates, with one row per bag."""
         sides = [each for each in (self.listed, self.data) if each]
         found = [(side, column) for side in sides for column in side.table.having("covariate")]
-        fields, source = [side.table.fields[column] for side, column in found], sides[0].table.source
+        fields = [side.table.fields[column] for side, column in found]
+        source = sides[0].table.source
         if self.reading.schema:
-            fields, names = list(self.reading.schema.covariates), [each.name for each in fields]
+            names = [each.name for each in fields]
+            fields = list(self.reading.schema.covariates)
             if absent := [each.name for each in fields if not named(each.name, names)]:
                 advice = "Add or rename the columns" if self.listed else "Give a table of them with --labels"
                 raise InputError(f"{source}: the model needs the covariates {listed(absent)}. {advice}.")
@@ -106,25 +110,30 @@ class Cohort:
 
     def bag_table(self) -> dict[str, Array]:
         table = {"bag": self.ids} | self.outcomes()
-        for role, values in table.items() if self.reading.use_labels == "required" else ():
-            if (blank := are_blank(values) & ~self.skipped).any() and (side := self.having(role)):
-                advice = "Fill it in, or leave such bags out with --labelled-only."
-                raise side.fault(int(blank.argmax()), f"has no {role}. {advice}", "--labelled-only")
+        if self.reading.use_labels == "required":
+            self._refuse_blanks(table)
         if self.reading.needs("group") and (groups := self.groups()) is not None:
             table["group"] = groups
         if self.parts is not None:
             pairs = np.unique(np.column_stack([self.data.owners, self.parts.owners]), axis=0)
-            table["members"] = texts(
-                map(tuple, np.split(self.parts.ids[pairs[:, 1]], np.flatnonzero(np.diff(pairs[:, 0])) + 1))
-            )
-        if (side := self.having("split")) and len(splits := side.table.having("split")) == 1:
-            table["split"] = self._first_cells(side, splits[0])
-        if self.having("label") is self.listed is not None and self.data.table.having("label") and "label" in table:
+            starts = np.flatnonzero(np.diff(pairs[:, 0])) + 1
+            table["members"] = texts(map(tuple, np.split(self.parts.ids[pairs[:, 1]], starts)))
+        side = self.having("split")
+        if side and len(side.table.having("split")) == 1:
+            table["split"] = self._first_cells(side, side.table.having("split")[0])
+        if "label" in table and self.having("label") is self.listed and self.data.table.having("label"):
             self._warn_of_own_labels(table["label"])
         return table
 
+    def _refuse_blanks(self, table: dict[str, Array]) -> None:
+        for role, values in table.items():
+            blank, side = are_blank(values) & ~self.skipped, self.having(role)
+            if side and blank.any():
+                advice = "Fill it in, or leave such bags out with --labelled-only."
+                raise side.fault(int(blank.argmax()), f"has no {role}. {advice}", "--labelled-only")
+
     def others(self) -> dict[str, Array]:
-        """The columns to copy; or else those of the label table that may hold a site or a patient."""
+        """The columns of --copy-column. When labels are read, the label table's spare columns, such as a site."""
         found = {}
         for name in self.reading.copied:
             columns = [(each, at) for each in (self.data, self.listed) if each for at in named(name, each.table.names)]
@@ -138,8 +147,7 @@ class Cohort:
         return found
 
     def _first_cells(self, side: Members, column: int) -> Array:
-        cells: Cells = side.cells(column)
-        words = cells.texts.mapped(lambda cell: "" if is_unknown(cell) else cell)
+        words = side.cells(column).texts.mapped(lambda cell: "" if is_unknown(cell) else cell)
         return np.append(words.array(), "")[first_rows(side.owners, len(self.ids))]
 
     def _warn_of_own_labels(self, labels: Array) -> None:
@@ -153,14 +161,15 @@ class Cohort:
             )
 
     def check_listing(self) -> None:
-        """Refuses a bag that the label table must have and lacks."""
+        """Refuse a bag that needs a row in the label table and has none."""
         if self.listed is None:
             return
         table, reading = self.listed.table, self.reading
         is_needed = (
             reading.use_labels == "required" or reading.layout.merge_groups or table.having("covariate", "cutoff")
         )
-        if (is_needed or reading.schema is None) and (absent := (self.listed.sizes == 0) & (self.data.sizes > 0)).any():
+        absent = (self.listed.sizes == 0) & (self.data.sizes > 0)
+        if absent.any() and (is_needed or reading.schema is None):
             bag = int(absent.argmax())
             if near := _index(table).near(self.ids[bag]):
                 raise self.data.fault(
@@ -170,11 +179,15 @@ class Cohort:
             raise self.data.fault(bag, f"is not in {table.source}. {advice}", "--labelled-only")
 
     def warn_of_bags_without_files(self) -> None:
-        """Slides that failed to process are seldom a fair sample."""
-        if self.listed is None or not (columns := self.listed.table.having([*self.reading.outcomes][-1])):
+        """Warn of labelled bags that have no file. Slides that failed to process are seldom a random sample."""
+        if self.listed is None:
             return
         table = self.listed.table
-        ids, labels = (table.cells(column).texts.array() for column in (*table.having("bag"), columns[0]))
+        columns = table.having(list(self.reading.outcomes)[-1])  # the label, or for survival the event
+        if not columns:
+            return
+        ids = table.cells(table.having("bag")[0]).texts.array()
+        labels = table.cells(columns[0]).texts.array()
         known = {
             bag: label for bag, label in zip(ids, labels, strict=True) if not is_unknown(bag) and not is_unknown(label)
         }
@@ -189,12 +202,11 @@ class Cohort:
 
 
 def labelled_in(table: Table, ids: Array, reading: Reading) -> Array:
-    """Which of these bags have a label in the table. One that nearly has a row there may be a slip."""
+    """Which of these bags have a label in the table. Warns of ids that nearly match, which may be typing errors."""
     listing = Members.listed_in(table, ids)
     fields = [each._replace(kind=each.kind or reading.outcomes.get(each.role, "")) for each in table.fields]
-    kept = Cohort(replace(listing, table=replace(table, fields=fields)), None, reading).is_labelled() & (
-        listing.sizes > 0
-    )
+    cohort = Cohort(replace(listing, table=replace(table, fields=fields)), None, reading)
+    kept = cohort.is_labelled() & (listing.sizes > 0)
     index, own = _index(table), set(ids)
     misses = [(bag, near) for bag in ids[listing.sizes == 0] if (near := index.near(bag)) and near not in own]
     if misses:

@@ -16,10 +16,10 @@ from milcli.io.layout import Reading, cutoff_of
 
 
 def by_cutoff(cohort: Cohort) -> Cohort:
-    """With one bag for each id and cutoff.
+    """Make one bag for each pair of an id and a cutoff.
 
-    Where a label table gives the cutoffs, it alone says which bags there are, and in what order. Which ids the data
-    has may depend on what happened later.
+    If a label table gives the cutoffs, it alone says which bags there are, and in what order. The data cannot say so,
+    because an id may be in it only as a result of later events.
     """
     reading, side = cohort.reading, cohort.having("cutoff")
     if side and reading.layout.cutoff and reading.use_labels != "ignored":
@@ -32,12 +32,13 @@ def by_cutoff(cohort: Cohort) -> Cohort:
         return cohort
     listed = _with_bags_without_rows(cohort, cohort.listed)
     cutoffs = np.zeros(len(listed.owners), "M8[us]") if reading.layout.cutoff else _dates(cohort, listed)
-    data, (listed, parents) = replace(cohort.data, ids=listed.ids), _split(listed, cutoffs)
+    data = replace(cohort.data, ids=listed.ids)
+    listed, parents = _split(listed, cutoffs)
     return replace(cohort, data=_repeated(data, parents), listed=listed)
 
 
 def cutoffs_of(cohort: Cohort) -> Array:
-    """One for each bag."""
+    """Each bag's cutoff."""
     side, typed = cohort.having("cutoff"), cohort.reading.layout.cutoff
     if typed or side is None:
         return np.full(len(cohort.ids), cutoff_of(typed))
@@ -48,9 +49,10 @@ def cutoffs_of(cohort: Cohort) -> Array:
 
 
 def as_known(dataset: Dataset, reading: Reading, is_listed: bool) -> Dataset:
-    """The dataset has lost its late rows. This takes out what else came later, and makes each id's bags a group.
+    """Blank the dates after each cutoff, and make each id's bags a group. The late rows have already been removed.
 
-    A bag with no row yet is trained on only if it `is_listed` in a table. The data has just those that got rows later.
+    A bag with no row before its cutoff is trained on only if a label table lists it (`is_listed`). Without a table,
+    the only such bags are those that got rows later, which would leak the future.
     """
     if reading.use_labels != "ignored" and not is_listed:
         dataset = dataset.where(~dataset.marked("empty"))
@@ -69,7 +71,7 @@ def as_known(dataset: Dataset, reading: Reading, is_listed: bool) -> Dataset:
 
 
 def apart(datasets: Sequence[Dataset]) -> list[Dataset]:
-    """Where files share one label table, an id belongs to the file that has its rows; or if none has, to the first."""
+    """Give each id of a shared label table to the dataset that has its rows, or to the first if none has."""
     taken = {bag for each in datasets for bag in each.ids[~each.marked("absent")]}
     found = []
     for dataset in datasets:
@@ -81,7 +83,10 @@ def apart(datasets: Sequence[Dataset]) -> list[Dataset]:
 
 def warn_of_absent_ids(dataset: Dataset) -> None:
     absent = len(set(dataset.ids[dataset.marked("absent")]))
-    if absent and 2 * absent > (count := len(set(dataset.ids))):
+    if not absent:
+        return
+    count = len(set(dataset.ids))
+    if 2 * absent > count:
         warn(
             f"{dataset.source}: {absent:,} of the label table's {count:,} ids have no row here, and count as bags in "
             "which nothing happened. If their rows are in another file, give that too."
@@ -89,7 +94,7 @@ def warn_of_absent_ids(dataset: Dataset) -> None:
 
 
 def _blank_after(cutoffs: Array, column: Column, reading: Reading) -> Column:
-    """--keep-column says that a column's dates are known in advance, as due dates are."""
+    """Blank the dates after the cutoff, unless --keep-column says that they are known in advance, as due dates are."""
     if column.kind != "date" or reading.layout.keeps(column.name):
         return column
     codes = np.where(column.cells() > cutoffs, np.int32(len(column.distinct)), column.codes)
@@ -97,7 +102,7 @@ def _blank_after(cutoffs: Array, column: Column, reading: Reading) -> Column:
 
 
 def _dates(cohort: Cohort, side: Members) -> Array:
-    """Each row's cutoff. Where those do not settle whether the day comes first, the data's dates do."""
+    """Each row's cutoff. If these dates do not show whether the day comes first, the data's dates decide."""
     cells, format = side.cells(side.table.having("cutoff")[0]), cohort.reading.layout.date_format
     try:
         return cells.dates("", format)[0]
@@ -107,7 +112,7 @@ def _dates(cohort: Cohort, side: Members) -> Array:
 
 
 def _for_every_row(side: Members, cutoffs: Array) -> Array:
-    """A bag with just one cutoff may give it on only some of its rows, as it may its label."""
+    """Copy a bag's only cutoff to those of its rows that give none."""
     earliest, latest = np.full((2, len(side.ids)), "NaT", cutoffs.dtype)
     np.fmin.at(earliest, side.owners, cutoffs)
     np.fmax.at(latest, side.owners, cutoffs)
@@ -122,7 +127,7 @@ def _with_bags_without_rows(cohort: Cohort, listed: Members) -> Members:
     unmatched = [keys.distinct[code] for code in np.setdiff1d(keys.codes, keys.codes[listed.rows])]
     absent = [each for each in unmatched if not is_unknown(each)]
     index = IdIndex(absent)
-    for bag in np.flatnonzero(listed.sizes == 0).tolist() if absent else ():
+    for bag in np.flatnonzero(listed.sizes == 0).tolist():
         if near := index.near(listed.ids[bag]):
             cause = f"is not in {table.source}. It has {quoted(near)}; if that is it, spell both alike."
             raise cohort.data.fault(bag, cause)
@@ -132,7 +137,7 @@ def _with_bags_without_rows(cohort: Cohort, listed: Members) -> Members:
 
 
 def _split(side: Members, cutoffs: Array) -> tuple[Members, Array]:
-    """A bag for each pair of a bag and a cutoff, in the order of the rows; and the bag that each comes from."""
+    """Make a bag for each pair of a bag and a cutoff, in the order of the rows. Also return each new bag's parent."""
     rows = np.arange(len(side.table))[side.rows]
     in_order = np.argsort(rows, kind="stable")
     rows, owners = rows[in_order], side.owners[in_order]
@@ -143,7 +148,7 @@ def _split(side: Members, cutoffs: Array) -> tuple[Members, Array]:
 
 
 def _repeated(side: Members, parents: Array) -> Members:
-    """Each new bag points to all the rows of its parent."""
+    """Give each new bag all the rows of its parent."""
     by_bag = np.arange(len(side.table))[side.rows][np.argsort(side.owners, kind="stable")]
     owners = np.arange(len(parents)).repeat(side.sizes[parents])
     rows = by_bag[segment_rows(offsets_of(side.sizes), parents)]

@@ -17,7 +17,7 @@ _TOTALS = {"total", "totals", "grand total", "sum", "mean", "average"}
 
 
 def grouped(data: Table, reading: Reading, has_table: bool) -> Members:
-    """The bags are in order of appearance. One that was skipped has no rows."""
+    """Find each row's bag. The bags are in order of appearance, and a skipped bag has no rows."""
     columns = data.having("bag")
     if not columns and data.ids is None:
         if has_table:
@@ -26,19 +26,18 @@ def grouped(data: Table, reading: Reading, has_table: bool) -> Members:
     ids = _ids(data, columns)
     if columns and data.fields[columns[0]].kind == MOLECULE:
         return _of_molecules(data, ids, reading, has_table)
-    if ids.where("".__eq__).any():
+    if ids.where(lambda cell: not cell).any():
         raise InputError(f"{data.spans.place(ids.first_row(''))}: the bag id is empty. Give each row that of its bag.")
     is_used = np.array([bool(each) for each in ids.distinct])
-    bags = Members(
-        data, texts(ids.distinct)[is_used], (np.cumsum(is_used) - 1).astype(np.int32)[ids.codes], slice(None)
-    )
+    numbers = (np.cumsum(is_used) - 1).astype(np.int32)
+    bags = Members(data, texts(ids.distinct)[is_used], numbers[ids.codes], slice(None))
     if columns:
         _refuse_totals(bags)
     return bags
 
 
 def _ids(data: Table, columns: list[int]) -> Texts:
-    """A column's id outranks the name of the file."""
+    """Each row's bag id: from the column if its cell is filled, and otherwise from the name of the file."""
     if not columns:
         assert data.ids is not None
         return data.ids
@@ -53,7 +52,7 @@ def _ids(data: Table, columns: list[int]) -> Texts:
 
 
 def _of_molecules(data: Table, names: Texts, reading: Reading, has_table: bool) -> Members:
-    """Rows with one name and one structure are replicates, unless each is to be scored. A blank name is its row's."""
+    """Make one bag of the rows with the same name and structure, except in `predict`. A row with no name is a bag."""
     smiles = next(column for column in data.having("feature") if data.fields[column].kind == "smiles")
     ids = texts(name or f"row {row + 1}" for row, name in enumerate(names.array()))
     written = data.cells(smiles).texts
@@ -87,7 +86,7 @@ def _refuse_totals(bags: Members) -> None:
 
 
 def check_bags_in_two_files(bags: Members) -> None:
-    """A bag that goes on in another file may well be two bags. It is where the files number theirs alike."""
+    """Warn of a bag that continues in another file, since it may be two bags. Refuse it if that is evident."""
     if len({span.table for span in bags.table.spans}) == 1:
         return
     data, owners, files = bags.table, bags.owners, bags.table.spans.tables()
@@ -95,9 +94,10 @@ def check_bags_in_two_files(bags: Members) -> None:
     strays = np.flatnonzero(files.codes != files.codes[firsts[owners]])
     if not len(strays):
         return
-    for column in data.having("instance"):
-        ids = data.cells(column).texts
-        _, first, same = np.unique(owners * np.int64(len(ids.distinct)) + ids.codes, True, True)
+    if data.having("instance"):
+        ids = data.cells(data.having("instance")[0]).texts
+        pairs = owners * np.int64(len(ids.distinct)) + ids.codes
+        _, first, same = np.unique(pairs, return_index=True, return_inverse=True)
         if (repeats := (files.codes != files.codes[first[same]]) & ids.where(bool)).any():
             row = int(repeats.argmax())
             raise InputError(
@@ -121,7 +121,7 @@ def check_bags_in_two_files(bags: Members) -> None:
 
 
 def _are_counted(ids: Array) -> bool:
-    """Whether they are 0, 1, 2... or bag1, bag2, bag3..."""
+    """Whether the ids count up from the start, as in 0, 1, 2 or bag1, bag2, bag3."""
     matches = [re.fullmatch(r"\D*(\d{1,9})", each) for each in ids]
     numbers = sorted(int(match[1]) for match in matches if match)
     return len(numbers) == len(matches) and numbers[0] <= 1 and numbers[-1] - numbers[0] < len(numbers)

@@ -21,7 +21,7 @@ _TCGA = re.compile(r"TCGA-\w\w-\w{4}(?=-)", re.IGNORECASE)
 
 class IdIndex:
     def __init__(self, ids: Iterable[str], column: str = "") -> None:
-        """The name of their `column` tells whether they are patients."""
+        """`column` is the name of the ids' column, which tells whether they are patients."""
         self._ids = {each: None for each in ids if each}
         self._lists_patients = "group" in (role_of(column), likely_role_of(column))
 
@@ -30,8 +30,9 @@ class IdIndex:
         return [bag] if bag in self._ids else self._by_stem.get(normalize("NFC", bag), [])
 
     def ids_for(self, bag: str) -> list[str]:
-        """Those, or else the longest id with which the bag's starts, as a patient's starts those of their slides."""
-        if (found := self.find(bag)) or not (self._lists_patients or tcga_patient(bag)):
+        """Like `find`, but a patient's id also matches a slide whose id starts with it. The longest such id wins."""
+        found = self.find(bag)
+        if found or not (self._lists_patients or tcga_patient(bag)):
             return found
         starts = [bag[: match.start()] for match in re.finditer(r"[-_. ]", bag)]
         return [start for start in starts if start in self._ids][-1:]
@@ -45,7 +46,7 @@ class IdIndex:
         return dict(found)
 
     def near(self, bag: str) -> str | None:
-        """An id that differs only in letter case, punctuation or leading zeros. It may well be another bag's."""
+        """An id that differs only in letter case, punctuation or leading zeros. It may belong to another bag."""
         return self._by_outline.get(_outline(bag))
 
     @cached_property
@@ -54,7 +55,7 @@ class IdIndex:
 
 
 def plain_id(text: str) -> str:
-    """pandas writes 7 as 7.0 in a column with gaps, and macOS stores the accents of a file's name apart."""
+    """Undo changes to an id: pandas may write 7 as 7.0, and macOS separates accents from their letters."""
     return text.removesuffix(".0") if re.fullmatch(r"[0-9]+\.0", text) else normalize("NFC", text)
 
 
@@ -68,11 +69,11 @@ def _stem(text: str) -> str:
 
 
 def file_column(names: Sequence[str], among: Iterable[int]) -> int | None:
-    """The column that is named like one of files, such as STAMP's FILENAME."""
+    """The column whose name says that it holds file names, such as STAMP's FILENAME."""
     return next((column for column in among if bare(names[column]) in _FILE_COLUMNS), None)
 
 
 def tcga_patient(bag: str) -> str | None:
-    """The first 12 characters of a TCGA barcode name its patient."""
+    """The patient of a TCGA barcode, which is its first 12 characters. None for any other id."""
     match = _TCGA.match(bag)
     return match and match[0].upper()

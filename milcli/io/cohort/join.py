@@ -53,12 +53,13 @@ def _joined(left: Table, right: Table) -> Table:
             rows = np.where(is_empty & (rights >= 0), len(left) + rights, lefts)
         columns.append(cells.take(rows))
     rest = [column for column in range(len(right.fields)) if column not in shared.values()]
-    source, fields = f"{left.source} and {right.source}", left.fields + [right.fields[column] for column in rest]
+    source = f"{left.source} and {right.source}"
+    fields = left.fields + [right.fields[column] for column in rest]
     return Table.of(source, Place(source), fields, columns + [right.cells(column).take(rights) for column in rest])
 
 
 def _shared_columns(left: Table, right: Table) -> dict[int, int]:
-    """The right one's position by the left one's. `patient` and `case_id` count as one name."""
+    """Map the left table's columns to the right one's with the same name. `patient` and `case_id` are one name."""
 
     def keys(table: Table) -> dict[str, int]:
         named = [

@@ -1,4 +1,4 @@
-"""Given folds: CLAM's files, Patho-Bench's, and plain `bag,fold`."""
+"""Reads the folds that a user gives: CLAM's files, Patho-Bench's, and plain `bag,fold`."""
 
 import os
 import re
@@ -47,12 +47,13 @@ class _Columns:
 
     @classmethod
     def read(cls, path: str) -> "_Columns":
-        """`train` is a name in CLAM's header and a value elsewhere, so a row of data may pass for the header."""
+        """Read the file. If a row of data was taken for the header because it holds `train`, put it back."""
         table = side_table(
             path, Reading(), lambda header, _: [Field(name, "unused") for name in header.names], _is_known
         )
         cells = [table.cells(column).texts.array().tolist() for column in range(len(table.fields))]
-        place, sides = table.cells(0).place, set(map(side_named, table.names)) - {None}
+        place = table.cells(0).place
+        sides = set(map(side_named, table.names)) - {None}
         if len(sides) != 1 or any(map(_names_a_column, table.names)):
             return cls(table.source, table.names, cells, place)
         whole = [[name, *column] for name, column in zip(table.names, cells, strict=True)]
@@ -95,19 +96,20 @@ def _folds(table: _Columns, bags: Grouped) -> list[_Fold]:
     fold = next((column for column, name in enumerate(names) if name in _FOLD_NAMES), None)
     side = next((column for column, name in enumerate(names) if name in _SIDE_NAMES), None)
     if "train" in sides.values() and len(set(sides.values())) > 1:
-        return [_column_a_side(table, sides, bags)]
+        return [_fold_of_id_columns(table, sides, bags)]
     if numbered:
         ids = _ids(table, numbered, bags)
         return [_of_sides(f"{table.source}, {table.names[column]}", table, ids, column) for column in numbered]
     if fold is not None and side is not None:
-        return _row_a_fold(table, _ids(table, [fold, side], bags), fold, side)
+        return _folds_of_rows(table, _ids(table, [fold, side], bags), fold, side)
     column = side if fold is None else fold
     if column is None and len(names) != 2:
         raise InputError(
             f"{table.source}: no folds here. Give the columns bag and fold; or train and test, which hold ids; "
             "or the ids and fold_0, fold_1 and so on, which hold train or test."
         )
-    column = 1 if column is None else column
+    if column is None:
+        column = 1
     ids = _ids(table, [column], bags)
     if any(map(side_named, table.cells[column])):
         return [_of_sides(table.source, table, ids, column)]
@@ -134,8 +136,8 @@ def _ids(table: _Columns, taken: Sequence[int], bags: Grouped) -> list[str]:
     return table.cells[by_role["group"]] if "group" in by_role else columns[0]
 
 
-def _column_a_side(table: _Columns, sides: dict[int, str], bags: Grouped) -> _Fold:
-    """CLAM's: ragged columns of ids; or, in its `_bool` files, True and False beside each id."""
+def _fold_of_id_columns(table: _Columns, sides: dict[int, str], bags: Grouped) -> _Fold:
+    """Read CLAM's form: one column of ids per side or, in its `_bool` files, True and False beside each id."""
     fold = _Fold(table.source)
     are_ticks = all(cell.lower() in ("true", "false", "1", "0") for column in sides for cell in table.cells[column])
     for column, side in sides.items():
@@ -149,15 +151,16 @@ def _column_a_side(table: _Columns, sides: dict[int, str], bags: Grouped) -> _Fo
 def _of_sides(name: str, table: _Columns, ids: Sequence[str], column: int, rows: Iterable[int] | None = None) -> _Fold:
     fold = _Fold(name)
     for row in range(len(ids)) if rows is None else rows:
-        if side := side_named(cell := table.cells[column][row]):
+        cell = table.cells[column][row]
+        if side := side_named(cell):
             fold.ids[side].append(ids[row])
         elif not is_unknown(cell):
             raise InputError(f"{table.place(row)}: {quoted(cell)} is no side of a split. Write train, val or test.")
     return fold
 
 
-def _row_a_fold(table: _Columns, ids: Sequence[str], fold: int, side: int) -> list[_Fold]:
-    """Each row gives a fold and a side. Where each bag has just one row, the side is of some other split."""
+def _folds_of_rows(table: _Columns, ids: Sequence[str], fold: int, side: int) -> list[_Fold]:
+    """Read rows that each give a fold and a side. If each bag has only one row, the side is ignored."""
     names = table.cells[fold]
     if len(set(ids)) == len(ids):
         return _test_folds(table, ids, fold)
@@ -169,7 +172,7 @@ def _row_a_fold(table: _Columns, ids: Sequence[str], fold: int, side: int) -> li
 
 
 def _test_folds(table: _Columns, ids: Sequence[str], column: int) -> list[_Fold]:
-    """Each bag is tested in its own fold. One in fold -1 is always trained on, as in scikit-learn."""
+    """Make folds that test each bag in its own fold. A bag in fold -1 is always trained on, as in scikit-learn."""
     source, names = table.source, table.cells[column]
     _refuse_stray_words(table, column)
     given = [(bag, name) for bag, name in zip(ids, names, strict=True) if not is_unknown(name)]
@@ -187,7 +190,7 @@ def _test_folds(table: _Columns, ids: Sequence[str], column: int) -> list[_Fold]
 
 
 def _refuse_stray_words(table: _Columns, column: int) -> None:
-    """Among numbered folds, a word would become a fold of its own."""
+    """Refuse a word among numbered folds, which would become a fold of its own."""
     cells = table.cells[column]
     filled = [row for row, cell in enumerate(cells) if not is_unknown(cell)]
     words = [row for row in filled if isinstance(label_key(cells[row]), str)]
@@ -225,8 +228,8 @@ def _owners(ids: set[str], bags: Grouped, source: str) -> dict[str, list[int]]:
 
 def _masks(fold: _Fold, owners: dict[str, list[int]], bags: Grouped) -> tuple[Array, Array]:
     train, test = np.zeros((2, len(bags)), bool)
-    for side, mask in (("train", train), ("test", test)):
-        ids = fold.ids[side] if side == "train" else fold.ids["test"] or fold.ids["val"]
+    tested = fold.ids["test"] or fold.ids["val"]
+    for side, ids, mask in (("train", fold.ids["train"], train), ("test", tested, test)):
         mask[[position for each in ids for position in owners.get(each, ())]] = True
         if not mask.any():
             raise InputError(f"{fold.name}: there is no bag to {side} on. Give each fold bags on both sides.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
@@ -32,7 +33,7 @@ def ids_of(data: Table) -> Texts | None:
 
 
 def find_bag_column(data: Table, table: Table | None, reading: Reading) -> list[InputError]:
-    """If there is none, and no question, each row is a molecule or a document, and a bag by itself."""
+    """Give one column the role `bag`. None is needed if each row is a molecule or a document, and so a bag."""
     found = data.having("bag")
     if len(found) == 1 and not data.having("feature", "date") and kind_of(data, found[0], reading) == "smiles":
         data.give(found.pop(), "feature")  # under the name `molecule`
@@ -45,7 +46,7 @@ def find_bag_column(data: Table, table: Table | None, reading: Reading) -> list[
         return []
     if found:
         typed = [column for column in found if data.fields[column].why != NAMED]
-        fitting = [column for column in found if _keeps_labels_apart(data, column)] if found[1:] else found
+        fitting = [column for column in found if _keeps_labels_apart(data, column)] if len(found) > 1 else found
         return _choose(data, typed or fitting or found, found)
     if reading.schema is None and (shared := _shared_with(table, data) or _tying_rows(data, reading)):
         why = f"{table.source} has it too" if table else "its values repeat, and never span two labels"
@@ -60,7 +61,7 @@ def find_bag_column(data: Table, table: Table | None, reading: Reading) -> list[
 
 
 def _choose(data: Table, fitting: list[int], suggested: list[int], why: str = "") -> list[InputError]:
-    """Columns that make the same bags are one answer. The other suggested ones may be features."""
+    """Take the first fitting column, and refuse if another makes different bags. Suggested ones become features."""
     first, *others = fitting
     if why:
         data.give(first, "bag", why, is_guess=True)
@@ -92,7 +93,7 @@ def _keeps_labels_apart(data: Table, column: int) -> bool:
 
 
 def _candidates(data: Table) -> list[int]:
-    """Plain numbers are worth a look only if the first rows hold whole numbers, some of them twice."""
+    """The columns that may hold bag ids. Plain numbers count only if the first rows hold whole numbers."""
     head = data.values.read(0, min(len(data), 1000)) if data.slots and not data.values.sparse else np.zeros((0, 0))
     whole = [column for column, slot in data.slots.items() if head.size and not (head[:, slot] % 1).any()]
     columns = [column for column in data.having("feature", "group") if column in data.special or column in whole[:100]]
@@ -100,46 +101,55 @@ def _candidates(data: Table) -> list[int]:
 
 
 def _tying_rows(data: Table, reading: Reading) -> list[int]:
-    """The columns whose values repeat and never span two labels. Words and names of ids outrank plain numbers."""
+    """The columns whose values repeat and never span two labels. Names of ids come first, then words, then numbers."""
     labels = [data.cells(column).texts for column in data.having(*OUTCOMES)]
+    if not labels:
+        return []
     found = []
-    for column in _candidates(data) if labels else ():
-        ids, is_named = data.cells(column).texts, _is_named_ids(data, column)
+    for column in _candidates(data):
+        ids = data.cells(column).texts
         count = len(ids.compacted().distinct)
-        is_a_label = not is_named and count <= max(len(set(labels[0].distinct)), 5) and count < len(ids) / 20
-        if is_named:  # a few blank ids or odd labels are slips, which reading will name
+        if _is_named_ids(data, column):  # a few blank ids or odd labels are mistakes, which are reported later
             agrees = reading.layout.row_labels or all(agreement(ids, each) > 0.9 for each in labels)
-            is_apart = agrees and ids.where(bool).mean() > 0.9 and not has_fractions(ids)
+            fits = agrees and count < len(ids) and ids.where(bool).mean() > 0.9 and not has_fractions(ids)
+            rank = 0
         else:
-            is_apart = not reading.layout.row_labels and _keeps_labels_apart(data, column)
-        repeats = len(ids) - count >= (1 if is_named else max(FEWEST_REPEATS * len(ids), 10))
-        if is_apart and repeats and not is_a_label and kind_of(data, column, reading) not in (*RAW, "date"):
-            found.append((0 if is_named else 1 + all(map(is_number, ids.distinct)), column))
+            is_a_label = count <= max(len(set(labels[0].distinct)), 5) and count < len(ids) / 20
+            repeats = len(ids) - count >= max(FEWEST_REPEATS * len(ids), 10)
+            fits = repeats and not is_a_label and not reading.layout.row_labels and _keeps_labels_apart(data, column)
+            rank = 2 if fits and all(map(is_number, ids.distinct)) else 1
+        if fits and kind_of(data, column, reading) not in (*RAW, "date"):
+            found.append((rank, column))
     return [column for rank, column in found if rank == min(found)[0]]
 
 
 def _shared_with(table: Table | None, data: Table) -> list[int]:
-    """The column whose values are the ids of the label table, under the same name or else under any."""
+    """The columns whose values are the ids of the label table. A column with the same name is preferred."""
     if table is None:
         return []
     ids = table.having("bag") or table.having("group", "unused")
     for by_name in (True, False):
-        pairs = [
-            (len(set(own.distinct)), column)
-            for at in ids
-            for column in _candidates(data)
-            if not by_name or named(table.name(at), [data.name(column)])
-            if could_be_ids(own := data.cells(column).texts)
-            and _coverage(own.distinct, table, at) > 0.9 * (not by_name)
-            if by_name or 2 * len(set(own.distinct)) > len(set(table.cells(at).texts.distinct)) > len(table) / 20
-        ]
-        if pairs:
-            return list(dict.fromkeys(column for count, column in pairs if count == max(pairs)[0]))
+        counts = {}  # of the different values in each column that fits
+        for at, column in product(ids, _candidates(data)):
+            if by_name and not named(table.name(at), [data.name(column)]):
+                continue
+            own = data.cells(column).texts
+            if not could_be_ids(own):
+                continue
+            count, coverage = len(set(own.distinct)), _coverage(own.distinct, table, at)
+            if by_name:
+                fits = coverage > 0
+            else:
+                fits = coverage > 0.9 and 2 * count > len(set(table.cells(at).texts.distinct)) > len(table) / 20
+            if fits:
+                counts[column] = count
+        if counts:
+            return [column for column, count in counts.items() if count == max(counts.values())]
     return []
 
 
 def _rows_are_molecules(data: Table, smiles: int, reading: Reading) -> bool:
-    """They are, unless an id ties different structures together. A column that names them becomes the bag's."""
+    """Whether each row is a molecule, and no id ties different structures together. Their names become bag ids."""
     structures = data.cells(smiles).texts.mapped(without_shape)
     columns = [*data.having("bag"), *(each for each in data.having("feature", "name") if _is_named_ids(data, each))]
     filled = {column: data.cells(column).texts.where(bool).mean() for column in columns if column != smiles}
@@ -147,7 +157,8 @@ def _rows_are_molecules(data: Table, smiles: int, reading: Reading) -> bool:
     names = [column for column in usable if agreement(data.cells(column).texts, structures) >= 0.5]
     if not names and reading.schema is None and _tying_rows(data, reading):
         return False
-    if not names and reading.schema and (saved := reading.schema.find("bag")) and saved.kind != MOLECULE:
+    saved = reading.schema.find("bag") if reading.schema else None
+    if not names and saved and saved.kind != MOLECULE:
         names = data.having("bag")
     for column in data.having("bag"):
         data.give(column, "unused", "it does not name every molecule")
@@ -158,7 +169,7 @@ def _rows_are_molecules(data: Table, smiles: int, reading: Reading) -> bool:
 
 
 def _rows_are_documents(data: Table, reading: Reading) -> bool:
-    """Rows of text may also be sentences or transactions, so any sign of a larger unit leaves it to the user."""
+    """Whether each row is a document. If any column suggests a larger unit, the rows may be sentences instead."""
     plain = [column for column in data.having("feature", "name") if kind_of(data, column, reading) not in RAW]
     ids = [column for column in plain if is_named_like_ids(data.name(column))]
     if len(ids) == 1 and len(data.cells(ids[0]).texts.compacted().distinct) == len(data):
@@ -170,10 +181,11 @@ def _rows_are_documents(data: Table, reading: Reading) -> bool:
 
 
 def find_table_columns(table: Table, ids: Texts | None, data: Table | None, reading: Reading) -> list[InputError]:
-    """The ids are in the column that has the bags' own. The label may be the only column left."""
+    """Find the label table's column of ids, which lists the most bags, and then its labels among the other columns."""
     bags = list(filter(None, ids.distinct)) if ids else []
     spare = [column for column in table.having("unused") if not is_index(table.name(column))]
-    found, files = table.having("bag"), file_column(table.names, spare)
+    found = table.having("bag")
+    files = file_column(table.names, spare)
     typed = [column for column in found if table.fields[column].why != NAMED]
     candidates = typed or [*found, *([] if files is None else [files]), *table.having("group"), *spare]
     if not candidates:
@@ -190,7 +202,7 @@ def find_table_columns(table: Table, ids: Texts | None, data: Table | None, read
     if "label" not in reading.outcomes or table.having("label") or has_other_use or not reading.needs("label"):
         return []
     cells = {cell for column in spare for cell in table.cells(column).texts.distinct}
-    if reading.multi_label and spare[1:] and all(is_unknown(cell) or tick_of(cell) is not None for cell in cells):
+    if reading.multi_label and len(spare) > 1 and all(is_unknown(cell) or tick_of(cell) is not None for cell in cells):
         for column in spare:
             table.give(column, "label", "it holds only 0 and 1", kind="indicator")
     elif len(spare) == 1 or (len(spare) == 2 and table.name(0) == "1" and not table.having("group")):
@@ -203,11 +215,13 @@ def _coverage(bags: Sequence[str], table: Table, column: int) -> float:
     """The share of the bags that this column lists. A patient's id that only starts a bag's counts for half."""
     index = IdIndex(table.cells(column).texts.distinct, table.name(column))
     sample = bags[:: 1 + len(bags) // SAMPLED_IDS]
-    return sum(1 if index.find(bag) else 0.5 * bool(index.ids_for(bag)) for bag in sample) / max(len(sample), 1)
+    whole = sum(bool(index.find(bag)) for bag in sample)
+    whole_or_start = sum(bool(index.ids_for(bag)) for bag in sample)
+    return (whole + whole_or_start) / 2 / max(len(sample), 1)
 
 
 def _take_first_row_as_header(table: Table, ids: int, bags: list[str]) -> None:
-    """Among words, a header of unknown names stands out only in that it is no bag, and that no name comes again."""
+    """Make the first row the header if its id is not a bag's, and none of its cells occurs again in its column."""
     columns = [table.cells(column).texts for column in range(len(table.fields))]
     is_a_bag = IdIndex([columns[ids].cell(0)], "patient")
     if all((each.codes[1:] != each.codes[0]).all() for each in columns) and not any(map(is_a_bag.ids_for, bags)):

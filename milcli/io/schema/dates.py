@@ -29,7 +29,7 @@ def has_cutoffs(data: Table, table: Table | None, reading: Reading) -> bool:
 
 
 def find_row_ids(data: Table, reading: Reading) -> None:
-    """A column such as `trans_id` names each dated row."""
+    """Give the role `instance` to a column such as `trans_id`, which has a different value in each dated row."""
     ids = ids_of(data)
     is_dated = any(data.fields[column].kind == "date" for column in data.having("feature", "date"))
     if not is_dated or data.having("instance") or ids is None or len(data) < max(FEWEST_ROWS, len(ids.distinct) + 1):
@@ -44,7 +44,7 @@ def find_row_ids(data: Table, reading: Reading) -> None:
 
 
 def settle_dates(data: Table, table: Table | None, columns: Mapping[str, Column], reading: Reading) -> None:
-    """Gives the role `date` to at most one column. Refuses cutoffs that no column can be compared with."""
+    """Give the role `date` to at most one column. Refuse cutoffs that no column can be compared with."""
     named, ids = data.having("date"), ids_of(data)
     if ids is None or (reading.schema and (named or not has_cutoffs(data, table, reading))):
         return
@@ -55,19 +55,16 @@ def settle_dates(data: Table, table: Table | None, columns: Mapping[str, Column]
     for column in set(named) - {first}:
         data.give(column, "feature", "--date-column")
     if first is not None and not named:
-        why = "it comes first in each row" if candidates[1:] else "it is the only date that rows have of their own"
-        data.give(first, "date", why, is_guess=bool(dated[1:]))
-    if not has_cutoffs(data, table, reading):
-        if table and reading.schema is None and candidates:
-            _find_cutoffs(table, ids, dates[candidates[0] if first is None else first], reading)
-        if not has_cutoffs(data, table, reading):
-            return
-    if first is None:
+        why = "it comes first in each row" if len(candidates) > 1 else "it is the only date that rows have of their own"
+        data.give(first, "date", why, is_guess=len(dated) > 1)
+    if table and reading.schema is None and candidates and not has_cutoffs(data, table, reading):
+        _find_cutoffs(table, ids, dates[candidates[0] if first is None else first], reading)
+    if first is None and has_cutoffs(data, table, reading):
         raise _ask_for_the_date(data, [data.name(column) for column in candidates or dated])
 
 
 def _dates_rows(dates: Array, ids: Texts) -> bool:
-    """A date that most rows lack does not, and nor does one that a bag's rows share, such as a date of birth."""
+    """Whether these may be the dates of the rows. Most rows must have one, and it must vary within a bag."""
     firsts = first_rows(ids.codes, len(ids.distinct))[ids.codes]
     is_further = firsts != np.arange(len(dates))
     varies = (dates.view(np.int64) != dates[firsts].view(np.int64)).any() or is_further.sum() < FEWEST_ROWS
@@ -75,10 +72,12 @@ def _dates_rows(dates: Array, ids: Texts) -> bool:
 
 
 def _leads(one: Array, other: Array) -> bool:
-    """Whether `other` follows it as a payment follows its invoice, and not as a sale follows a product's launch."""
+    """Whether `other` comes soon after `one`, as a payment follows its invoice. A product's launch does not count."""
+    if one is other:
+        return True
     both = ~np.isnat(one) & ~np.isnat(other)
-    if one is other or both.sum() < max(NEARLY_ALL * (~np.isnat(other)).sum(), 1):
-        return one is other
+    if both.sum() < max(NEARLY_ALL * (~np.isnat(other)).sum(), 1):
+        return False
     lags = other[both] - one[both]
     is_soon = np.median(lags) <= np.ptp(other[both]) / 2
     is_as_varied = 2 * len(np.unique(one.astype("M8[D]"))) >= len(np.unique(other.astype("M8[D]")))
@@ -86,7 +85,7 @@ def _leads(one: Array, other: Array) -> bool:
 
 
 def _find_cutoffs(table: Table, ids: Texts, dates: Array, reading: Reading) -> None:
-    """A date that every bag has, and that falls among the bags' own dates, may well be when the label was set."""
+    """Look for the cutoffs in the label table: a date that every bag has, and that falls among its rows' dates."""
     candidates = [
         column
         for column in table.having("unused")
@@ -120,9 +119,12 @@ def _find_cutoffs(table: Table, ids: Texts, dates: Array, reading: Reading) -> N
 
 
 def _ask_for_the_date(data: Table, names: list[str]) -> InputError:
-    cause = f"it is not clear that {listed(names)} says when a row happened" if names else "no column holds dates"
-    if names[1:]:
+    if len(names) > 1:
         cause = f"{listed(names)} could each say when a row happened"
+    elif names:
+        cause = f"it is not clear that {listed(names)} says when a row happened"
+    else:
+        cause = "no column holds dates"
     return InputError(
         f"{data.where}: the cutoff cannot be applied, since {cause}. Name the rows' date with --date-column, and do "
         "not ignore that column. If the rows have none, remove the cutoff.",

@@ -33,7 +33,7 @@ OF_INSTANCES = ("instance", "instance_label", "x", "y", "date")
 
 
 class Draft:
-    """`elsewhere` are the roles whose flags may mean the other table: the data, or the label table."""
+    """Gives each column of a header a field. `elsewhere` are the roles whose columns may be in the other table."""
 
     def __init__(self, header: Header, known: Sequence[Field], reading: Reading, elsewhere: Collection[str]) -> None:
         self._header, self._known, self._reading, self._elsewhere = header, known, reading, elsewhere
@@ -109,17 +109,10 @@ class Draft:
             self._give(columns, role, flag)
 
     def _give_known(self) -> None:
-        """The model's columns, or the first file's, keep their roles unless a flag has given those out."""
+        """Give the columns the roles that they have in the model or the first file, unless a flag gives that role."""
         header, typed = self._header, {each.role for each in self._given.values()} - {"unused"}
         if not any(header.names) or len(header.only_features) == len(header.names):
-            unlabelled = [each for each in self._known if each.role not in OUTCOMES]
-            for fields in (self._known, unlabelled):
-                roles = {column: each for column, each in enumerate(fields) if each.role not in FEATURE_ROLES}
-                fits = len(fields) == len(header.names) and header.needs_bag == any(f.role == "bag" for f in fields)
-                fits = fits and ("instance" not in header.defaults or fields[1].kind != "number")
-                if fits and not typed and all(each.name.isdecimal() for each in roles.values()):
-                    self._given |= roles
-                    return
+            self._give_known_by_position(typed)
             return
         for each in self._known:
             if each.role in FEATURE_ROLES or each.role in typed:
@@ -129,15 +122,27 @@ class Draft:
                 columns = [position] if role_of(header.names[position]) in (None, each.role) else []
             for column in columns:
                 if column not in self._given and not self._is_feature(column):
-                    self._given[column] = each._replace(
-                        name=self._names[column], dtype=header.dtypes.get(column, "str")
-                    )
+                    dtype = header.dtypes.get(column, "str")
+                    self._given[column] = each._replace(name=self._names[column], dtype=dtype)
+
+    def _give_known_by_position(self, typed: set[str]) -> None:
+        """For columns without names. They must be as many as the known ones, with or without the labels."""
+        header = self._header
+        unlabelled = [each for each in self._known if each.role not in OUTCOMES]
+        for fields in (self._known, unlabelled):
+            roles = {column: each for column, each in enumerate(fields) if each.role not in FEATURE_ROLES}
+            fits = len(fields) == len(header.names) and header.needs_bag == any(each.role == "bag" for each in fields)
+            fits = fits and ("instance" not in header.defaults or fields[1].kind != "number")
+            if fits and not typed and all(each.name.isdecimal() for each in roles.values()):
+                self._given |= roles
+                return
 
     def _suggested(self, column: int, name: str, is_data: bool) -> str | None:
         role = self._header.usual.get(column, role_of(name))
         if role is None and column not in self._header.usual:
             role = likely_role_of(name)
-            role = role if role and self._reading.needs(role) and not (is_data and role in self._elsewhere) else None
+            if role and (not self._reading.needs(role) or (is_data and role in self._elsewhere)):
+                return None
         if role is None or self._is_feature(column) or self._reading.layout.keeps(name):
             return None
         is_settled = any(each.role == role and each in self._known for each in self._given.values())
@@ -156,7 +161,7 @@ class Draft:
                 self._give([defaults[role]], role, BY_FORMAT)
 
     def _feature(self, column: int, kind: str, may_be_bag: bool) -> Field:
-        """A column with no role, unless its format or its name rules it out."""
+        """The field of a column with no role. It is a feature, unless its format or its name rules that out."""
         header, name = self._header, self._header.names[column]
         if column in header.only_features:
             return Field(self._names[column], kind=kind)
@@ -165,8 +170,7 @@ class Draft:
             return Field(name, kind=kind)
         is_asked_for = self._reading.layout.keeps(name) or self._is_feature(column)
         if column in header.no_features and not is_asked_for:
-            why = "it is named as a feature only by --keep-column" if header.no_features else ""
-            return self._field(column, "unused", why)
+            return self._field(column, "unused", "it is a feature only with --keep-column")
         if any(header.names) and is_index(name) and not is_asked_for and column not in header.usual:
             return self._field(column, "index", "it has no name" if any(header.names[:column]) and not name else "")
         if may_be_bag and not kind and (is_named_like_ids(name) or any(map(_is_code, header.head(column)[:20]))):
@@ -177,15 +181,14 @@ class Draft:
         return self._field(column, "feature", why)._replace(kind=kind)
 
     def _is_feature(self, column: int) -> bool:
-        """Whether the model has it as one. Where roles stand apart from the features, one name may serve for both."""
+        """Whether the model has this column as a feature. In JSON, a bag's key may have the name of a feature."""
         header = self._header
         is_apart = column in header.no_features and (header.only_features or header.is_sparse)
         return bool(header.names[column]) and not is_apart and name_key(header.names[column]) in self._features
 
     def _field(self, column: int, role: str, why: str = "") -> Field:
-        name = self._names[column] if self._header.names[column] or not any(self._header.names) else ""
         kind, dtype = self._header.kinds.get(column, ""), self._header.dtypes.get(column, "str")
-        return Field(name or self._names[column], role, kind, why, dtype=dtype)
+        return Field(self._names[column], role, kind, why, dtype=dtype)
 
     def _give(self, columns: Sequence[int], role: str, why: str, kind: str = "") -> None:
         for column in columns:

@@ -20,7 +20,7 @@ def could_be_ids(cells: Texts) -> bool:
 
 
 def agreement(sets: Texts, values: Texts) -> float:
-    """The share of the sets of rows in which all values that are there agree."""
+    """The share of the sets of rows whose filled values are all equal."""
     values = values.mapped(comparable)
     filled = values.where(bool) & sets.where(bool)
     owners, codes = sets.codes[filled], values.codes[filled]
@@ -29,7 +29,7 @@ def agreement(sets: Texts, values: Texts) -> float:
 
 
 def is_constant_in(bags: Texts, values: Texts) -> bool:
-    """Whether most bags with several rows have one value. The others are then slips, which reading will name."""
+    """Whether most bags with several rows have one value. The other bags are then mistakes, reported later."""
     several = np.bincount(bags.codes)[bags.codes] > 1
     return agreement(bags[several], values[several]) > 0.5
 

@@ -31,16 +31,19 @@ def with_hidden_group(dataset: Dataset, y: Array, layout: Layout) -> Dataset:
         return dataset
     _, name, values = min(found, key=lambda each: each[0])
     dataset = dataset.without({name: ""}).with_columns(group=values)
-    fields = [each for each in (*dataset.schema.table, *dataset.schema.data) if each.name == name][:1]
+    fields = [each for each in (*dataset.schema.table, *dataset.schema.data) if each.name == name]
     why = "it ties bags into small sets, each with one label; --keep-column says that it does not"
-    changes = {each: each._replace(role="group", why=why, is_guess=True) for each in fields}
+    changes = {fields[0]: fields[0]._replace(role="group", why=why, is_guess=True)} if fields else {}
     return replace(dataset, schema=dataset.schema.with_roles(changes))
 
 
 def _candidates(dataset: Dataset) -> Iterator[tuple[str, Array]]:
-    """The columns with one word or whole number per bag, as text. Covariates are the user's own choice."""
-    covariates, firsts = {each.name for each in dataset.schema.covariates}, dataset.offsets[:-1]
+    """Yield the columns with one word or whole number per bag, as text. Covariates are never candidates."""
+    covariates = {each.name for each in dataset.schema.covariates}
     yield from ((name, values) for name, values in dataset.others.items() if name not in covariates)
+    if len(dataset.features) <= 1:
+        return
+    firsts = dataset.offsets[:-1]
     names = [name for name, column in dataset.columns.items() if column.kind == "category"]
     if not dataset.instances.sparse:
         chosen = np.arange(0, len(dataset), 1 + len(dataset) // SAMPLED_BAGS)
@@ -48,7 +51,7 @@ def _candidates(dataset: Dataset) -> Iterator[tuple[str, Array]]:
         for columns, block in filled_columns(dataset.instances.take(firsts[chosen]), least=FEWEST_SETS):
             is_steady = ((block == block.round()) & (block == lasts[:, columns])).all(axis=0)
             names += [dataset.numbers[column] for column in columns[is_steady]]
-    for name in names[:50] if len(dataset.features) > 1 else ():
+    for name in names[:50]:
         if name in dataset.columns:
             values, distinct = dataset.columns[name].codes, dataset.columns[name].distinct
         else:
@@ -60,7 +63,7 @@ def _candidates(dataset: Dataset) -> Iterator[tuple[str, Array]]:
 
 
 def _ties_bags(values: Array, labels: Array, outcomes: Array) -> bool:
-    """Numbers that rise or fall with the outcome are a measurement, and not an id."""
+    """Whether the values make many small sets with one label each. Numbers that follow the outcome do not count."""
     names, sets, sizes = np.unique(values.astype(str), return_inverse=True, return_counts=True)
     several = (sizes > 1) & (names != "")
     if several.sum() < FEWEST_SETS or sizes[several].mean() > LARGEST_SETS or sizes[several].sum() < len(values) / 10:

@@ -40,7 +40,7 @@ def find_kinds(data: Table, table: Table | None, reading: Reading) -> list[Input
 
 
 def kind_of(table: Table, column: int, reading: Reading) -> str:
-    """As the file, a flag or the model declares it, or else as its cells show it."""
+    """The column's kind, as the file, a flag or the model declares it, or else as its cells show it."""
     field = table.fields[column]
     if field.kind not in ("", AS_WRITTEN):
         return field.kind
@@ -68,7 +68,7 @@ def holds_dates(cells: Cells, reading: Reading) -> bool:
 
 
 def _holds_numbers(cells: Cells) -> bool:
-    """Numbers among which some words stray count too. Those words are then refused, and not made categories."""
+    """Whether the column is mainly numbers. A few words among them are refused later, and not made categories."""
     is_word = cells.words.where(is_text)
     words = [word for word in cells.filled_words[: 10 * SAMPLE] if is_text(word)]
     amounts = [amount for amount in map(split_amount, words[:SAMPLE]) if amount]
@@ -86,7 +86,7 @@ def _holds_numbers(cells: Cells) -> bool:
 
 
 def _spells_dates(table: Table, column: int, first: float, format: str | None) -> bool:
-    """As 20240131 does, or in the user's format. The first number, or NaN, saves a pass over most columns."""
+    """Whether the numbers are dates, as 20240131 or in `format`. A small `first` number rules that out quickly."""
     if first < (10_000 if format else 19e6):
         return False
     numbers = _numbers(table, column)
@@ -112,7 +112,7 @@ def _ask_about_counted_dates(table: Table, column: int) -> list[InputError]:
 
 
 def _leave_out_what_describes_molecules(data: Table, reading: Reading) -> None:
-    """Beside one structure per bag stand mostly other measurements of the outcome, or figures computed from it."""
+    """Leave out the columns beside a bag's one SMILES. Most of them measure the outcome, or are computed from it."""
     features = data.having("feature")
     smiles = next((column for column in features if kind_of(data, column, reading) == "smiles"), None)
     if smiles is None or len(features) == 1:

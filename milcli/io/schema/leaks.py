@@ -24,7 +24,7 @@ _ID_NAME = re.compile(r"(^|[\W_])(id|idx|uid|key|no|nr|index|row|serial|mrn)$|(?
 
 
 def without_text_ids(dataset: Dataset, layout: Layout) -> Dataset:
-    """Without the columns of words in which most cells hold a value that no other bag has."""
+    """Leave out the columns of words in which most cells hold a value that no other bag has."""
     latest = dataset.where(dataset.at_latest_cutoffs())
     names = [
         each.name
@@ -37,13 +37,11 @@ def without_text_ids(dataset: Dataset, layout: Layout) -> Dataset:
 
 
 def _hardly_recur(dataset: Dataset, name: str) -> bool:
-    """Among very few bags, values count as ids if no other row has them."""
+    """Whether most values occur in only one bag. With one or two bags, rows are counted instead."""
     column = dataset.columns[name]
     rows = np.flatnonzero((column.distinct != "")[column.codes])
-    codes, owners = (
-        column.codes[rows],
-        np.arange(len(dataset)).repeat(dataset.sizes)[rows] if len(dataset) > 2 else rows,
-    )
+    codes = column.codes[rows]
+    owners = np.arange(len(dataset)).repeat(dataset.sizes)[rows] if len(dataset) > 2 else rows
     some_owner = np.zeros(len(column.distinct), owners.dtype)
     some_owner[codes] = owners
     counts = np.bincount(codes)
@@ -54,13 +52,13 @@ def _hardly_recur(dataset: Dataset, name: str) -> bool:
 
 
 def without_leaks(dataset: Dataset, y: Array | None, layout: Layout) -> Dataset:
-    """With several cutoffs for an id, its rows repeat, and so ids are looked for at the latest alone."""
+    """Leave out the features that leak. Only each id's latest cutoff is examined, since earlier ones repeat rows."""
     is_latest = dataset.at_latest_cutoffs()
-    latest, y = dataset.where(is_latest), None if y is None else y[is_latest]
-    parts = filter(None, (latest, latest.covariates))
-    return _without(
-        dataset, {name: what for part in parts for name, what in _leaks(part, y).items() if not layout.keeps(name)}
-    )
+    latest = dataset.where(is_latest)
+    found: dict[str, str] = {}
+    for part in filter(None, (latest, latest.covariates)):
+        found |= _leaks(part, None if y is None else y[is_latest])
+    return _without(dataset, {name: what for name, what in found.items() if not layout.keeps(name)})
 
 
 def _without(dataset: Dataset, found: dict[str, str]) -> Dataset:
@@ -98,7 +96,7 @@ def _leaks(dataset: Dataset, y: Array | None) -> dict[str, str]:
 
 
 def _suspects(dataset: Dataset, labels: Array) -> Iterator[tuple[str, Array]]:
-    """The features that deserve a pass over the data, going by the first row of some bags, and their values."""
+    """Yield the name and values of each feature that may leak, judged by the first row of a sample of bags."""
     for name, column in dataset.columns.items():
         if column.kind == "category":
             yield name, np.where((column.distinct == "")[column.codes], MISSING, column.codes)
@@ -135,7 +133,7 @@ def _may_follow(block: Array, labels: Array) -> Array:
 
 
 def sampled_bags(dataset: Dataset, labels: Array) -> Array:
-    """Some at random, and some from either end of each column of labels, so that a rare class is among them."""
+    """Sample bags at random, and from both ends of each column of labels, so that a rare class is included."""
     most = int(np.clip(SAMPLED_VALUES / max(len(dataset.numbers), 1), 200, SAMPLED_BAGS))
     shuffled = np.random.default_rng(0).permutation(len(dataset))
     each = 1 + most // (2 + 2 * len(labels))
@@ -146,7 +144,7 @@ def sampled_bags(dataset: Dataset, labels: Array) -> Array:
 
 
 def filled_columns(values: Matrix, least: int) -> Iterator[tuple[Array, Array]]:
-    """The columns that have so many values other than 0, and their values."""
+    """Yield, in blocks, the columns that have at least `least` values other than 0, and their values."""
     filled = np.flatnonzero((values != 0).sum(axis=0) >= least)
     by_column = values.tocsc() if is_sparse(values) else values
     for part in blocks(len(filled), values.shape[0]):
@@ -177,14 +175,15 @@ def _copies_numbers(values: Array, labels: Array, kind: str) -> bool:
 
 
 def _are_one_to_one(values: Array, labels: Array) -> bool:
-    """Where most labels occur once, any id would be."""
+    """Whether each label has one value of its own. Labels must repeat, since otherwise any id would pass."""
     pairs = len(np.unique(np.column_stack([values, labels]), axis=0))
     return 1 < pairs == len(np.unique(labels)) == len(np.unique(values)) <= len(labels) / 2
 
 
 def _what_it_counts(dataset: Dataset, name: str, values: Array) -> str | None:
-    """`values` has one number a row, or one a bag."""
-    distinct, of_rows = np.unique(values), len(values) > len(dataset)
+    """What the numbers are, if they are ids or row numbers. `values` has one number per row, or one per bag."""
+    distinct = np.unique(values)
+    of_rows = len(values) > len(dataset)
     if not (distinct == distinct.round()).all():
         return None
     if not of_rows and values.tolist() == [number(re.sub(r"^\D+", "", each)) for each in dataset.ids]:

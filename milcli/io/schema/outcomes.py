@@ -1,4 +1,4 @@
-"""The questions that the labels leave open, so that they are asked together with those about other columns."""
+"""Checks the columns of labels early, so that their errors are shown together with those about other columns."""
 
 import re
 from collections import Counter
@@ -25,40 +25,43 @@ def check(data: Table, table: Table | None, reading: Reading) -> list[InputError
     for role, references in reading.layout.references.items():
         if table and reading.needs(role) and role not in ("bag", "x", "y", "date"):
             found = [part.name(column) for part in parts for column in part.having(role)]
-            if len(found) < len(lacking := items_of(references, table.names)):
-                name = next((name for name in lacking if not named(name, found)), lacking[0])
+            wanted = items_of(references, table.names)
+            if len(found) < len(wanted):
+                name = next((name for name in wanted if not named(name, found)), wanted[0])
                 message = f"{flag_for(role)} {quoted(name)} matches no column. The columns are {listed(table.names)}."
                 questions.append(InputError(f"{table.where}: {message}"))
-    for role, kind in reading.outcomes.items() if reading.use_labels != "ignored" else ():
+    if reading.use_labels == "ignored":
+        return questions
+    for role, kind in reading.outcomes.items():
         part = next((part for part in parts if part.having(role)), None)
         if part is None and named(role, [each.name(at) for each in parts for at in each.having("covariate")]):
             return [InputError(f"--covariates names {role!r}, which is the outcome. Leave it out.")]
         if part is None:
-            questions += _ask_for(role, parts[0]) if reading.use_labels == "required" and not questions else []
+            if reading.use_labels == "required" and not questions:
+                questions.append(_ask_for(role, parts[0]))
             continue
         columns = part.having(role)
-        if columns[1:] and kind != "list":
+        if len(columns) > 1 and kind != "list":
             names = listed([part.name(column) for column in columns])
             questions.append(InputError(f"{flag_for(role)} is given for {names}. Name one, or use --task multi-label."))
         for column in columns:
-            is_indicator = kind == "list" and (columns[1:] or part.fields[column].kind == "indicator")
+            is_indicator = kind == "list" and (len(columns) > 1 or part.fields[column].kind == "indicator")
             part.fields[column] = part.fields[column]._replace(kind="indicator" if is_indicator else kind)
         if reading.schema is None and reading.use_labels == "required":
             questions += _ask_about(part, columns[0], reading)
     return questions
 
 
-def _ask_for(role: str, table: Table) -> list[InputError]:
-    """The likeliest answer is the last column that has two values."""
+def _ask_for(role: str, table: Table) -> InputError:
+    """The error for a role that no column has. It suggests the last column that has two values."""
     if not table.special:
-        return [InputError(f"{table.source}: there is no {role} for these bags. Give a table with --labels FILE.")]
+        return InputError(f"{table.source}: there is no {role} for these bags. Give a table with --labels FILE.")
     spare = [column for column in table.having("feature", "unused")[-20:] if not table.fields[column].why]
     pairs = [column for column in spare if len(set(table.cells(column).texts.distinct) - {""}) == 2]
     likely = table.name(pairs[-1]) if pairs and role != "time" else "NAME"
-    advice = f"Name it with {flag_for(role)}, or give a table of labels with --labels FILE"
-    return [
-        InputError(f"{table.where}: no {role} column among {listed(table.names)}. {advice}.", [flag_for(role), likely])
-    ]
+    flag = flag_for(role)
+    advice = f"Name it with {flag}, or give a table of labels with --labels FILE"
+    return InputError(f"{table.where}: no {role} column among {listed(table.names)}. {advice}.", [flag, likely])
 
 
 def _ask_about(table: Table, column: int, reading: Reading) -> list[InputError]:
@@ -73,9 +76,10 @@ def _ask_about(table: Table, column: int, reading: Reading) -> list[InputError]:
             name = table.name(other)
             if _LIKE_EVENTS.fullmatch(name) and not table.fields[other].why and _holds_events(table, other, reading):
                 message = (
-                    f"{table.source}: the label looks like a time to an event, which by {quoted(name)} some bags have "
-                    "not had yet. A regression would get those wrong. Use --task survival, with --time-column in place "
-                    f"of --label-column, and --event-column; or if it is no such time, give --keep-column {name!r}."
+                    f"{table.source}: the label looks like a time to an event, and {quoted(name)} says that some bags "
+                    "have not had the event yet. A regression would get those wrong. Use --task survival, with "
+                    "--time-column in place of --label-column, and --event-column. If the label is not such a time, "
+                    f"give --keep-column {name!r}."
                 )
                 return [InputError(message)]
     return []

@@ -22,33 +22,43 @@ FEW_VALUES, MANY_BAGS = 10, 5  # so few values, with so many bags each, may as w
 
 
 def confirm(table: Table, data: Table, reading: Reading) -> list[InputError]:
-    """`table` is the data, or its label table. Where several columns fit one role, the user must choose."""
+    """Confirm the roles in `table`, which is the data or its label table. Refuse if two columns fit one role."""
     ids = (ids_of(data) if table is data else None) or Texts([""] * len(table), np.arange(len(table)))
     otherwise = "feature" if table is data and reading.schema is None else "unused"
     questions = _settle_spare_columns(table, ids, otherwise, reading)
     for role in ("label", "time", "event", "group", "cutoff", "split", "instance", "instance_label"):
-        columns = table.having(role) if reading.needs(role) else []
-        typed = [column for column in columns if table.fields[column].why != NAMED]
-        fitting = [each for each in columns if each not in typed and _fits(role, table, each, ids, reading)]
-        if role == "label" and not typed and not fitting:
-            fitting = columns  # reading will say what is wrong with it
-        for column in set(columns) - {*typed, *fitting}:
-            table.give(column, otherwise)
-        first, *rivals = typed[:1] + sorted(fitting, key=lambda each: not role_of(table.name(each))) or [-1]
-        for column in rivals:
-            is_plain = typed or role == "split" or (role_of(table.name(first)) and not role_of(table.name(column)))
-            if not is_plain and not (role == "group" and _are_alike(table, first, column)):
-                both = " and ".join(f"{quoted(table.name(each))} (column {each + 1})" for each in (first, column))
-                flags = [flag_for(role), table.name(first)]
-                if role == "instance_label":
-                    flags = ["--ignore-column", table.name(column)]
-                questions.append(
-                    InputError(f"{table.where}: {both} could each be the {role} column. Use {flags[0]}.", flags)
-                )
-            table.give(column, "unused", f"it is a second {role} column; --keep-column makes it a feature", True)
-        if role == "group" and not typed and fitting and not role_of(table.name(first)):
-            questions += _check_group(table, first, ids, otherwise)
+        if reading.needs(role) and table.having(role):
+            questions += _confirm_role(role, table, ids, otherwise, reading)
     return questions
+
+
+def _confirm_role(role: str, table: Table, ids: Texts, otherwise: str, reading: Reading) -> list[InputError]:
+    """Keep one column for the role. A column whose cells do not fit gets the role `otherwise`."""
+    columns = table.having(role)
+    typed = [column for column in columns if table.fields[column].why != NAMED]
+    fitting = [each for each in columns if each not in typed and _fits(role, table, each, ids, reading)]
+    if role == "label" and not typed and not fitting:
+        fitting = columns  # reading the labels will say what is wrong with them
+    for column in set(columns) - {*typed, *fitting}:
+        table.give(column, otherwise)
+    if not typed and not fitting:
+        return []
+    first, *rivals = typed[:1] + sorted(fitting, key=lambda each: not role_of(table.name(each)))
+    questions = []
+    for column in rivals:
+        is_clear = typed or role == "split" or (role_of(table.name(first)) and not role_of(table.name(column)))
+        if not is_clear and not (role == "group" and _are_alike(table, first, column)):
+            questions.append(_ask_to_choose(role, table, first, column))
+        table.give(column, "unused", f"it is a second {role} column; --keep-column makes it a feature", is_guess=True)
+    if role == "group" and not typed and not role_of(table.name(first)):
+        questions += _check_group(table, first, ids, otherwise)
+    return questions
+
+
+def _ask_to_choose(role: str, table: Table, first: int, second: int) -> InputError:
+    both = " and ".join(f"{quoted(table.name(each))} (column {each + 1})" for each in (first, second))
+    flags = ["--ignore-column", table.name(second)] if role == "instance_label" else [flag_for(role), table.name(first)]
+    return InputError(f"{table.where}: {both} could each be the {role} column. Use {flags[0]}.", flags)
 
 
 def _fits(role: str, table: Table, column: int, ids: Texts, reading: Reading) -> bool:
@@ -61,9 +71,8 @@ def _fits(role: str, table: Table, column: int, ids: Texts, reading: Reading) ->
         recurs = len(cells.distinct) < len(cells) / 4
         return not has_fractions(cells) and not (recurs and repeats > max(10, len(cells) / 50))
     if role == "cutoff":
-        return holds_dates(table.cells(column), reading) or all(
-            len(cell) > 4 and cell.isdecimal() for cell in cells.distinct
-        )
+        are_long_numbers = all(len(cell) > 4 and cell.isdecimal() for cell in cells.distinct)
+        return are_long_numbers or holds_dates(table.cells(column), reading)
     if role in ("group", "split") and has_fractions(cells):
         return False
     if role == "split" and not (len(cells.distinct) <= 20 and all(map(is_number, filter(None, cells.distinct)))):
@@ -78,7 +87,7 @@ def _are_alike(table: Table, one: int, other: int) -> bool:
 
 
 def _check_group(table: Table, column: int, ids: Texts, otherwise: str) -> list[InputError]:
-    """For a name such as `subject` or `case`, which a feature may have too."""
+    """Decide whether a column named `subject` or `case` holds groups. A feature may have such a name too."""
     name, values = table.name(column), set(table.cells(column).texts.distinct) - {""}
     is_few = len(values) <= min(FEW_VALUES, len(ids.distinct) / MANY_BAGS) and not is_named_like_ids(name)
     is_ticks = set(map(tick_of, values)) == {True, False}
@@ -96,7 +105,7 @@ def _check_group(table: Table, column: int, ids: Texts, otherwise: str) -> list[
 
 
 def _settle_spare_columns(table: Table, ids: Texts, otherwise: str, reading: Reading) -> list[InputError]:
-    """Row numbers, columns with no name, and columns that say `train` and `test`."""
+    """Find the roles of row numbers, columns with no name, and columns that say `train` and `test`."""
     questions = []
     for column in table.having("name"):
         table.give(column, "unused")
@@ -107,9 +116,13 @@ def _settle_spare_columns(table: Table, ids: Texts, otherwise: str, reading: Rea
             questions.append(
                 cells.fault(cells.filled_words[0], "but has no name", advice, ["--ignore-column", field.name])
             )
-        is_measured = field.name.lower() == "index" and not _are_row_numbers(cells.texts[:100].array().tolist())
-        table.give(column, *((otherwise, "") if is_measured else ("unused", field.why or "it holds row numbers")))
-    for column in table.having(otherwise) if reading.needs("split") else ():
+        if field.name.lower() == "index" and not _are_row_numbers(cells.texts[:100].array().tolist()):
+            table.give(column, otherwise)
+        else:
+            table.give(column, "unused", field.why or "it holds row numbers")
+    if not reading.needs("split"):
+        return questions
+    for column in table.having(otherwise):
         words = table.special[column].words.distinct if column in table.special else []
         is_free = not table.fields[column].why.startswith("--") and not reading.layout.keeps(table.name(column))
         if is_free and any(words) and all(not word or side_named(word) for word in words):
@@ -118,7 +131,7 @@ def _settle_spare_columns(table: Table, ids: Texts, otherwise: str, reading: Rea
 
 
 def _are_row_numbers(cells: list[str]) -> bool:
-    """A column that is called `index` may also hold a measurement, whose values have decimals or repeat."""
+    """Whether a column named `index` numbers the rows. A measurement would have decimals or repeated values."""
     if not all(map(str.isdecimal, cells)):
         return not any(map(is_number, cells))
     steps = [int(after) - int(before) for before, after in pairwise(cells)]
