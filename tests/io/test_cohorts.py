@@ -117,7 +117,7 @@ def test_numbers_as_labels(read, cohort):
 @pytest.mark.parametrize(
     ("content", "options", "message"),
     [
-        ("bag,label,x\na,<6,1", {"task": "regression"}, "line 2: column 'label' holds '<6'"),
+        ("bag,label,x\na,high,1", {"task": "regression"}, "line 2: column 'label' holds 'high'"),
         ("bag,label,x\na,6,1\na,7,1", {"task": "regression"}, "has two labels"),
         ('{"bag":"a","label":["cat"],"x":1}', {}, "use --task multi-label"),
         ('{"bag":"a","label":[0,1,1],"x":1}', {"task": "multi-label"}, "are a row of 0 and 1"),

@@ -14,7 +14,7 @@ from milcli.io.formats.files import COMPRESSED, Block, EmptyFileError, InputFile
 from milcli.io.formats.sheet import Sheet
 from milcli.io.layout import Reading
 
-# A format yields an `EmptyFileError` for a bag with no instances that stands among others, so that it can be skipped.
+# For an empty bag among other bags, a format yields an `EmptyFileError`, so that the bag can be skipped.
 Content = Sheet | ArrayFile | EmptyFileError
 
 
@@ -22,10 +22,10 @@ Content = Sheet | ArrayFile | EmptyFileError
 class Format:
     read: Callable[[InputFile, Reading], Iterator[Content]]
     ending: str  # of a file's name, as a regular expression
-    start: str | None = None  # of its bytes or its first line, which tells the format whatever the name
+    start: str | None = None  # a regular expression for its first bytes or line, which overrules the name
     is_binary: bool = True
     is_one_bag: bool = False  # whether a file is a bag, whose id is the file's name
-    rank: int | None = None  # in a folder, the files of the lowest rank are the data; None if it is never
+    rank: int | None = None  # in a folder, the files of the lowest rank are the data; None if they never are
 
     def names(self, path: str) -> bool:
         return re.search(rf"\.(?:{self.ending})\Z", path, re.IGNORECASE) is not None
@@ -34,6 +34,7 @@ class Format:
         return self.start is not None and re.match(self.start, head, re.DOTALL) is not None
 
 
+ANNDATA = Format(hdf5.refuse_anndata, "h5ad")
 HDF5 = Format(hdf5.read, "h5|hdf5", r"\x89HDF\r\n\x1a\n", is_one_bag=True, rank=0)
 PYTORCH = Format(tensors.read_pt, "pth?", is_one_bag=True, rank=0)
 PARQUET = Format(parquet.read, "parquet|pq", r"PAR1[\x15\0]", rank=1)
@@ -42,7 +43,7 @@ PICTURE = Format(raw.read_picture, "png|jpe?g|tiff?", is_one_bag=True, rank=3)
 DOCUMENT = Format(raw.read_document, "txt", is_binary=False, is_one_bag=True, rank=4)
 SLIDE = Format(raw.refuse_slide, "svs|ndpi|mrxs|scn|bif|vsi|vm[su]|czi|qptiff|isyntax", is_one_bag=True, rank=5)
 FORMATS = (
-    Format(hdf5.refuse_anndata, "h5ad"),
+    ANNDATA,
     HDF5,
     PYTORCH,
     Format(tensors.read_npy, "npy", is_one_bag=True, rank=0),
@@ -62,17 +63,22 @@ BAG_FILE = re.compile(rf"\.(?:{'|'.join(each.ending for each in FORMATS if each.
 
 
 def binary_format(file: InputFile) -> Format | None:
-    """Only a plain file can have one, since their readers seek."""
-    if not file.is_plain or kind_of_text(head := file.head()):
+    """The file's binary format, if it has one. Pipes have none, because the readers of these formats must seek."""
+    if not file.is_plain:
+        return None
+    head = file.head()
+    if kind_of_text(head):
         return None
     binary = [each for each in FORMATS if each.is_binary]
     by_start = [each for each in binary if each.opens(head.decode("latin-1"))]
     by_name = [each for each in binary if each.names(file.path) and (each.is_one_bag or b"\0" in head)]
-    return next(iter([each for each in by_name if each.ending == "h5ad"] + by_start + by_name), None)
+    if ANNDATA in by_name:  # it starts as any HDF5 file does
+        return ANNDATA
+    return next(iter(by_start + by_name), None)
 
 
 def opened(file: InputFile, reading: Reading) -> tuple[InputFile, Iterator[Content]]:
-    """The file, with its bag's id if it is one bag, and what it holds."""
+    """Return the file, with its bag's id if it is one bag, and its contents."""
     if file.frame is not None:
         return file, iter([frames.sheet_of(file.frame, file.name)])
     format = binary_format(file)
@@ -82,21 +88,24 @@ def opened(file: InputFile, reading: Reading) -> tuple[InputFile, Iterator[Conte
         opening = next((text for _, text in first.numbered() if not text.startswith("%")), "")
         textual = [each for each in FORMATS if not each.is_binary]
         format = next((each for each in textual if each.names(file.path) or each.opens(opening)), CSV)
-        format = CSV if format is DOCUMENT and not _is_prose(file, first, reading) else format
+        if format is DOCUMENT and not _is_prose(file, first, reading):
+            format = CSV
         file = replace(file, text=chain([first], blocks))
     elif not file.size:
         raise EmptyFileError(f"{file.name}: the file is empty. Check the step that wrote it.")
-    file = replace(file, bag=file.bag or id_of(file.path)) if format.is_one_bag else file
+    if format.is_one_bag:
+        file = replace(file, bag=file.bag or id_of(file.path))
     return file, format.read(file, reading)
 
 
 def _is_prose(file: InputFile, first: Block, reading: Reading) -> bool:
-    """A .txt file in a folder is a document unless it is laid out as a table.
+    """Whether a .txt file is a document, and not a table.
 
-    One that is named by itself is a table, unless the model reads only text and no header names it.
+    In a folder, it is a document unless it is laid out as a table. A file that is given by itself is a table, unless
+    the model reads only text and the file has no header.
     """
     lines = [line for _, line in islice(first.numbered(), 20)]
-    if [each.kind for each in reading.schema.features] == ["text"] if reading.schema else False:
+    if reading.schema and [each.kind for each in reading.schema.features] == ["text"]:
         return file.folder is not None or not any(map(reading.is_known, re.split(r'[,;|\t"]', lines[0])))
     for mark in "\t,;| ":
         rows = [line.split(mark) for line in lines]
@@ -108,6 +117,6 @@ def _is_prose(file: InputFile, first: Block, reading: Reading) -> bool:
 
 
 def id_of(path: str) -> str:
-    """File names are bytes, and under an ASCII locale Python leaves them undecoded."""
+    """The bag id that a file's name gives. Under an ASCII locale, Python has left the name's bytes undecoded."""
     name = BAG_FILE.sub("", PurePath(path).name)
     return name.encode(errors="surrogateescape").decode(errors="backslashreplace").strip()

@@ -1,4 +1,4 @@
-"""Weka's ARFF: one bag a line with a relational attribute, or one instance a line without.
+"""Weka's ARFF: one bag per line with a relational attribute, or one instance per line without.
 
 No library reads relational attributes together with strings and sparse rows.
 """
@@ -37,7 +37,7 @@ _STRPTIME = dict(
 class _Attribute:
     name: str
     type: str  # "number", "category", "date" or "string"
-    values: tuple[str, ...] = ()  # the first of a nominal one
+    values: tuple[str, ...] = ()  # the first values that a nominal attribute declares
     date_format: str | None = None  # in Java's notation
 
     @property
@@ -61,7 +61,9 @@ def read(file: InputFile, reading: Reading) -> Iterator[Sheet | EmptyFileError]:
 
     def batches(needed: list[int], numeric: list[int]) -> Iterator[Batch]:
         _warn_of_other_labels(header, reading)
-        records, numbers, batch = _records(source, lines, attributes, inner, empty), dict[int, int](), None
+        records = _records(source, lines, attributes, inner, empty)
+        numbers: dict[int, int] = {}  # of the bags, by line
+        batch = None
         while found := list(islice(records, 1 + BATCH_CELLS // len(attributes))):
             for column in needed:
                 _respell(source, found, column, attributes[column])
@@ -87,22 +89,24 @@ def _unquoted(token: str) -> str:
 
 
 def _declarations(source: str, lines: Iterator[tuple[int, str]]) -> tuple[list[_Attribute], range | None, int]:
-    """The attributes, with the relational one's own in its place; where those stand; and the line of @data."""
+    """Return the attributes, the range of those inside the relational one, and the line of @data."""
     attributes: list[_Attribute] = []
     inner = opened = None
     for number, text in lines:
         keyword, name, kind, detail = [*_tokens(text, 4), "", "", "", ""][:4]
-        keyword, name, where = keyword.lower(), _unquoted(name).strip(), Place(source, number)
+        keyword, name = keyword.lower(), _unquoted(name).strip()
+        where = Place(source, number)
         if keyword == "@attribute" and kind.lower() == "relational":
             if inner is not None or opened is not None:
                 raise InputError(f"{where}: a second relational attribute. Keep only the one with the instances.")
             opened = len(attributes)
         elif keyword == "@attribute" and kind.startswith("{"):
             attributes.append(_Attribute(name, "category", tuple(map(_unquoted, _tokens(kind[1:-1], 1000)))))
+        elif keyword == "@attribute" and kind.lower() == "date":
+            attributes.append(_Attribute(name, "date", date_format=_unquoted(detail)))
         elif keyword == "@attribute" and kind:
-            plain = "number" if kind.lower().startswith(("numeric", "real", "integer")) else "string"
-            is_date = kind.lower() == "date"
-            attributes.append(_Attribute(name, "date", (), _unquoted(detail)) if is_date else _Attribute(name, plain))
+            is_number = kind.lower().startswith(("numeric", "real", "integer"))
+            attributes.append(_Attribute(name, "number" if is_number else "string"))
         elif keyword == "@end" and opened is not None and opened < len(attributes):
             inner, opened = range(opened, len(attributes)), None
         elif keyword == "@data" and opened is None and attributes:
@@ -117,7 +121,7 @@ def _declarations(source: str, lines: Iterator[tuple[int, str]]) -> tuple[list[_
 
 
 def _flat(header: Header, attributes: list[_Attribute], reading: Reading) -> Header:
-    """Like a CSV file, with the id first and the class last."""
+    """The header of a file with one instance per line. By default the id is first and the class is last."""
     last = len(attributes) - 1
     has_label = attributes[last].type == ("number" if reading.outcomes.get("label") == "number" else "category")
     ticks = takewhile(lambda column: attributes[column].is_binary, range(last, 0, -1))
@@ -130,13 +134,16 @@ def _flat(header: Header, attributes: list[_Attribute], reading: Reading) -> Hea
 
 
 def _relational(header: Header, attributes: list[_Attribute], inner: range) -> Header:
-    """The id stands before the instances, and the labels after them. That outranks the attributes' names."""
+    """The header of a file with one bag per line. The id is before the instances, and the labels are after them."""
     usual: dict[int, str | None] = {}
     for column, attribute in enumerate(attributes):
         roles = ["instance_label", "x", "y"] if column in inner else ["bag", "label", "group"]
-        if column in inner:
-            roles += ["label"] * (inner.stop == len(attributes)) + ["instance"] * (attribute.type != "number")
-        usual[column] = role if (role := role_of(attribute.name)) in roles else None
+        if column in inner and inner.stop == len(attributes):
+            roles.append("label")
+        if column in inner and attribute.type != "number":
+            roles.append("instance")
+        role = role_of(attribute.name)
+        usual[column] = role if role in roles else None
     after = [column for column in range(inner.stop, len(attributes)) if usual[column] in (None, "label")]
     if inner.start and "bag" not in usual.values() and (usual[0] != "label" or after):
         usual[0] = "bag"
@@ -151,7 +158,7 @@ def _relational(header: Header, attributes: list[_Attribute], inner: range) -> H
 
 
 def _warn_of_other_labels(header: Header, reading: Reading) -> None:
-    """A file may end in an attribute for each label, and nothing tells those from features."""
+    """Warn if the file ends in several attributes that may be labels, since nothing tells them from features."""
     label = next((at for at, name in enumerate(header.names) if role_of(name) == "label"), header.defaults.get("label"))
     others = [header.names[column] for column in {*header.indicators, *header.no_features} - {label}]
     if label and others and not reading.schema and not reading.layout.label_column and not reading.multi_label:
@@ -169,12 +176,10 @@ def _records(
     inner: range | None,
     empty: list[EmptyFileError],
 ) -> Iterator[Record]:
-    """One an instance, with a cell for each attribute. Bags with no instances are added to `empty`."""
-    outer = (
-        attributes
-        if inner is None
-        else [*attributes[: inner.start], _Attribute("", "string"), *attributes[inner.stop :]]
-    )
+    """Yield a record per instance, with a cell for each attribute. Bags with no instances are added to `empty`."""
+    outer = attributes
+    if inner is not None:
+        outer = [*attributes[: inner.start], _Attribute("", "string"), *attributes[inner.stop :]]
     for number, text in lines:
         where = Place(source, number)
         cells = _cells(where, text, outer)
@@ -219,7 +224,7 @@ def _sparse_cells(where: Place, row: str, attributes: Sequence[_Attribute]) -> l
 
 
 def _respell(source: str, records: list[Record], column: int, attribute: _Attribute) -> None:
-    """Only `?` is missing, so a declared value such as `NA` gets a mark that says so. Dates become ISO."""
+    """Rewrite a column in place: `?` as a blank, dates as ISO, and a declared value such as `NA` with `LITERAL`."""
     spellings = {"?": ""} | {value: LITERAL + value for value in attribute.values if is_unknown(value) and value != "?"}
     if attribute.date_format:
         words = list({cells[column] for _, cells in records} - {"?"})
@@ -237,6 +242,8 @@ def _respell(source: str, records: list[Record], column: int, attribute: _Attrib
 def _strptime_format(java: str) -> str:
     def translated(field: re.Match[str]) -> str:
         code = _STRPTIME.get(field[0]) or _STRPTIME.get(field[2] or "")
-        return field[1] if field[2] is None else f"%{code}" if code else field[0]
+        if field[2] is None:  # quoted text
+            return field[1]
+        return f"%{code}" if code else field[0]
 
     return _JAVA_FIELD.sub(translated, java.replace("%", "%%"))

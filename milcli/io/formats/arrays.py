@@ -69,15 +69,16 @@ class StoredArray:
         values = self.part.read(start, stop)
         with np.errstate(all="ignore"):
             values = np.ascontiguousarray(values if self.columns is None else values[:, self.columns], self.dtype)
-        for rows in () if self.is_trusted else blocks(len(values), self.shape[1] // 2):
-            self._check(values[rows], start + rows.start)
+        if not self.is_trusted:
+            for rows in blocks(len(values), self.shape[1] // 2):
+                self._check(values[rows], start + rows.start)
         return values
 
     def whole(self) -> Array:
         return np.concatenate([self.read(rows.start, rows.stop) for rows in _pieces(len(self), 1024)])
 
     def verified(self) -> "StoredArray":
-        """Read it all once, so that no later read has to look at the values."""
+        """Check all values now, and return an array whose reads need no check."""
         for rows in _pieces(*self.shape):
             self.read(rows.start, rows.stop)
         return replace(self, is_trusted=True)
@@ -98,7 +99,7 @@ def _pieces(rows: int, width: int) -> Iterator[slice]:
 
 
 def whole_file(load: Loader, file: InputFile, reading: Reading) -> ArrayFile:
-    """The bag of a file that can only be read whole. If it is needed only once, it is read again then."""
+    """Load a file that can only be read whole. With `reading.once`, its values are dropped and loaded again later."""
     array, coordinates = load(file)
     count, width = matrix_shape(file.name, array.shape, array.dtype)
     if coordinates is not None and are_coordinates(file.name, coordinates.shape, coordinates.dtype, count):
@@ -135,7 +136,7 @@ def matrix_shape(source: str, shape: Sequence[int], dtype: np.dtype[Any]) -> tup
     if dtype.kind not in "biuf" or not shape or sum(length > 1 for length in shape) > 2:
         raise InputError(
             f"{source}: an array of {dtype.name} with shape {tuple(shape)}. "
-            "Save real numbers, with one row an instance and one file a bag."
+            "Save real numbers, with one row per instance and one file per bag."
         )
     axes = list(shape)
     while len(axes) > 2:
@@ -152,7 +153,7 @@ def feature_array(source: str, names: Collection[str]) -> str:
     if len(found) != 1:
         raise InputError(
             f"{source}: no array named 'features' or 'feats'; the file holds {listed(list(names)) or 'no array'}. "
-            "Save one bag a file, with its instances under one of those names."
+            "Save one bag per file, with its instances under one of those names."
         )
     return found[0]
 
@@ -162,7 +163,7 @@ def coordinate_array(names: Collection[str]) -> str | None:
 
 
 def are_coordinates(source: str, shape: Sequence[int], dtype: np.dtype[Any], count: int) -> bool:
-    """False for those of the patches beside one vector for a whole slide. Others that do not fit are refused."""
+    """Whether there is one pair per instance. If not, they are refused, unless the bag is one vector for a slide."""
     fit = dtype.kind in "iuf" and math.prod(shape) == 2 * count and shape[-1] == 2
     if not fit and count > 1:
         raise InputError(

@@ -1,4 +1,4 @@
-"""CSV and TSV. Arrow parses a block whose lines are each one row, and `csv` first tidies any other."""
+"""CSV and TSV. Arrow parses the blocks in which each line is one row, and Python's `csv` parses the others."""
 
 import csv
 import re
@@ -27,7 +27,8 @@ _BLANKS = ["", "NA", "N/A", "#N/A", "NaN", "nan", "null", "NULL", "?", "\\N"]
 
 
 def read(file: InputFile, reading: Reading) -> Iterator[Sheet]:
-    blocks, is_known = file.blocks(reading), file.is_known or reading.is_known
+    is_known = file.is_known or reading.is_known
+    blocks = file.blocks(reading)
     block = next(blocks)
     number, first_line = next(block.numbered())
     if stated := announced(block.from_line(number).text.partition("\n")[0]):
@@ -62,17 +63,19 @@ class _Parser:
                 if (following := next(self._blocks, None)) is None:
                     break
                 block = block.followed_by(following)
-            batch = self._parsed(block, needed, numeric)
-            yield from [batch] if batch else self._records.batches(self._tidied(block), needed)
+            if batch := self._parsed(block, needed, numeric):
+                yield batch
+            else:
+                yield from self._records.batches(self._tidied(block), needed)
 
     @property
     def _plain(self) -> str:
-        """What Arrow takes for a number or a blank."""
+        """A regular expression for the cells that Arrow reads as a number or a blank."""
         mark = self._notation.mark or ".,"
         return rf"^\s*([-+]?(\d+[{mark}]?\d*|[{mark}]\d+)([eE][-+]?\d+)?|{'|'.join(map(re.escape, _BLANKS))})\s*$"
 
     def _parsed(self, block: Block, needed: list[int], numeric: set[int]) -> Batch | None:
-        """None unless each line is one row of data, with quotes that Arrow reads as `csv` does."""
+        """Parse the block with Arrow. Return None if that might not give one row per line, read as `csv` would."""
         text, names = block.text.rstrip("\n"), self._records.header.names
         if self._needs_tidying(text):
             return None
@@ -85,7 +88,8 @@ class _Parser:
             numeric -= {
                 at for at in numeric if not compute.all(compute.match_substring_regex(columns[at], plain)).as_py()
             }
-        if not columns or len(columns[needed[0]]) != block.stop - block.start - (len(block.text) - len(text) - 1):
+        blank_lines = len(block.text) - len(text) - 1  # at the end
+        if not columns or len(columns[needed[0]]) != block.stop - block.start - blank_lines:
             return None
         column = min(needed, key=lambda column: (column in numeric, not names[column]))
         if column not in numeric or columns[column].null_count:
@@ -95,7 +99,7 @@ class _Parser:
         return Batch(self._records.part(block.start), block.start + np.arange(len(columns[needed[0]])), columns)
 
     def _needs_tidying(self, text: str) -> bool:
-        """Arrow takes spaces and apostrophes as they stand, and a quote that is left open for a closed one."""
+        """Whether Arrow would misread the text. It keeps spaces and apostrophes, and accepts an unclosed quote."""
         start = rf"(?m)(^|{re.escape(self._delimiter)})"
         has_loose_quote = '"' in text and ' "' in text and re.search(start + ' +"', text)
         has_guard = "'" in text and re.search(r"'[ =+\-@\t]", text) and re.search(start + r""""?'+[ =+\-@\t]""", text)
@@ -104,13 +108,13 @@ class _Parser:
         return bool(has_loose_quote or has_guard or is_aligned or is_open) or not self._delimiter.isascii()
 
     def _columns(self, data: bytes, needed: list[int], numeric: set[int] | None) -> dict[int, Any] | None:
-        """The `numeric` columns as numbers and the others as coded text; or, if it is None, all as plain text."""
+        """Parse the `numeric` columns as numbers and the others as coded text. If it is None, all are plain text."""
         import pyarrow as pa
         from pyarrow import csv as arrow_csv
 
-        names, number = list(map(str, range(len(self._records.header.names)))), pa.float64()
+        names = list(map(str, range(len(self._records.header.names))))
         text = pa.string() if numeric is None else pa.dictionary(pa.int32(), pa.string())
-        types = {names[column]: number if numeric and column in numeric else text for column in needed}
+        types = {names[column]: pa.float64() if numeric and column in numeric else text for column in needed}
         with suppress(pa.ArrowInvalid):
             table = arrow_csv.read_csv(
                 pa.BufferReader(data),
@@ -124,12 +128,13 @@ class _Parser:
                     include_columns=list(types),
                 ),
             )
-            if table.num_rows and len(batches := table.to_batches()) == 1:
+            batches = table.to_batches()
+            if table.num_rows and len(batches) == 1:
                 return dict(zip(needed, batches[0].columns, strict=True))
         return None
 
     def _tidied(self, block: Block) -> list[Record]:
-        """The block's records. An open quote draws in the next block."""
+        """Parse the block with `csv`. If it ends inside a quote, the next block is read too."""
         source = self._records.source
         found = list(_split(source, block, self._delimiter))
         while found and found[-1][1] is None:
@@ -149,32 +154,28 @@ class _Parser:
 
 
 def _split(source: str, block: Block, delimiter: str) -> Iterator[tuple[int, list[str] | None]]:
-    """The records that are not blank, with their cells stripped. The last has none if it leaves a quote open."""
+    """Yield the records that are not blank, with their cells stripped. An unclosed quote gives None for cells."""
     lines = [line + "\n" for line in block.text.split("\n")]
     for number, line in enumerate(lines, block.start):
         if len(line) > MAX_FEATURES:
             check_count(line.count(delimiter), Place(source, number))
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL))
-    reader, first = csv.reader(lines, delimiter=delimiter, skipinitialspace=True), 0
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    first = 0
     try:
         for cells in reader:
             if cells and reader.line_num == len(lines):
                 yield block.start + first, None
             elif any(stripped := list(map(str.strip, cells))):
-                if reader.line_num > first + 1:  # stray quotes would swallow the rows between them
-                    next(
-                        csv.reader(
-                            lines[first : reader.line_num], delimiter=delimiter, skipinitialspace=True, strict=True
-                        )
-                    )
+                if reader.line_num > first + 1:  # a strict reader refuses stray quotes, which would hide whole rows
+                    own_lines = lines[first : reader.line_num]
+                    next(csv.reader(own_lines, delimiter=delimiter, skipinitialspace=True, strict=True))
                 yield block.start + first, stripped
             first = reader.line_num
     except csv.Error as error:
-        cause = (
-            f"a cell of over {csv.field_size_limit():,} characters"
-            if "limit" in str(error)
-            else "a cell runs on into later lines"
-        )
+        cause = "a cell runs on into later lines"
+        if "limit" in str(error):
+            cause = f"a cell of over {csv.field_size_limit():,} characters"
         raise InputError(
             f"{Place(source, block.start + first)}: {cause}. "
             "Look for a quote that is never closed, or name the separator with --delimiter."
@@ -205,7 +206,7 @@ def _without_comments(block: Block, delimiter: str | None, header: bool, is_know
 
 
 def _find_delimiter(block: Block, given: str | None, is_known: Callable[[str], bool]) -> str:
-    """The mark that cuts out the name of a role's column, and that cuts the rows into the most numbers.
+    """Choose the mark that separates a known column name, and that splits the rows into the most numbers.
 
     A library that finds dialects would add half to the time of a small prediction.
     """
@@ -225,5 +226,5 @@ def _find_delimiter(block: Block, given: str | None, is_known: Callable[[str], b
     best = max(merits, key=merits.__getitem__)
     if given and merits[given][:2] >= merits[best][:2] and merits[given][1]:
         return given
-    is_one_column = any(is_known(line.strip('"')) for line in lines[:1])
+    is_one_column = bool(lines) and is_known(lines[0].strip('"'))
     return " " if not any(merits[best]) and merit(" ")[1] and not is_one_column else best

@@ -1,4 +1,4 @@
-"""What to call a file that is in none of our text formats."""
+"""Names the kind of a file that is in none of our text formats, for the error message."""
 
 import codecs
 import re
@@ -47,9 +47,10 @@ _TEXT_KINDS = {  # how each starts
 
 
 def kind_of_file(first_bytes: bytes, name: str) -> str | None:
-    """Such as "a MATLAB file". None for what is unknown, and for text that may be data."""
+    """The file's kind, such as "a MATLAB file". None if it is unknown, or is text that may be data."""
     head = first_bytes[:HEAD]
-    if (kind := kind_of_text(head)) or _is_text(head):
+    kind = kind_of_text(head)
+    if kind or _is_text(head):
         return kind
     by_start = [kind for kind, (start, _) in _KINDS.items() if start and re.match(start, head, re.DOTALL)]
     by_name = [kind for kind, (_, ends) in _KINDS.items() if name.lower().endswith(tuple(ends.split()))]

@@ -22,7 +22,7 @@ LONG_FILE = 8  # megabytes that are worth a progress bar
 COMPRESSED = r"(?:\.(?:gz|bz2|xz|zip))?"  # the end of a text file's name
 
 _COMPRESSIONS = {"gzip": rb"\x1f\x8b", "bz2": rb"BZh[1-9](1AY&SY|\x17rE8P)", "lzma": rb"\xfd7zXZ\0"}
-# Windows and spreadsheets save text in these. A letter outside ASCII that stands alone is one of the first.
+# Windows and spreadsheets save text in these. Where letters outside ASCII only occur singly, it is a Latin one.
 _LATIN = ["utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1250", "cp1252", "cp1254", "cp1257"]
 _OTHER_SCRIPTS = ["cp874", "cp932", "cp949", "gb18030", "big5hkscs", "cp1251", "cp1253", "cp1255", "cp1256"]
 
@@ -58,7 +58,7 @@ class InputFile:
     bag: str | None = None  # the id of a file that is one bag, and so needs no column of ids
     folder: str | None = None  # where it was found, if it was not named by itself
     text: Iterator[Block] | None = None  # its blocks, once reading has begun
-    is_known: Callable[[str], bool] | None = None  # which names show its header, where those are not the roles'
+    is_known: Callable[[str], bool] | None = None  # replaces `Reading.is_known` in finding the header
     is_side_table: bool = False  # of labels or splits
     frame: Any = None  # a DataFrame that stands in for a file
     code_pages: set[str] = field(default_factory=set)  # the encoding of its text, once that has had to be guessed
@@ -116,12 +116,7 @@ class InputFile:
         with ExitStack() as stack:
             stream = self._open(stack)
             binary: Any = io.BufferedReader(_Borrowed(stream), 1 << 16)
-            packed = next((name for name, start in _COMPRESSIONS.items() if re.match(start, binary.peek(HEAD))), None)
-            if packed or (self.is_plain and self.path.lower().endswith(".zip") and binary.peek(2)[:2] == b"PK"):
-                stack.enter_context(
-                    as_damage(self.name, f"the {packed or 'zip'} data is cut short or damaged. Copy it again.")
-                )
-                binary = import_module(packed).open(binary) if packed else self._only_member(stream)
+            binary = self._unpacked(binary, stream, stack)
             head = binary.peek(HEAD)[:HEAD]
             if kind := kind_of_file(head, self.path.removesuffix(".zip")):
                 raise InputError(
@@ -135,10 +130,21 @@ class InputFile:
                 text = io.TextIOWrapper(binary, "utf-8", "surrogateescape")
             blocks = self._cut(text, None if is_wide else encoding)
             megabytes = self.size >> 20 if self.is_plain else 0
-            for megabyte in track(range(megabytes), "Reading megabytes", megabytes) if megabytes >= LONG_FILE else ():
-                while stream.tell() >> 20 <= megabyte and (block := next(blocks, None)):
-                    yield block
+            if megabytes >= LONG_FILE:
+                for megabyte in track(range(megabytes), "Reading megabytes", megabytes):
+                    while stream.tell() >> 20 <= megabyte and (block := next(blocks, None)):
+                        yield block
             yield from blocks
+
+    def _unpacked(self, binary: Any, stream: IO[bytes], stack: ExitStack) -> Any:
+        """Return `binary`, which buffers `stream`, or the data in it if it is compressed."""
+        module = next((name for name, start in _COMPRESSIONS.items() if re.match(start, binary.peek(HEAD))), None)
+        is_zip = self.is_plain and self.path.lower().endswith(".zip") and binary.peek(2)[:2] == b"PK"
+        if not module and not is_zip:
+            return binary
+        cause = f"the {module or 'zip'} data is cut short or damaged. Copy it again."
+        stack.enter_context(as_damage(self.name, cause))
+        return import_module(module).open(binary) if module else self._only_member(stream)
 
     def _only_member(self, stream: IO[bytes]) -> IO[bytes]:
         from zipfile import ZipFile
@@ -150,15 +156,18 @@ class InputFile:
         return archive.open(names[0])
 
     def _cut(self, text: IO[str], encoding: str | None) -> Iterator[Block]:
-        """Valid UTF-8 is UTF-8. Other text is in `encoding`, or else in the likeliest code page."""
-        start, empty, legacy = 1, True, None
+        """Cut the text into blocks. Text that is not UTF-8 is decoded with `encoding`, or the likeliest code page."""
+        start = 1
+        is_empty = True
+        legacy = None
         try:
             while piece := text.read(BLOCK_CHARACTERS):
                 for _ in range(3):  # end on a whole line, and let even a very wide header come with rows
                     rest = text.readline(MAX_LINE + 1)
                     if len(rest) > MAX_LINE:
                         where = Place(self.name, start + piece.count("\n"))
-                        raise InputError(f"{where}: the line is over {MAX_LINE:,} characters. Put one instance a line.")
+                        advice = "Put one instance per line."
+                        raise InputError(f"{where}: the line is over {MAX_LINE:,} characters. {advice}")
                     piece += rest
                 if "\0" in piece:
                     where = Place(self.name, start + piece.count("\n", 0, piece.index("\0")))
@@ -167,23 +176,27 @@ class InputFile:
                     raw = piece.encode(errors="surrogateescape")
                     if not legacy and re.search("[\udc80-\udcff]", piece):
                         legacy = encoding or _encoding_of(raw) or "utf-8"
-                        self.code_pages.update([] if encoding else [legacy])
+                        if not encoding:
+                            self.code_pages.add(legacy)
                     piece = (raw.decode(legacy) if legacy else piece).replace("\ufeff", "")  # `cat` leaves some midway
-                piece += "" if piece.endswith("\n") else "\n"
-                block = Block(start, start + piece.count("\n"), piece)
-                start, empty = block.stop, empty and piece.isspace()
-                yield from () if piece.isspace() else [block]
+                if not piece.endswith("\n"):
+                    piece += "\n"
+                stop = start + piece.count("\n")
+                if not piece.isspace():
+                    is_empty = False
+                    yield Block(start, stop, piece)
+                start = stop
         except UnicodeError:
             raise InputError(
                 f"{self.name}: the text is not {encoding or 'UTF-8'}. "
                 "Name its encoding with --encoding, such as cp1252 or utf-16."
             ) from None
-        if empty:
+        if is_empty:
             raise EmptyFileError(f"{self.name}, line 1: the file is empty. Check the step that wrote it.")
 
 
 def _encoding_of(raw: bytes) -> str | None:
-    """Numbers would drown the words that can tell. The Western code page, as the commonest, wins near ties."""
+    """Guess the encoding from the cells that are not ASCII. The Western code page is commonest, and wins near ties."""
     import chardet
 
     cells = dict.fromkeys(re.split(rb'[\n\t,;"]', raw))
@@ -216,7 +229,7 @@ def unreadable(name: str, error: Exception) -> InputError:
 
 @contextmanager
 def as_damage(name: str, cause: str) -> Iterator[None]:
-    """Libraries fail on a damaged file in many ways, which all mean one thing to the user."""
+    """Turn any error of a library that reads a damaged file into one `InputError` with this cause."""
     try:
         yield
     except (MilError, MilWarning):  # a warning is raised where the caller has made warnings errors

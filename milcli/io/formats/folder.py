@@ -21,7 +21,7 @@ def files_of(source: str) -> list[str]:
 
 
 class Folder:
-    """Its data is the files of one family, from all its subfolders: arrays, or else Parquet, CSV, or raw files."""
+    """A folder of data. It uses files of one family, from all subfolders: arrays, Parquet, CSV or raw files."""
 
     def __init__(self, path: str, tables: Sequence[str]) -> None:
         self.path = path
@@ -57,7 +57,7 @@ class Folder:
         return self._rank == PARQUET.rank
 
     def files(self, is_listed: Callable[[str], bool]) -> list[InputFile]:
-        """In order of name. A CSV file beside arrays is a bag too if `is_listed` in the label table."""
+        """The files to read, in order of name. A CSV file beside arrays is a bag too if the label table lists it."""
         chosen = [each for each, rank in self._ranks.items() if rank == self._rank]
         if not chosen:
             instead = f", only {listed(list(map(self._relative, self._found)), 3)}" if self._found else ""
@@ -65,31 +65,31 @@ class Folder:
                 f"{self.path}: the folder has no .h5, .pt, .npy, .npz, .csv, .parquet, .txt or picture files{instead}. "
                 "Put one in it for each bag."
             )
-        firsts: dict[str, Path] = {}
-        for path in () if self.is_table else (each for each in chosen if self._bag_of(each) == id_of(each.name)):
-            if (first := firsts.setdefault(id_of(path.name), path)) != path:
-                raise InputError(
-                    f"{path}: {self._relative(first)} is also the bag {quoted(id_of(path.name))}. "
-                    "Keep one of them, or name a folder that holds only one."
-                )
-        taken = {
-            *chosen,
-            *(
-                each
-                for each in self._ranks
-                if CSV.names(each.name) and id_of(each.name) not in firsts and is_listed(id_of(each.name))
-            ),
-        }
-        if others := [
-            self._relative(each) for each in self._found if each not in taken and not _COMPANION.search(each.name)
-        ]:
-            warn(
-                f"{self.path}: skipped {listed(others, 3)}, since the bags are the files like {quoted(chosen[0].name)}."
-            )
+        ids = set() if self.is_table else self._distinct_ids(chosen)
+        taken = set(chosen)
+        for each in self._ranks:
+            if CSV.names(each.name) and id_of(each.name) not in ids and is_listed(id_of(each.name)):
+                taken.add(each)
+        others = [self._relative(each) for each in self._found if not (each in taken or _COMPANION.search(each.name))]
+        if others:
+            example = quoted(chosen[0].name)
+            warn(f"{self.path}: skipped {listed(others, 3)}, since the bags are the files like {example}.")
         return [InputFile(str(path), self._bag_of(path), self.path) for path in self._found if path in taken]
 
+    def _distinct_ids(self, files: list[Path]) -> set[str]:
+        """The ids of the files that are each a bag. Two files with one id are refused."""
+        firsts: dict[str, Path] = {}
+        for path in files:
+            bag = id_of(path.name)
+            if self._bag_of(path) == bag and firsts.setdefault(bag, path) != path:
+                raise InputError(
+                    f"{path}: {self._relative(firsts[bag])} is also the bag {quoted(bag)}. "
+                    "Keep one of them, or name a folder that holds only one."
+                )
+        return set(firsts)
+
     def _bag_of(self, path: Path) -> str:
-        """The pictures of a subfolder are the instances of one bag."""
+        """The id of the file's bag. The pictures of a subfolder are the instances of one bag."""
         top, *below = path.relative_to(self.path).parts
         return id_of(top) if below and self._rank == PICTURE.rank else id_of(path.name)
 
@@ -98,7 +98,7 @@ class Folder:
 
 
 def _rank_of_data(counts: Counter[int]) -> int | None:
-    """Raw files are the data where there are no features. A few CSV files among many of them only describe them."""
+    """The rank of the files to read: the lowest, unless a few CSV files only describe many raw files."""
     raw = max((each.rank for each in (SLIDE, PICTURE, DOCUMENT) if each.rank), key=counts.__getitem__)
     first = min(counts, default=None)
     is_described = first == CSV.rank and first and counts[first] <= _FEW_TABLES < counts[raw] / 2
@@ -106,15 +106,14 @@ def _rank_of_data(counts: Counter[int]) -> int | None:
 
 
 def _lists_a_folder(file: Path, folders: set[Path]) -> bool:
-    """DSMIL lists the bags of each subfolder in a file of that name, and all of them in one named as their parent."""
-    is_named_as_parent = file.parent.resolve().name == file.stem and any(
-        each.parent == file.parent != each for each in folders
-    )
-    return file.with_suffix("") in folders or is_named_as_parent
+    """Whether this is one of DSMIL's lists of bags, which are named after a subfolder or after the folder above."""
+    if file.with_suffix("") in folders:
+        return True
+    return file.parent.resolve().name == file.stem and any(each.parent == file.parent != each for each in folders)
 
 
 def _walk(folder: Path, met: set[str]) -> Iterator[Path]:
-    """In order of name, without hidden files, and without going round a circle of links."""
+    """Yield the files that are not hidden, in order of name. `met` are the folders seen, so that links cannot loop."""
     met.add(os.path.realpath(folder))
     try:
         entries = sorted(entry for entry in folder.iterdir() if not entry.name.startswith("."))

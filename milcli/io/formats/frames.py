@@ -16,15 +16,15 @@ def is_frame(data: Any) -> bool:
 
 
 def has_names(frame: Any) -> bool:
-    """Both libraries make names up for a frame of a bare matrix."""
+    """Whether the columns have real names, and not those that pandas and polars give to a bare matrix."""
     names = list(frame.columns)
     return names not in (list(range(len(names))), [f"column_{number}" for number in range(len(names))])
 
 
 def sheet_of(frame: Any, source: str, only_features: bool = False) -> Sheet:
-    """A pandas index counts as columns where it has names, unless all columns are to be features."""
+    """Make a sheet of the frame. The named levels of a pandas index become columns, except with `only_features`."""
     if not len(frame):
-        raise InputError(f"{source}: it has no rows. Give it one row an instance, and at least one.")
+        raise InputError(f"{source}: it has no rows. Give it one row per instance, and at least one.")
     if hasattr(type(frame), "iloc"):
         levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
         frame = frame.reset_index(levels) if levels and not only_features else frame
@@ -51,7 +51,9 @@ def sheet_of(frame: Any, source: str, only_features: bool = False) -> Sheet:
 
 def _dtype(array: Arrow) -> str:
     name = str(getattr(array.type, "value_type", array.type))
-    return "int" if "int" in name else "float" if name in ("float", "double") else "bool" if name == "bool" else "str"
+    if "int" in name:
+        return "int"
+    return {"float": "float", "double": "float", "bool": "bool"}.get(name, "str")
 
 
 def _of_pandas(series: Any) -> Arrow:

@@ -35,7 +35,8 @@ def read(file: InputFile, reading: Reading) -> Iterator[ArrayFile]:
         dtype = dataset.dtype
         count, width = matrix_shape(file.name, dataset.shape or (), dtype)
         part = _part(dataset, name, (count, width), file)
-        coordinates, stated = None, _attributes(hdf5)
+        stated = _attributes(hdf5)
+        coordinates = None
         if reading.details and (found := coordinate_array(names)):
             places = _dataset(hdf5, found, file)
             if are_coordinates(file.name, places.shape or (), places.dtype, count):
@@ -46,14 +47,14 @@ def read(file: InputFile, reading: Reading) -> Iterator[ArrayFile]:
 
 
 def attributes_of(path: str) -> dict[str, Any]:
-    """What the file states. An old STAMP file states the unit of the coordinates that `read` gives."""
+    """The file's attributes. For an old STAMP file, they include the unit of the coordinates that `read` gives."""
     with _opened(path) as hdf5:
         stated = _attributes(hdf5)
         return stated | {"unit": "um", "tile_size_um": OLD_STAMP_MICROMETRES} if _is_old_stamp(hdf5, stated) else stated
 
 
 def _attributes(hdf5: Any) -> dict[str, Any]:
-    """STAMP puts them on the file, and TRIDENT on its two arrays."""
+    """The attributes of the file, where STAMP puts them, and of its two arrays, where TRIDENT does."""
     hard_link = library("h5py", "HDF5", "hdf5").HardLink
     arrays = [hdf5[name] for name in ("coords", "features") if isinstance(hdf5.get(name, getlink=True), hard_link)]
     found = {name: value for each in (hdf5, *arrays) for name, value in each.attrs.items() if np.isscalar(value)}
@@ -63,7 +64,7 @@ def _attributes(hdf5: Any) -> dict[str, Any]:
 
 
 def _is_old_stamp(hdf5: Any, stated: dict[str, Any]) -> bool:
-    """STAMP knows its own old files in the same way: they state no unit, and their tiles are 224 apart."""
+    """Whether the file states no unit and has tiles 224 apart. STAMP recognises its old files in the same way."""
     if not {"feats", "coords"} <= set(hdf5) or stated.get("unit") == "um" or "tile_size_um" in stated:
         return False
     steps = np.diff(np.sort(hdf5["coords"][()].reshape(-1, 2).astype(float), axis=0), axis=0)
@@ -98,11 +99,11 @@ def _opened(path: str) -> Iterator[Any]:
 
 
 def _dataset(hdf5: Any, name: str, file: InputFile) -> Any:
-    """The array of this name, if all of it lies in this very file."""
+    """The array of this name. It is refused unless all of it is stored in this file."""
     h5py = library("h5py", "HDF5", "hdf5")
     dataset = hdf5[name] if isinstance(hdf5.get(name, getlink=True), h5py.HardLink) else None
     if dataset is not None and not isinstance(dataset, h5py.Dataset):
-        raise InputError(f"{file.name}: {quoted(name)} is a group, not an array. Save one bag a file, as 'features'.")
+        raise InputError(f"{file.name}: {quoted(name)} is a group, not an array. Save one bag per file, as 'features'.")
     if dataset is None or dataset.is_virtual or dataset.external:
         raise InputError(
             f"{file.name}: {quoted(name)} is a link to data elsewhere, and links are never followed. "
@@ -117,10 +118,10 @@ def _dataset(hdf5: Any, name: str, file: InputFile) -> Any:
 
 
 def _is_written(dataset: Any) -> bool:
-    """HDF5 gives zeros for the parts that an interrupted job did not reach."""
+    """Whether all of the array was written. HDF5 would give zeros for what an interrupted job did not reach."""
     if dataset.chunks is None:
         return bool(dataset.id.get_storage_size())
-    needed = math.prod(-(-length // chunk) for length, chunk in zip(dataset.shape, dataset.chunks, strict=True))
+    needed = math.prod(math.ceil(length / chunk) for length, chunk in zip(dataset.shape, dataset.chunks, strict=True))
     return bool(dataset.id.get_num_chunks() >= needed)
 
 
@@ -157,7 +158,7 @@ def _stripes(dataset: Any) -> tuple[Array, Array]:
 
 @dataclass(frozen=True)
 class _StripedPart:
-    """CLAM stores each row as a chunk. HDF5 fetches those one by one, which takes several times as long as this."""
+    """Reads runs of chunks directly. CLAM makes each row a chunk, and HDF5 takes several times as long over those."""
 
     path: str
     shape: tuple[int, int]
@@ -193,7 +194,7 @@ class _ChunkedPart:
     def read(self, start: int, stop: int) -> Array:
         with _opened(self.path) as hdf5:
             dataset = hdf5[self.name]
-            leading = dataset.shape.index(len(self)) if len(self) > 1 else 0  # axes of length 1
-            rows = slice(start, stop) if len(self) > 1 else slice(None)
-            values: Array = dataset[(*[slice(None)] * leading, rows)].reshape(stop - start, self.shape[1])
-        return values
+            if len(self) == 1:
+                return dataset[:].reshape(self.shape)
+            leading = [slice(None)] * dataset.shape.index(len(self))  # axes of length 1
+            return dataset[*leading, start:stop].reshape(stop - start, self.shape[1])

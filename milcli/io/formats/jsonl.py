@@ -1,4 +1,4 @@
-"""JSON-lines: one flat instance a line, or one bag a line with dense or sparse instances."""
+"""JSON-lines: one flat instance per line, or one bag per line with dense or sparse instances."""
 
 import json
 from collections import Counter
@@ -26,7 +26,7 @@ Line = tuple[int, dict[str, Any]]
 
 
 def read(file: InputFile, reading: Reading) -> Iterator[Sheet | EmptyFileError]:
-    source, typed = file.name, reading.layout.ignore_column
+    source = file.name
     keys: dict[str, None] = {}  # of all flat lines so far
     unmet = None  # of the names to ignore, those that no sparse line has had yet
     for block in file.blocks(reading):
@@ -45,7 +45,9 @@ def read(file: InputFile, reading: Reading) -> Iterator[Sheet | EmptyFileError]:
                 yield _dense(source, alike, names)
             else:
                 sheet, met = _sparse(source, alike, reading)
-                unmet = [item for item in (items_of(typed, met) if unmet is None else unmet) if not matching(item, met)]
+                if unmet is None:
+                    unmet = items_of(reading.layout.ignore_column, met)
+                unmet = [item for item in unmet if not matching(item, met)]
                 yield sheet
     if unmet:
         raise InputError(f"{source}: --ignore-column {listed(unmet)} matches no feature. Check the name.")
@@ -58,7 +60,7 @@ def _names_the_bag(key: str, reading: Reading) -> bool:
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     found = dict(pairs)
     if len(found) < len(pairs):
-        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        key, _ = Counter(key for key, _ in pairs).most_common(1)[0]
         raise ValueError(f"the key {quoted(key)} appears twice. Remove one.")
     return found
 
@@ -68,11 +70,11 @@ _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, 
 
 
 def _decoded(where: Place, text: str) -> dict[str, Any]:
-    advice = "Write one whole {...} object a line; `jq -c '.[]'` makes that of an array."
+    advice = "Write one whole {...} object per line; `jq -c '.[]'` converts an array to that."
     if is_too_much_json(text):
         raise InputError(
             f"{where}: the line has over {MAX_JSON_LISTS:,} lists or {MAX_JSON_VALUES:,} values. "
-            "Put one instance a line."
+            "Put one instance per line."
         )
     try:
         record = _DECODER.decode(text)
@@ -98,7 +100,7 @@ def _list_under(record: dict[str, Any], key: str) -> Any:
 
 
 def _shape(where: Place, record: dict[str, Any]) -> tuple[str, Any]:
-    """Lines of one shape are read together. That of dense instances has their features' names, or else a count."""
+    """The line's shape (flat, empty, sparse or dense) and, if it is dense, its features' names or their number."""
     instances = _list_under(record, "instances")
     if not instances:
         return "flat" if instances is None else "empty", None
@@ -129,9 +131,8 @@ def _flat(source: str, lines: list[Line], keys: list[str]) -> Sheet:
             'Write sparse features as {"bag": ..., "instances": [{"name": value}, ...]}.'
         )
     columns = zip(*(map(record.get, keys) for _, record in lines), strict=True)
-    return Sheet.of(
-        keys, Batch(source, np.array([number for number, _ in lines]), dict(enumerate(map(arrow_of, columns))))
-    )
+    numbers = np.array([number for number, _ in lines])
+    return Sheet.of(keys, Batch(source, numbers, dict(enumerate(map(arrow_of, columns)))))
 
 
 def _dense(source: str, lines: list[Line], names: tuple[str, ...] | int) -> Sheet:
@@ -152,7 +153,8 @@ def _sparse(source: str, lines: list[Line], reading: Reading) -> tuple[Sheet, li
     ignored = {names[at] for item in items_of(reading.layout.ignore_column, names) for at in matching(item, names)}
     if ignored:
         instances = [{key: value for key, value in each.items() if key not in ignored} for each in instances]
-    keys, offsets = Texts.of(chain.from_iterable(instances)), offsets_of(list(map(len, instances)))
+    keys = Texts.of(chain.from_iterable(instances))
+    offsets = offsets_of(list(map(len, instances)))
 
     def place(position: int) -> Place:
         return Place(source, numbers[offsets.searchsorted(position, "right") - 1])
@@ -173,7 +175,7 @@ def _of_bags(
     sparse: tuple[Matrix, tuple[str, ...]] | None = None,
     **declared: bool,
 ) -> Sheet:
-    """One row an instance: its features, and then each key of its bag's line."""
+    """Make a sheet with one row per instance: its features, and then each key of its bag's line."""
     sizes = [len(_list_under(record, "instances")) for _, record in lines]
     described = [_described(record, size) for (_, record), size in zip(lines, sizes, strict=True)]
     keys = list(dict.fromkeys(chain.from_iterable(described)))
@@ -211,12 +213,9 @@ class _Columns(dict[int, Any]):
 
 
 def _described(record: dict[str, Any], size: int) -> Mapping[str, Any]:
-    """What a line says besides its instances. Under "coordinates", anything but a pair an instance is another key."""
+    """The line's keys other than its instances. "coordinates" become x and y if they hold one pair per instance."""
     pairs = record.get("coordinates")
-    if (
-        isinstance(pairs, list)
-        and len(pairs) == size
-        and all(isinstance(pair, list) and len(pair) == 2 for pair in pairs)
-    ):
+    fits = isinstance(pairs, list) and len(pairs) == size
+    if pairs and fits and all(isinstance(pair, list) and len(pair) == 2 for pair in pairs):
         record = record | {"instance_x": [x for x, _ in pairs], "instance_y": [y for _, y in pairs]}
     return {key: value for key, value in record.items() if name_key(key) not in ("instances", "features")}

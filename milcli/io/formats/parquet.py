@@ -1,4 +1,4 @@
-"""Parquet: one instance a row, in one file or in a folder of partitions."""
+"""Parquet: one instance per row, in one file or in a folder of partitions."""
 
 import math
 from collections import Counter
@@ -64,15 +64,14 @@ class _Table:
         schema = parquet.schema_arrow
         pandas = schema.pandas_metadata or {}
         self._stored = schema.names
-        ranges = [index for index in pandas.get("index_columns", ()) if isinstance(index, dict) and index["name"]]
-        self._made: dict[str, Sequence[Any] | str] = {
-            str(index["name"]): values
-            for index in ranges
-            if len(values := range(index["start"], index["stop"], index["step"])) == parquet.metadata.num_rows
-        }
-        self._made = {
-            name: each for name, each in (self._made | _partition_keys(file)).items() if name not in self._stored
-        }
+        self._made: dict[str, Sequence[Any] | str] = {}  # the columns that are not stored
+        for index in pandas.get("index_columns", ()):
+            if isinstance(index, dict) and index["name"]:
+                values = range(index["start"], index["stop"], index["step"])
+                if len(values) == parquet.metadata.num_rows:
+                    self._made[str(index["name"])] = values
+        self._made |= _partition_keys(file)
+        self._made = {name: each for name, each in self._made.items() if name not in self._stored}
         self._names = [*self._stored, *self._made]
         categorical = {each["field_name"] for each in pandas.get("columns", ()) if each["pandas_type"] == "categorical"}
         lists = (column for column, field in enumerate(schema) if sort_of(field) == "list")
@@ -88,9 +87,11 @@ class _Table:
     def batches(self, needed: list[int], numeric: list[int]) -> Iterator[Batch]:
         stored = [column for column in needed if column < len(self._stored)] or [0]
         size = min(BATCH_ROWS, 1 + BATCH_VALUES // sum(self.header.widths.get(column, 1) for column in stored))
-        found, start = self._within_memory([self._stored[column] for column in stored], size), 0
-        if (expected := self._parquet.metadata.num_rows // size) >= _LONG:
+        found = self._within_memory([self._stored[column] for column in stored], size)
+        expected = self._parquet.metadata.num_rows // size
+        if expected >= _LONG:
             found = chain(track(islice(found, expected), "Reading rows", expected), found)  # short groups make more
+        start = 0
         for arrays in found:
             stop = start + len(arrays[0])
             made = {column: self._made_up(column, start, stop) for column in needed if column not in stored}
@@ -117,9 +118,10 @@ class _Table:
                     yield list(map(batch.column, names))
 
     def _within_memory(self, names: Sequence[str], size: int) -> Iterator[list[Arrow]]:
-        """pyarrow holds a page of every column, which comes to gigabytes for a long and wide table.
+        """Yield batches of these columns, in limited memory.
 
-        Such a table is decoded a slab of columns at a time, into temporary files that are then read side by side.
+        pyarrow holds a page of every column, which comes to gigabytes for a long and wide table. Such a table is
+        decoded a few columns (a slab) at a time, into temporary files that are then read side by side.
         """
         slabs = list(map(partial(_slabs, names), self._groups))
         if max(map(len, slabs)) == 1:
@@ -143,14 +145,16 @@ def _copied(batches: Iterator[list[Arrow]], names: Sequence[str], stack: ExitSta
     """The same batches, from a temporary file."""
     import pyarrow as pa
 
-    copy, writer = stack.enter_context(temporary_file()), None
+    copy = stack.enter_context(temporary_file())
+    writer = None
     for batch in (pa.RecordBatch.from_arrays(arrays, names) for arrays in batches):
         writer = writer or pa.ipc.new_stream(copy, batch.schema)
         writer.write_batch(batch)
-    if writer:
-        writer.close()
-        copy.seek(0)
-    return iter(pa.ipc.open_stream(copy) if writer else ())
+    if writer is None:
+        return iter(())
+    writer.close()
+    copy.seek(0)
+    return iter(pa.ipc.open_stream(copy))
 
 
 def _check_size(metadata: Any, groups: list[Any], file: InputFile) -> None:
@@ -174,7 +178,7 @@ def _repeated_texts(metadata: Any, groups: list[Any]) -> list[str]:
 
 
 def _partition_keys(file: InputFile) -> dict[str, str]:
-    """A partition's folders are named `column=value`."""
+    """The columns and values that a partition's folders give in their names, `column=value`."""
     folders = Path(file.path).relative_to(file.folder).parent.parts if file.folder else ()
     pairs = (folder.split("=", 1) for folder in folders if "=" in folder)
     return {unquote(key): unquote(value).replace("__HIVE_DEFAULT_PARTITION__", "") for key, value in pairs}

@@ -33,13 +33,14 @@ def read_document(file: InputFile, reading: Reading) -> Iterator[Sheet]:
 
 
 def read_picture(file: InputFile, reading: Reading) -> Iterator[Sheet]:
-    """It is decoded now, so that one refusal names all damaged pictures before any is embedded."""
+    """Yield the picture's path. It is decoded now, so that one error names all damaged pictures early."""
     path = Path(file.path)
     columns = {"image": [str(path.absolute())]}
     if re.search("[\udc80-\udcff]", str(path.absolute())):
         raise InputError(f"{file.name}: its path is not UTF-8. Rename it.")
     opened(file.path)
-    if file.folder and len(inside := path.relative_to(file.folder).parts) > 1:
+    inside = path.relative_to(file.folder).parts if file.folder else ()
+    if len(inside) > 1:
         columns["instance"] = ["/".join(inside[1:])]
     yield _sheet(file, columns, [0], kinds={0: "image"})
 
@@ -49,7 +50,7 @@ def refuse_slide(file: InputFile, reading: Reading) -> Iterator[Sheet]:
 
 
 def read_sdf(file: InputFile, reading: Reading) -> Iterator[Sheet]:
-    """A property may be the label or the id. It is a feature only on request, since most are other outcomes."""
+    """Yield the molecules. A property may be the label or the id, but is a feature only on request."""
     lines, records = [], []
     for line, text in _records(file, reading):
         block, _, rest = text.partition("\nM  END")
@@ -78,7 +79,7 @@ def read_smiles(file: InputFile, reading: Reading) -> Iterator[Sheet]:
 
 
 def _records(file: InputFile, reading: Reading) -> Iterator[tuple[int, str]]:
-    """The line at which each starts, and its text."""
+    """Yield the first line number and the text of each record of an SDF file."""
     line, rest = 1, ""
     for block in file.blocks(reading):
         *records, rest = re.split(r"(?m)^\$\$\$\$.*\n", rest + block.text)
@@ -90,15 +91,14 @@ def _records(file: InputFile, reading: Reading) -> Iterator[tuple[int, str]]:
 
 
 def _molecules(file: InputFile, lines: list[int], records: list[_Molecule]) -> Sheet:
-    """The titles are the ids."""
+    """Make a sheet of the molecules, whose titles are the bag ids."""
     if not records:
         raise EmptyFileError(f"{file.name}: the file has no molecules. Check the step that wrote it.")
     titles, structures, properties = zip(*records, strict=True)
     names = [name for name in dict.fromkeys(name for each in properties for name in each) if name_key(name) != "smiles"]
     title = "_Name" if "name" in map(name_key, names) else "name"
-    columns = {"smiles": structures, title: titles} | {
-        name: [each.get(name, "") for each in properties] for name in names
-    }
+    columns = {"smiles": structures, title: titles}
+    columns |= {name: [each.get(name, "") for each in properties] for name in names}
     return _sheet(file, columns, lines, kinds={0: "smiles"}, defaults={"bag": 1}, no_features=range(1, len(columns)))
 
 

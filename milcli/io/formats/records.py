@@ -36,7 +36,7 @@ def announced(line: str) -> str | None:
 
 
 class Records:
-    """Finds the header among the first records. `is_quoted` tells a line that starts with a quote."""
+    """Finds the header among the first records. `is_quoted` says whether a line starts with a quote."""
 
     def __init__(
         self,
@@ -52,21 +52,22 @@ class Records:
             at = 0  # one bag has no column of ids, so a first row of nothing but words names its columns
         defaults = {}
         if at is None or not reading.layout.header:
-            (self._line, cells), self.first_line = sample[0], sample[0][0]
+            self._line, cells = sample[0]
             names = [""] * max(_length(row) for _, row in sample if len(row) == len(cells))
             if file.bag is None and not file.is_side_table:
                 defaults = {"bag": 0} if reading.labels else {"bag": 0, "label": len(names) - 1}
-                defaults |= (
-                    {"instance": 1} if len(names) > 2 and all(is_text("".join(row[1:2])) for _, row in sample) else {}
-                )
+                if len(names) > 2 and all(len(row) > 1 and is_text(row[1]) for _, row in sample):
+                    defaults["instance"] = 1
         else:
-            (self._line, cells), sample = sample[at], sample[at + 1 :]
+            self._line, cells = sample[at]
+            sample = sample[at + 1 :]
             if not sample:
                 raise EmptyFileError(
                     f"{Place(file.name, self._line)}: a header, but no rows of data. "
                     "Check the step that wrote the file."
                 )
-            names, self.first_line = _completed(list(map(unguarded, cells)), sample, is_quoted), sample[0][0]
+            names = _completed(list(map(unguarded, cells)), sample, is_quoted)
+        self.first_line = sample[0][0]
         rows = [row + [""] * (len(names) - len(row)) for _, row in sample]
         self.first_row = rows[0]
         self.header = Header(
@@ -90,7 +91,7 @@ class Records:
             yield batch_of(part, list(its_rows), needed)
 
     def _repeats_header(self, line: int, cells: list[str]) -> bool:
-        """`cat a.csv b.csv` leaves a header in mid-file, and so may Excel's `sep=` line."""
+        """Whether the line is a header or a `sep=` line in the middle of the file, as `cat a.csv b.csv` leaves."""
         if not any(cells):
             return False
         if cells[0].lower().startswith("sep=") and not any(cells[1:]):
@@ -122,7 +123,8 @@ class Records:
 def _find_header(rows: Sequence[list[str]], is_known: Callable[[str], bool]) -> int | None:
     """The row that names the columns, below any title. None if the table starts with data."""
     filled = [len(cells) - cells.count("") for cells in rows]
-    usual, last = median_high(filled[len(rows) // 2 :]), len(rows) - 1
+    usual = median_high(filled[len(rows) // 2 :])
+    last = len(rows) - 1
     full = (row for row in range(len(rows)) if filled[row] >= usual)
     first_data = next((row for row in full if any(map(is_number, rows[row][:40]))), last)
     wide = [row for row in range(first_data + 1) if filled[row] >= min(2, usual)]
@@ -137,7 +139,7 @@ def _find_header(rows: Sequence[list[str]], is_known: Callable[[str], bool]) -> 
 
 
 def _are_names(cells: list[str], below: Sequence[list[str]]) -> bool:
-    """Words above numbers are names, and so is the 0,1,2... that pandas puts above a bare matrix."""
+    """Whether the row is a header: words above numbers, or the 0,1,2... that pandas puts above a bare matrix."""
     names = cells if cells[0] else cells[1:]
     if len(names) > 1 and names == [str(number) for number in range(len(names))]:
         return True

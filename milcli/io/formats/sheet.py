@@ -22,16 +22,16 @@ class Header:
     names: tuple[str, ...]  # all empty where there are none
     where: Place = field(compare=False)
     head: Callable[[int], Sequence[str]] = field(default=lambda column: (), compare=False)  # a column's first cells
-    defaults: Mapping[str, int] = field(default_factory=dict)  # for roles that no flag or name gives out
+    defaults: Mapping[str, int] = field(default_factory=dict)  # the column for a role that no flag or name assigns
     usual: Mapping[int, str | None] = field(default_factory=dict)  # a column's role or none, whatever its name
     kinds: Mapping[int, str] = field(default_factory=dict)
     dtypes: Mapping[int, str] = field(default_factory=dict)  # as `Field.dtype`
     widths: Mapping[int, int] = field(default_factory=dict)  # of columns in which each cell is a vector
-    indicators: Sequence[int] = ()  # the columns that are a label each, unless a flag names others
+    indicators: Sequence[int] = ()  # the columns of 0 and 1 that are each a label, unless a flag names others
     no_features: Collection[int] = ()  # these may have a role, but are features only on request
-    only_features: range = range(0)  # these are those of an array, which can at most be coordinates
+    only_features: range = range(0)  # the columns of an array, which can only be features or coordinates
     is_named: bool = True  # whether the features' names are the file's own
-    is_sparse: bool = False  # whether the features come apart from the columns
+    is_sparse: bool = False  # whether the features are in `Batch.sparse`, and not in columns
     needs_bag: bool = True  # False if the file is one bag, or numbers its bags itself
 
 
@@ -42,7 +42,7 @@ class Batch(NamedTuple):
     lines: Array  # (rows,): where each stands
     columns: Mapping[int, Arrow]  # by position in the header; at least those that are needed
     bags: Texts | None = None  # the ids, if no column has them
-    sparse: tuple[Matrix, tuple[str, ...]] | None = None  # features that are no columns, and their names
+    sparse: tuple[Matrix, tuple[str, ...]] | None = None  # sparse features, and their names
 
 
 @dataclass(frozen=True)

@@ -45,14 +45,14 @@ def read_pt(file: InputFile, reading: Reading) -> Iterator[ArrayFile]:
 
 
 def _mapped(file: InputFile) -> Any:
-    """Mapping never unpickles, and never allocates what a false header claims."""
+    """Map the file into memory. This never unpickles, and never allocates what a false header claims."""
     with as_damage(file.name, _BAD_NPY), warnings.catch_warnings(action="ignore"):
         return np.lib.format.open_memmap(file.path, mode="r")
 
 
 @dataclass(frozen=True)
 class _ColumnMajorPart(BinaryPart):
-    """As `DataFrame.to_numpy` leaves a matrix."""
+    """An array that is stored column by column, as `DataFrame.to_numpy` gives it."""
 
     def read(self, start: int, stop: int) -> Array:
         count, width = self.shape
@@ -116,6 +116,8 @@ def _load_pt(file: InputFile) -> tuple[Array, Array | None]:
 
 
 def _index_of(file: InputFile) -> Array | None:
-    """slideflow keeps the places of a slide's tiles beside its features."""
+    """The tiles' coordinates from the index file that slideflow keeps beside a slide's features, if there is one."""
     zipped, plain = (InputFile(str(Path(file.path).with_suffix(f".index.{ending}"))) for ending in ("npz", "npy"))
-    return _load_npz(zipped)[0] if zipped.is_plain else np.array(_mapped(plain)) if plain.is_plain else None
+    if zipped.is_plain:
+        return _load_npz(zipped)[0]
+    return np.array(_mapped(plain)) if plain.is_plain else None

@@ -1,4 +1,4 @@
-"""Excel workbooks. A sheet gets all the care that a CSV file does."""
+"""Excel workbooks. The rows of a sheet are read in the same way as those of a CSV file."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -52,9 +52,8 @@ def read(file: InputFile, reading: Reading) -> Iterator[Sheet]:
         rows = ((line, [text(cell).strip() for cell in row]) for line, row in enumerate(cells, start))
         filled = [(line, row) for line, row in rows if any(row)]
         if filled:
-            records = Records(
-                replace(file, path=f"{file.path} ({name})") if tables[1:] else file, filled[:HEAD_ROWS], reading
-            )
+            named = replace(file, path=f"{file.path} ({name})") if len(tables) > 1 else file
+            records = Records(named, filled[:HEAD_ROWS], reading)
             yield Sheet(records.header, partial(_batches, records, filled), Notation(is_settled=bool(mark)))
 
 
@@ -66,7 +65,7 @@ def _batches(records: Records, rows: list[Record], needed: list[int], numeric: l
 
 
 def _with_point(cell: Any) -> str:
-    """A number that is stored as text with a decimal comma, as a true number would be written."""
+    """The cell as text. A number that is stored as text with a decimal comma gets a decimal point."""
     with suppress(ValueError):
         if isinstance(cell, str) and re.search(r"\d[.,]\d", cell):
             return text_of(Notation(",").value_of(cell.strip())) or cell
@@ -80,7 +79,7 @@ def _heading(sheet: Any, is_known: Callable[[str], bool]) -> frozenset[str]:
 
 
 def _cells(file: InputFile, sheet: Any) -> list[list[Any]]:
-    """A cell that is merged down a column, such as a bag's id, stands for each of its rows."""
+    """The sheet's rows. A cell that is merged down a column, such as a bag's id, is copied to each of its rows."""
     _check_formulas(file, sheet.name)
     # An error, such as #N/A, is the only kind of cell that has a value of its own.
     cells = [[getattr(cell, "value", cell) for cell in row] for row in sheet.to_python(preserve_errors=True)]
@@ -93,7 +92,7 @@ def _cells(file: InputFile, sheet: Any) -> list[list[Any]]:
 
 
 def _check_formulas(file: InputFile, name: str) -> None:
-    """The library reads those that were never computed as blanks or zeros."""
+    """Refuse formulas that were never computed, which the library would read as blanks or zeros."""
     from xml.etree.ElementTree import fromstring
     from zipfile import ZipFile
 
@@ -118,7 +117,7 @@ def _check_formulas(file: InputFile, name: str) -> None:
 
 
 def _check_extent(file: InputFile) -> None:
-    """The library sets aside memory for the whole rectangle around the filled cells, however few they are."""
+    """Refuse a few cells that lie far apart. The library would allocate the whole rectangle around them."""
     from zipfile import ZipFile
 
     with ZipFile(file.path) as archive:
