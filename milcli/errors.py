@@ -31,7 +31,7 @@ class Place(NamedTuple):
 
 
 class MilError(Exception):
-    """The root of our errors. Raised as it is, it means our failure or the machine's."""
+    """The base class of our errors. Raised directly, it means a failure of the program or the machine."""
 
     exit_code = 1
 
@@ -46,13 +46,13 @@ class InputError(MilError, ValueError):
     exit_code = 2
 
     def __init__(self, message: str, flags: Sequence[str] = ()) -> None:
-        """`flags` are the words to add to the command that would most likely settle it."""
+        """`flags` are the words that would most likely solve the problem if they were added to the command."""
         super().__init__(message)
         self.flags = list(flags)
 
     @staticmethod
     def joined(errors: Sequence["InputError"]) -> "InputError":
-        """All open questions in one message."""
+        """Join the errors into one, with all their messages and flags."""
         more = f" There are {len(errors) - MOST_QUESTIONS} more such faults." if len(errors) > MOST_QUESTIONS else ""
         asked = dict.fromkeys(tuple(error.flags) for error in errors[:200])
         return InputError(" ".join(map(str, errors[:MOST_QUESTIONS])) + more, list(chain(*asked)))
@@ -69,7 +69,7 @@ class GateError(MilError):
 
 
 class MilWarning(UserWarning):
-    """The work goes on, but its result deserves a second look."""
+    """The work goes on, but the user should check its result."""
 
 
 def warn(message: str) -> None:
@@ -78,13 +78,13 @@ def warn(message: str) -> None:
 
 @contextmanager
 def recorded_warnings() -> Iterator[list[str]]:
-    """Gives the texts of our warnings, once each. They are shown as well."""
+    """Collect the texts of our warnings, once each. They are still shown."""
     texts: list[str] = []
     with warnings.catch_warnings(action="always", category=MilWarning, append=True):
         show = warnings.showwarning
 
         def record(message: Warning | str, *details: Any, **more: Any) -> None:
-            if str(message) in texts:  # folds repeat themselves
+            if str(message) in texts:  # each fold may give the same warning
                 return
             if isinstance(message, MilWarning):
                 texts.append(str(message))

@@ -1,6 +1,7 @@
 """The libraries that only some kinds of data need."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
@@ -8,7 +9,7 @@ from milcli.errors import InputError
 
 
 def library(module: str, purpose: str, extra: str) -> Any:
-    """The imported module. `purpose` opens the message that says how to install it."""
+    """Import the module, or say how to install it. `purpose` is the start of that message."""
     try:
         return import_module(module)
     except ImportError:
@@ -18,7 +19,11 @@ def library(module: str, purpose: str, extra: str) -> Any:
 
 
 def versions_of(packages: Iterable[str]) -> dict[str, str]:
-    """Of those that are installed."""
-    from importlib.metadata import distributions
+    """The version of each of these packages that is installed."""
+    from importlib.metadata import PackageNotFoundError, version
 
-    return {name: found.version for name in packages for found in list(distributions(name=name))[:1]}
+    versions = {}
+    for name in packages:
+        with suppress(PackageNotFoundError):
+            versions[name] = version(name)
+    return versions

@@ -1,1 +1,1 @@
-"""One file a command: parse, call, print."""
+"""The commands. Each has one file, which parses the flags, calls the API and prints the result."""

@@ -69,7 +69,7 @@ def with_flags(*holders: Any) -> Callable[[Command], Command]:
 
 
 def _heading(users: list[Any], methods: list[Any]) -> str | None:
-    """A method's options are listed by who takes them."""
+    """The heading for an option of these `users`. A method's option is listed under the methods that take it."""
     if users[0] not in methods:
         return getattr(users[0], "heading", None)
     others = [method for method in methods if method not in users]
@@ -83,7 +83,7 @@ def _heading(users: list[Any], methods: list[Any]) -> str | None:
 
 
 def help_of(each: Field[Any]) -> str:
-    """The option's help, with its default unless that is nothing."""
+    """The option's help, with its default if it has one."""
     spec: Option = each.metadata["option"]
     if each.default is False or each.default in (None, ()):
         return spec.help
@@ -91,13 +91,16 @@ def help_of(each: Field[Any]) -> str:
 
 
 def _flag(each: Field[Any], heading: str | None) -> inspect.Parameter:
-    """Every flag defaults to None and takes text, so that the option's own parser has the only say."""
+    """The option as a parameter for Typer. It takes text and defaults to None; the option's parser checks it."""
     spec: Option = each.metadata["option"]
-    text, flag, heading = help_of(each), flag_of(each), spec.group or heading or ""
+    text, flag = help_of(each), flag_of(each)
+    heading = spec.group or heading or ""
     kind: Any
     if isinstance(each.default, bool):
-        kind, info = bool, grouped(heading, spec.flag or f"{flag}/--no-{flag[2:]}", help=text)
+        kind = bool
+        info = grouped(heading, spec.flag or f"{flag}/--no-{flag[2:]}", help=text)
     else:
-        kind, info = list[str] if spec.repeatable else str, grouped(heading, flag, help=text, metavar=spec.metavar)
+        kind = list[str] if spec.repeatable else str
+        info = grouped(heading, flag, help=text, metavar=spec.metavar)
     annotation = Annotated[kind | None, info]
     return inspect.Parameter(each.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)

@@ -1,4 +1,4 @@
-"""A command's help, under headings: its everyday options, with those of a method that is named; or all of them."""
+"""A command's help, under headings. --help shows the everyday options and a named method's; --help-all shows all."""
 
 import inspect
 import shlex
@@ -26,7 +26,7 @@ ALL = "--help-all"
 
 class GroupedCommand(TyperCommand):
     def groups(self) -> dict[str, list[Any]]:
-        """The parameters under each heading: what everyone meets first, and then each method's own."""
+        """The parameters under each heading. The general headings come first, and then those of the methods."""
         found = defaultdict(list)
         for parameter in self.params:
             found[_heading(parameter)].append(parameter)
@@ -48,10 +48,12 @@ class GroupedCommand(TyperCommand):
             everyday = [each for each in parameters if each.name in EVERYDAY or heading in FIRST[:2]]
             rows = [_row(each, ctx) for each in (parameters if ALL in typed else everyday)]
             if heading == "Options":
-                more = " Add --method NAME for that method's own." * has_methods
+                more = " Add --method NAME for that method's own." if has_methods else ""
                 rows += [("-h, --help", f"Show the everyday options.{more}"), (ALL, "Show every option.")]
             _section(formatter, heading, rows)
-        for method in _named_methods(typed) if has_methods and ALL not in typed else ():
+        if not has_methods or ALL in typed:
+            return
+        for method in _named_methods(typed):
             own = declared(method)
             listed = [each for each in self.params if each.name in own and _heading(each) not in FIRST]
             rows = [(_row(each, ctx)[0], _help_for(method, own[each.name])) for each in listed]
@@ -59,7 +61,7 @@ class GroupedCommand(TyperCommand):
 
 
 def _named_methods(typed: list[str]) -> list[Any]:
-    """The help is shown before any option is parsed."""
+    """The methods that --method names. They are found by hand, since the help is shown before options are parsed."""
     from milcli.methods import METHODS
 
     words = [part.lower() for word in typed for part in word.split("=", 1)]
@@ -67,7 +69,7 @@ def _named_methods(typed: list[str]) -> list[Any]:
 
 
 def _help_for(method: Any, option: Field[Any]) -> str:
-    """The SVMs share one declaration of -C, and each has its own default."""
+    """The option's help for this method. The SVMs share one declaration of -C, and each has its own default."""
     return help_of(option).replace("by method", f"{getattr(method, 'default_cost', 0):g}")
 
 
@@ -81,7 +83,7 @@ def _section(formatter: Any, heading: str, rows: list[tuple[str, str]], about: s
 
 
 def _row(parameter: Any, ctx: Any) -> tuple[str, str]:
-    """A switch that is off is shown without the flag that turns it off."""
+    """The parameter's flags and help. A switch that is off by default is shown without the flag that turns it off."""
     if parameter.param_type_name == "argument":
         return _usage(parameter), parameter.help
     flags, text = parameter.get_help_record(ctx)

@@ -38,8 +38,7 @@ def run(
                 file, report=report, labels=labels, positive_label=positive_label, task=task, grades=grades, **options
             )
     except SchemaError as error:
-        print_result(
-            {"schema": error.schema, "refusals": [str(error)]}, as_json, lambda facts: [of_schema(facts["schema"])]
-        )
+        facts = {"schema": error.schema, "refusals": [str(error)]}
+        print_result(facts, as_json, lambda facts: [of_schema(facts["schema"])])
         raise
     print_result(facts, as_json, summaries.of_model if "format_version" in facts else summaries.of_data)

@@ -39,12 +39,12 @@ def _mil(
     """Multiple-instance learning: labels belong to bags, and the instances inside have none.
 
     \b
-    The input is a table with one row an instance. Other columns are features:
+    The input is a table with one row per instance. Columns other than bag and label are features:
       bag,label,weight,colour
       a,1,0.52,red
       a,1,1.30,blue
       b,0,0.17,red
-    Or it is a folder with one file a bag (.h5, .npy, .csv), and --labels names a table of bag and label.
+    Or it is a folder with one file per bag (.h5, .npy, .csv), and --labels names a table of bag and label.
 
     \b
     Examples:
@@ -56,7 +56,7 @@ def _mil(
 
 
 def make_app(needed: Collection[str] = COMMANDS) -> typer.Typer:
-    """Only the wanted commands are imported; the others are just listed."""
+    """Make the app. Only the `needed` commands are imported; the others are just listed."""
     app = typer.Typer(
         no_args_is_help=True,
         rich_markup_mode=None,
@@ -81,4 +81,4 @@ def main() -> None:
     except KeyboardInterrupt:
         sys.exit(130)
     finally:
-        gc.freeze()  # nor need it search everything again on the way out
+        gc.freeze()  # this skips the collection at exit

@@ -1,4 +1,4 @@
-"""What surrounds every command: warnings and errors on stderr, one line each, and the exit code."""
+"""Runs a command: shows its warnings and errors on stderr, one line each, and sets the exit code."""
 
 import io
 import json
@@ -91,13 +91,15 @@ class _BytesOnly(io.StringIO):
 
 @contextmanager
 def working(quiet: bool = False) -> Iterator[None]:
-    """Shows progress on a terminal, and keeps OSQP's remarks out of the results."""
+    """Show progress on a terminal, and keep the text that OSQP prints out of the results."""
     with ExitStack() as stack:
         stack.enter_context(redirect_stdout(_BytesOnly()))
         if sys.stderr.isatty() and not quiet:
             from milcli.report.terminal import ProgressBars
 
-            stack.callback(progress.display.reset, progress.display.set(stack.enter_context(ProgressBars()).follow))
+            bars = stack.enter_context(ProgressBars())
+            token = progress.display.set(bars.follow)
+            stack.callback(progress.display.reset, token)
         try:
             yield
         except BrokenPipeError as error:

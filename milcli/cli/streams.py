@@ -17,7 +17,7 @@ def make_streams_safe() -> None:
 
 
 def drop_stdout() -> None:
-    """Python flushes it once more as it exits, and would complain."""
+    """Send standard output to the null device. Python flushes it again at exit, which would print an error."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 

@@ -29,7 +29,7 @@ def write_bags(bags: Dataset | Bags, stream: TextIO, format: Literal["csv", "jso
 
 
 def flat_tables(bags: Dataset, format: str) -> Iterator[dict[str, Array]]:
-    """One row per instance, a block at a time. Columns (rows,) hold `str` objects, numbers or datetime64."""
+    """Yield blocks with one row per instance. Columns (rows,) hold `str` objects, numbers or datetime64."""
     of_bags = _of_bags(bags)
     for name in bags.features:
         if role_of(name) or (is_index(name) and name != "index") or name != name.strip() or name in of_bags:
@@ -52,18 +52,15 @@ def _of_bags(bags: Dataset) -> dict[str, Array]:
     for name, column in bags.columns.items():
         if column.kind == "category" and any(column.distinct) and all(map(is_number, filter(None, column.distinct))):
             warn(f"{bags.source}: the categories of {name!r} will be read back as the numbers they look like.")
-    columns = {
-        role: bags.bag_table[role]
-        for role in ("bag", "label", "group", "time", "event", "cutoff")
-        if role in bags.bag_table
-    }
+    roles = ("bag", "label", "group", "time", "event", "cutoff")
+    columns = {role: bags.bag_table[role] for role in roles if role in bags.bag_table}
     if "label" in columns:
         columns["label"] = texts(map(spelled, columns["label"]))
     return columns | (bags.covariates.cells(np.arange(len(bags))) if bags.covariates else {})
 
 
 def _cells(column: Array) -> list[Any]:
-    """As Python's values, with None for a missing one."""
+    """The column as Python values, with None for a missing one."""
     if column.dtype.kind == "M":
         return [None if text == "NaT" else text for text in np.datetime_as_string(column, "auto").tolist()]
     cells: list[Any] = column.tolist()
@@ -72,7 +69,9 @@ def _cells(column: Array) -> list[Any]:
 
 def _plain(value: float) -> float | int | None:
     """The shortest exact form: None for a missing value, and 3 for 3.0."""
-    return None if math.isnan(value) else int(value) if value.is_integer() and abs(value) < 1e15 else value
+    if math.isnan(value):
+        return None
+    return int(value) if value.is_integer() and abs(value) < 1e15 else value
 
 
 def _write_csv(bags: Dataset, stream: TextIO) -> None:
@@ -90,9 +89,8 @@ def _json_lines(bags: Dataset) -> Iterator[str]:
         too_big = InputError(f"{bags.source}: bag {bags.ids[bag]!r} is too big for one line. Write CSV instead.")
         if not bags.instances.sparse and 3 * (end - start) * len(bags.features) > MAX_LINE:
             raise too_big
-        line = json.dumps(
-            {key: cells[bag] for key, cells in of_bags.items()} | _record(bags, bag, np.arange(start, end))
-        )
+        record = {key: cells[bag] for key, cells in of_bags.items()}
+        line = json.dumps(record | _record(bags, bag, np.arange(start, end)))
         if len(line) > MAX_LINE or is_too_much_json(line):
             raise too_big
         yield line + "\n"
@@ -124,6 +122,6 @@ def _sparse_instances(matrix: Matrix, features: tuple[str, ...]) -> list[dict[st
 
 
 def _unused_features(bags: Dataset) -> list[str]:
-    """These would be lost if no instance named them."""
+    """The sparse features that are 0 everywhere. They would be lost if no instance named them."""
     used = bags.instances.matrix().indices
     return [bags.features[column] for column in np.setdiff1d(range(len(bags.features)), used)]

@@ -24,6 +24,9 @@ def model_facts(model: Model, format_version: int) -> Facts:
     cut = "threshold" in model.target.offers and model.calibration is not None
     thresholds = dict(zip(model.target.output_names, sigmoid(model.threshold).tolist(), strict=True))
     covariates = model.preprocessor.covariates
+    made_with = {setting: ", ".join(values) for setting, values in model.preprocessor.schema.made_with.items()}
+    for encoder in model.preprocessor.encoders.values():
+        made_with |= encoder.made_with
     return {
         "format_version": format_version,
         "method": model.method,
@@ -42,10 +45,7 @@ def model_facts(model: Model, format_version: int) -> Facts:
         "horizons": list(model.target.horizons),
         "positive_label": model.target.positive_label,
         "schema": model.preprocessor.schema.described(),
-        "made_with": {setting: ", ".join(values) for setting, values in model.preprocessor.schema.made_with.items()}
-        | {
-            setting: value for each in model.preprocessor.encoders.values() for setting, value in each.made_with.items()
-        },
+        "made_with": made_with,
     }
 
 
@@ -69,13 +69,14 @@ def _group_weights(record: Record) -> dict[str, float] | None:
 
 
 def evaluation_facts(assessments: list[Assessment]) -> Facts:
-    results, first = [each.summary() for each in assessments], assessments[0]
+    results = [each.summary() for each in assessments]
+    first = assessments[0]
     plan = {"folds": len(np.unique(first.repeats[0].folds)), "repeats": len(first.repeats)}
-    folds: list[object] = [
-        frozenset(zip(each.bags.ids[tested], numbers.tolist(), map(bytes, each.y[tested, None]), strict=True))
-        for each in assessments
-        for tested, numbers, _ in each.repeats[:1]
-    ]
+    folds: list[object] = []
+    for each in assessments:
+        tested, numbers, _ = each.repeats[0]
+        labels = map(bytes, each.y[tested, None])
+        folds.append(frozenset(zip(each.bags.ids[tested], numbers.tolist(), labels, strict=True)))
     comparisons = compare(results, folds, first.test_share or 0)
     plan_facts = plan if first.test_share else dict.fromkeys(plan)
     return {
@@ -93,13 +94,14 @@ def _gains(assessments: list[Assessment], rivals: list[Assessment | None]) -> Fa
     pairs = [(each, rival) for each, rival in zip(assessments, rivals, strict=True) if rival]
     if not pairs:
         return None
-    gains, rival = [each.gain_over(rival) for each, rival in pairs], pairs[0][1]
+    gains = [each.gain_over(rival) for each, rival in pairs]
+    rival = pairs[0][1]
     first = {name: gains[0][name] for name in ("metric", "difference", "interval")}
     return {"method": rival.method, **rival.counted.metrics(), **first, "results": gains}
 
 
 def explanation_facts(explanation: Explanation, shown: Array) -> Facts:
-    """Only the bags that are shown are scored again by each member, for their agreement."""
+    """The result of `mil explain`. The members' agreement is computed only for the bags that are shown."""
     bags, target = explanation.bags, explanation.scores.target
     described = bag_facts(explanation)
     for bag in shown[explanation.has_evidence[shown]]:
@@ -138,7 +140,7 @@ def _chances(scores: Scores) -> list[dict[str, float]]:
 
 
 def _labels(scored: Scored) -> dict[int, str]:
-    """By position, for the bags that have one."""
+    """The label of each bag that has one, by the bag's position."""
     bags, target = scored.bags, scored.scores.target
     known = np.flatnonzero(has_outcome(bags, target))
     labels: list[str] = target.describe(bags.take(known)).tolist() if len(known) else []

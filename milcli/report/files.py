@@ -18,7 +18,7 @@ from milcli.store.atomic import Output
 FileFormat = Literal["csv", "jsonl", "parquet"]
 
 _ENDINGS: dict[FileFormat, tuple[str, ...]] = {
-    "csv": (),
+    "csv": (".csv",),
     "jsonl": (".jsonl", ".ndjson", ".json"),
     "parquet": (".parquet", ".pq"),
 }
@@ -26,20 +26,20 @@ _NEVER_WRITTEN = re.compile(r"\.(xls[xm]?|ods|tsv|arff|h5|hdf5|np[yz]|pt|feather
 
 
 def format_of(typed: str | None, output: str) -> FileFormat:
+    """The format that --format names, or else that of the output's name. It is CSV by default."""
+    if typed:
+        if typed.lower() not in _ENDINGS:
+            raise InputError(f"--format cannot be {typed!r}: it must be csv, jsonl or parquet.")
+        return cast(FileFormat, typed.lower())
     name = output.lower().removesuffix(".gz")
-    fitting = [
-        each for each, endings in _ENDINGS.items() if (each == typed.lower() if typed else name.endswith(endings))
-    ]
-    if typed and not fitting:
-        raise InputError(f"--format cannot be {typed!r}: it must be csv, jsonl or parquet.")
-    if not typed and (ending := _NEVER_WRITTEN.search(name)):
+    if ending := _NEVER_WRITTEN.search(name):
         raise InputError(f"{output}: mil does not write {ending[0]} files. End the name in .csv, .jsonl or .parquet.")
-    return fitting[0] if fitting else "csv"
+    return next((format for format, endings in _ENDINGS.items() if name.endswith(endings)), "csv")
 
 
 @contextmanager
 def _binary(output: Output) -> Iterator[Any]:
-    """Gzipped if the name says so, and whole or not at all."""
+    """Open the output, compressed if its name ends in .gz. The file is replaced only if all of it is written."""
     with ExitStack() as stack:
         binary: Any = stack.enter_context(output.replacing())
         if output.path.lower().endswith(".gz"):
@@ -49,7 +49,7 @@ def _binary(output: Output) -> Iterator[Any]:
 
 @contextmanager
 def _text(output: Output) -> Iterator[TextIO]:
-    """UTF-8 whatever the locale."""
+    """Open the output as UTF-8 text, whatever the locale."""
     with _binary(output) as binary:
         yield cast(TextIO, codecs.getwriter("utf-8")(binary, "backslashreplace"))
 
@@ -60,7 +60,7 @@ def write_text(text: str, output: Output) -> None:
 
 
 def write_tables(tables: Sequence[Table], output: Output, format: FileFormat) -> None:
-    """With every column that any of them has."""
+    """Write the rows of all the tables, with every column that any of them has."""
     if format == "parquet":
         from milcli.report import parquet
 
@@ -86,7 +86,7 @@ def write_bags(bags: Dataset, output: Output, format: FileFormat) -> None:
 
 
 def write_features(features: Iterable[str], output: Output) -> None:
-    """As GeoJSON."""
+    """Write a GeoJSON collection of these features."""
     with _text(output) as stream:
         stream.write('{"type": "FeatureCollection", "features": [')
         for number, feature in enumerate(features):

@@ -11,7 +11,7 @@ from milcli.report.export import flat_tables
 
 
 def write_bags(bags: Dataset | Bags, stream: IO[bytes]) -> None:
-    """One row per instance, at the bags' own precision, to read back as the same bags."""
+    """Write one row per instance, at the bags' own precision, so that the file reads back as the same bags."""
     import pyarrow as arrow
     from pyarrow import parquet
 
@@ -24,7 +24,7 @@ def write_bags(bags: Dataset | Bags, stream: IO[bytes]) -> None:
 
 
 def write_tables(tables: Iterable[dict[str, Sequence[Any]]], stream: IO[bytes]) -> None:
-    """The rows of all the tables. A column may be absent from some, or hold only None."""
+    """Write the rows of all the tables. A column may be absent from some, or hold only None."""
     import pyarrow as arrow
     from pyarrow import parquet
 

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import math
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -47,9 +48,7 @@ def instance_table(bags: Bags, scores: Scores, rows: Array) -> Table:
         table["part"] = bags.instance_table["part"][rows].tolist()
     if bags.coordinates is not None:
         for name, values in zip("xy", bags.coordinates[rows].T.astype(float), strict=True):
-            table[name] = [
-                int(value) if value.is_integer() else None if value != value else value for value in values.tolist()
-            ]
+            table[name] = list(map(_coordinate, values.tolist()))
     table["evidence"] = scores.reported_evidence[rows].tolist()
     if target.outputs > 1 and scores.evidence is not None:
         table |= _lists(by_name("score", target.output_names, scores.instances[rows]))
@@ -57,21 +56,27 @@ def instance_table(bags: Bags, scores: Scores, rows: Array) -> Table:
     return table | _cutoffs(bags, bags.bag_of(rows))
 
 
+def _coordinate(value: float) -> float | None:
+    if math.isnan(value):
+        return None
+    return int(value) if value.is_integer() else value
+
+
 def _names(bags: Bags, rows: Array) -> Array:
-    """What stands in for a bag with no row has none."""
+    """The names of these instances. The blank row of an empty bag has the name None."""
     names, is_empty = bags.instance_names(rows), bags.marked("empty")[bags.bag_of(rows)]
     return np.where(is_empty, texts([None]), names) if is_empty.any() else names
 
 
 def _cutoffs(bags: Bags, chosen: Array | slice = slice(None)) -> Table:
-    """Where an id has several, they tell its bags apart."""
+    """The column of cutoffs, if any id has several."""
     if bags.cutoffs is None or not bags.marked("recurs").any():
         return {}
     return {"cutoff": np.datetime_as_string(bags.cutoffs[chosen], "auto").tolist()}
 
 
 def blanked(table: Table, blank: Array) -> Table:
-    """In these rows only the ids stay, and the novelty is 1."""
+    """Blank the results in these rows, and set their novelty to 1. Their ids stay."""
     if not blank.any():
         return table
     results = {name: texts(column) for name, column in table.items() if name not in _NAMING}
@@ -81,7 +86,7 @@ def blanked(table: Table, blank: Array) -> Table:
 
 
 def with_blank_rows(table: Table, names: Table, scored: Array) -> Table:
-    """The table has a row wherever `scored` is True. The other rows get only the `names`, which all rows have."""
+    """Add a blank row wherever `scored` is False. `names` are the columns of ids, which cover all rows."""
     if not scored.all():
         positions = np.where(scored, np.cumsum(scored) - 1, -1)
         table = {name: np.append(texts(column), [None])[positions].tolist() for name, column in table.items()}
@@ -103,27 +108,24 @@ def _repeats(assessment: "Assessment", every_class: bool) -> Iterator[Table]:
     for repeat, (tested, folds, scores) in enumerate(assessment.repeats):
         bags = assessment.bags.take(tested)
         outcomes = {role: list(map(spelled, bags.bag_table[role])) for role in assessment.target.outcomes}
-        run = {
-            "method": assessment.method,
-            "data": bags.source,
-            "label_noise": assessment.label_noise,
-            "repeat": repeat,
-        }
         table = bag_table(bags, scores, every_class)
         novelty = table.pop("novelty")
-        yield {
-            **table,
-            "label": assessment.target.describe(bags).tolist(),
-            "fold": folds.tolist(),
-            **{name: [value] * len(bags) for name, value in run.items()},
-            **({} if bags.fold_groups is None else {"group": bags.fold_groups.tolist()}),
-            **outcomes,
-            **({} if scores.novelty is None else {"novelty": novelty}),
-        }
+        table["label"] = assessment.target.describe(bags).tolist()
+        table["fold"] = folds.tolist()
+        table["method"] = [assessment.method] * len(bags)
+        table["data"] = [bags.source] * len(bags)
+        table["label_noise"] = [assessment.label_noise] * len(bags)
+        table["repeat"] = [repeat] * len(bags)
+        if bags.fold_groups is not None:
+            table["group"] = bags.fold_groups.tolist()
+        table |= outcomes
+        if scores.novelty is not None:
+            table["novelty"] = novelty
+        yield table
 
 
 def with_columns(table: Table, names: Sequence[str]) -> Table:
-    """Those that it lacks are empty."""
+    """The table with exactly these columns. Those that it lacks are empty."""
     return {name: table.get(name, [None] * len(table["bag"])) for name in names}
 
 
@@ -156,5 +158,5 @@ def _cell(value: Any) -> Any:
 
 
 def _rounded(value: Any) -> Any:
-    """The last digits depend on how the bags were batched, and mean nothing."""
+    """Round a float to 10 digits. Later digits depend on how the bags were batched."""
     return float(f"{value:.10g}") if isinstance(value, float) else value

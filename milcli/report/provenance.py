@@ -1,4 +1,4 @@
-"""What made a page."""
+"""The command, date and version that made a page."""
 
 from contextvars import ContextVar
 from datetime import datetime

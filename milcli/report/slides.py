@@ -23,7 +23,7 @@ PROBES = 200
 
 @dataclass(frozen=True)
 class Slide:
-    """As much as is known. A tile's coordinates are its top left corner."""
+    """What is known of a slide. A tile's coordinates are its top left corner."""
 
     unit: str | None = None
     side: float | None = None  # of a tile
@@ -35,7 +35,7 @@ class Slide:
 
 
 class Slides:
-    """Finds a slide's files by its name: among the data, and for its picture first in the folder `images`.
+    """Finds a slide's files by its name. Its picture is in the folder `images`, or else beside its features.
 
     `tile` is the side, in pixels, of the tiles that the model itself cuts from pictures.
     """
@@ -50,7 +50,7 @@ class Slides:
         self._pictures = _by_name([Path(images)] if images is not None else [], PICTURES)
 
     def check_pictures(self, bags: Bags) -> None:
-        """Refuses a folder of pictures that would be of no use."""
+        """Refuse --images if the bags have no coordinates, or no picture has the name of a bag."""
         if bags.coordinates is None:
             raise InputError(f"{bags.source}: --images needs each instance's place. Name it with --coordinates X,Y.")
         names = bags.instance_table.get("part", bags.ids)
@@ -65,15 +65,16 @@ class Slides:
         return _by_name(self._sources, HDF5)
 
     def __getitem__(self, name: str) -> Slide:
-        if (path := self._features.get(name)) is None:
+        path = self._features.get(name)
+        if path is None:
             return Slide(PIXELS if self.tile else None, self.tile, None, self._pictures.get(name))
-        stated, beside = attributes_of(str(path)), path.with_suffix(".jpg")
+        stated = attributes_of(str(path))
+        beside = path.with_suffix(".jpg")
         picture = self._pictures.get(name) or (beside if beside.is_file() else None)
         if stated.get("unit") == "um":  # STAMP
             return Slide(MICROMETRES, _length(stated.get("tile_size_um", stated.get("tile_size"))), None, picture)
-        side, width, height = (
-            _length(stated.get(key)) for key in ("patch_size_level0", "level0_width", "level0_height")
-        )
+        side = _length(stated.get("patch_size_level0"))
+        width, height = _length(stated.get("level0_width")), _length(stated.get("level0_height"))
         return Slide(PIXELS, side, (width, height) if width and height else None, picture)
 
 

@@ -44,7 +44,7 @@ def _table(sheet: Sheet, block: str) -> Table:
 
 
 class ProgressBars(Progress):
-    """One bar for each loop that is running, gone when it ends."""
+    """Shows one bar for each running loop, and removes it when the loop ends."""
 
     def __init__(self) -> None:
         times = TimeElapsedColumn(), TextColumn("gone,"), TimeRemainingColumn(), TextColumn("left")

@@ -14,7 +14,9 @@ from milcli.report.summaries.sheet import shortened
 COLOURS = ("#1f5fbf", "#e8710a", "#1b8a5a", "#b0309b", "#6b5bd2", "#8a6d1d", "#0e98a8", "#c5221f")
 PLAIN = "plain model"  # the series of this name is grey, and lies under the others
 GRID, GUIDE = "#eceff3", "#a9b1bd"
-WIDTH, HEIGHT, BOTTOM, MARGIN, DIGIT, ROW = 340, 280, 42, 12, 8, 16
+WIDTH, HEIGHT = 340, 280
+BOTTOM, MARGIN = 42, 12  # the space under the plot, and on its other sides
+DIGIT, ROW = 8, 16  # the width of a digit, and the height of a line of text
 
 Points = tuple[Sequence[float] | Array, Sequence[float] | Array]  # across, and up
 
@@ -27,10 +29,13 @@ class _Axis:
 
     @classmethod
     def over(cls, values: Array, start: float, stop: float) -> "_Axis":
-        """With a few round ticks that enclose the values."""
-        low, span = values.min(), np.ptp(values) or abs(values.min()) or 1
+        """Make an axis with a few round ticks that enclose the values."""
+        low = values.min()
+        span = np.ptp(values) or abs(low) or 1
         steps = 10 ** np.floor(np.log10(span / 5)) * np.array([1, 2, 5, 10])
-        step = max(steps[np.argmax(steps * 5.5 >= span)], values.dtype.kind == "i")
+        step = steps[np.argmax(steps * 5.5 >= span)]
+        if values.dtype.kind == "i":
+            step = max(step, 1)
         return cls(step * np.arange(np.floor(low / step + 1e-9), np.ceil((low + span) / step - 1e-9) + 1), start, stop)
 
     def __call__(self, values: Sequence[float] | Array) -> list[float]:
@@ -49,7 +54,7 @@ def chart(
     lines: bool = True,
     dots: bool = False,
 ) -> Html:
-    """`guide` is a dashed line to compare with, such as chance. The upright axis reaches at least `up_to`."""
+    """Draw the series. `guide` is a dashed line to compare with, such as chance. The y axis includes `up_to`."""
     everything = [*series.values(), *([guide] if guide else [])]
     y = _Axis.over(np.concatenate([up_to, *(each[1] for each in everything)]), HEIGHT - BOTTOM, MARGIN)
     left = 2 * MARGIN + DIGIT * max(len(text) for _, text in y.labels())
@@ -74,7 +79,7 @@ class Steps(NamedTuple):
 
 
 def kaplan_meier(curves: Sequence[Steps], across: str) -> Html:
-    """Each curve has its band and a mark for each censoring. The numbers at risk stand under the ticks."""
+    """Draw each curve with its band and a mark for each censoring, and the numbers at risk under the ticks."""
     y = _Axis.over(np.array([0.0, 1.0]), HEIGHT - BOTTOM, MARGIN)
     x = _Axis.over(np.concatenate([[0.0], *(each.times for each in curves)]), 6 * MARGIN, WIDTH - 2 * MARGIN)
     parts = [*_frame(x, y, across, "share without the event"), tag("text", "Number at risk", x=0, y=HEIGHT + ROW)]
@@ -87,7 +92,8 @@ def kaplan_meier(curves: Sequence[Steps], across: str) -> Html:
         parts.append(tag("path.band", d=band, style=f"fill:{colour}", fill_opacity=0.12))
         parts.append(tag("path", d=_line(xs, line), stroke=colour, stroke_width=2))
         parts.append(tag("path.censored", d=marks, stroke=colour))
-        at_risk, level = len(times) - np.searchsorted(times, x.ticks), HEIGHT + row * ROW
+        at_risk = len(times) - np.searchsorted(times, x.ticks)
+        level = HEIGHT + row * ROW
         parts.append(tag("text", name, x=0, y=level, fill=colour))
         for place, count in zip(x(x.ticks), at_risk, strict=True):
             parts.append(tag("text", f"{count:,}", x=place, y=level, fill=colour, text_anchor="middle"))
@@ -97,7 +103,7 @@ def kaplan_meier(curves: Sequence[Steps], across: str) -> Html:
 
 
 def strips(rows: Mapping[str, tuple[float, list[float]]], across: str) -> Html:
-    """For each name, a mark at its value among dots at the values of its parts."""
+    """Draw a strip for each name: a mark at its overall value, and a dot at the value of each of its parts."""
     x = _Axis.over(np.concatenate([[whole, *parts] for whole, parts in rows.values()]), 2 * MARGIN, WIDTH - 2 * MARGIN)
     pitch = max(44, (HEIGHT - BOTTOM) // len(rows))
     drawn = [_across(x, across, MARGIN, pitch * len(rows))]

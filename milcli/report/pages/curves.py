@@ -44,13 +44,14 @@ def calibration(tests: Tests) -> Html:
 
 
 def agreement(tests: Tests, logarithmic: bool) -> Html:
-    """A label that is a bound is drawn at the bound."""
+    """Draw predicted against measured values. A label that is a bound is drawn at the bound."""
     points: dict[str, Points] = {}
     for name, (scores, y) in tests.items():
         pairs = np.array([scores.target.truth(y)[:, 0], scores.reported])[:, :: 1 + len(y) // MOST_POINTS]
         measured, predicted = np.log10(pairs) if logarithmic else pairs
         points[name] = measured, predicted
-    unit, ends = ", log10" if logarithmic else "", (measured.min(), measured.max())
+    unit = ", log10" if logarithmic else ""
+    ends = measured.min(), measured.max()
     return chart(points, f"measured{unit}", f"predicted{unit}", (ends, ends), lines=False, dots=True)
 
 
@@ -60,15 +61,13 @@ def survival(groups: RiskGroups, time: str) -> Html:
 
 
 def _pooled(scores: Scores, y: Array) -> tuple[Array, Array]:
-    values, known = (
-        scores.bags if scores.logits is None else scores.target.expected(scores.logits),
-        scores.target.known(y),
-    )
+    values = scores.bags if scores.logits is None else scores.target.expected(scores.logits)
+    known = scores.target.known(y)
     return values[known], scores.target.truth(y)[known]
 
 
 def _counts(scores: Scores, y: Array) -> tuple[Array, Array]:
-    """Of true and false positives, as the threshold falls."""
+    """The numbers of true and false positives, as the threshold falls."""
     _, true, false = counts_above(*_pooled(scores, y))
     shown = np.linspace(0, len(true) - 1, min(len(true), MOST_POINTS)).astype(int)
     return true[shown], false[shown]

@@ -36,7 +36,8 @@ DRAWN = ("Confusion matrix", *QUESTIONS)  # the terminal's tables that the page 
 
 
 def evaluation_page(facts: Facts, assessments: list[Assessment], protocol: Protocol, model: str | None) -> str:
-    sources, methods = ([*dict.fromkeys(each[key] for each in facts["results"])] for key in ("data", "method"))
+    sources = list(dict.fromkeys(each["data"] for each in facts["results"]))
+    methods = list(dict.fromkeys(each["method"] for each in facts["results"]))
     parts: list[Content] = []
     for source in sources:
         own = [pair for pair in zip(assessments, facts["results"], strict=True) if pair[1]["data"] == source]
@@ -45,7 +46,8 @@ def evaluation_page(facts: Facts, assessments: list[Assessment], protocol: Proto
     courses = []
     for each in _cleanest(assessments):
         whose = f": {each.method}" if len(methods) > 1 else ""
-        whose += f", {short_name(each.bags.source)}" if len(sources) > 1 else ""
+        if len(sources) > 1:
+            whose += f", {short_name(each.bags.source)}"
         which = f", in the first fold{whose}" if each.is_cross_validation else whose
         sheets += [*_mistakes(each, whose), *_parts_of_model(each.record, which)]
         courses.append(convergence(asdict(each.record), which))
@@ -60,11 +62,12 @@ def evaluation_page(facts: Facts, assessments: list[Assessment], protocol: Proto
         "intervals": "The middle 95% of a bootstrap over the test bags, or over their groups.",
     }
     tested = short_name(model) if model else ", ".join(methods)
-    title = f"Evaluation of {tested} on {short_name(sources[0]) if len(sources) == 1 else f'{len(sources)} data sets'}"
-    return document(title, how, facts, parts, about)
+    data = short_name(sources[0]) if len(sources) == 1 else f"{len(sources)} data sets"
+    return document(f"Evaluation of {tested} on {data}", how, facts, parts, about)
 
 
 def _cleanest(assessments: list[Assessment]) -> list[Assessment]:
+    """The assessments with the lowest label noise."""
     return [each for each in assessments if each.label_noise == min(other.label_noise for other in assessments)]
 
 
@@ -83,13 +86,16 @@ def _how_tested(facts: Facts, first: Assessment, protocol: Protocol) -> str:
         return f"Trained on {first.record.training.bags:,} bags, and tested on those of {protocol.holdout}."
     if protocol.splits:
         return f"Tested in the {facts['folds']} given folds of {', '.join(protocol.splits)}."
-    repeats, units = f", repeated {facts['repeats']} times" if facts["repeats"] > 1 else "", len(np.unique(first.units))
-    kind = "scaffold" if first.bags.groups is None and first.bags.fold_groups is not None else "group"
-    together = f" Each {kind} stays in one fold, as do copies of a bag, which leaves {units:,} independent sets."
-    return (
+    repeats = f", repeated {facts['repeats']} times" if facts["repeats"] > 1 else ""
+    text = (
         f"Cross-validation of {len(first.bags):,} bags in {facts['folds']} stratified folds{repeats}, with seed "
         f"{first.record.options.get('seed', 0)}. Each fold is scored by a model that never saw it."
-    ) + (together if units < len(first.bags) else "")
+    )
+    units = len(np.unique(first.units))
+    if units < len(first.bags):
+        kind = "scaffold" if first.bags.groups is None and first.bags.fold_groups is not None else "group"
+        text += f" Each {kind} stays in one fold, as do copies of a bag, which leaves {units:,} independent sets."
+    return text
 
 
 def _of_data(facts: Facts, own: list[tuple[Assessment, Facts]]) -> Content:
@@ -126,15 +132,17 @@ def _headlines(results: list[Facts], assessment: Assessment) -> Html:
 
 
 def _first_repeat(assessment: Assessment) -> tuple[Scores, Array]:
-    """In which each group counts once."""
+    """The scores and labels of the first repeat, with each group counted once."""
     tested, _, scores = (assessment.by_group or assessment).repeats[0]
     return scores, assessment.y[tested]
 
 
 def _curves(facts: Facts, cleanest: list[tuple[Assessment, Facts]]) -> Iterator[Html]:
     tests = {each.method: _first_repeat(each) for each, _ in cleanest}
-    plain, first = cleanest[0][0].reference, cleanest[0][1]
-    compared, counted = tests.copy(), note("Each group counts once." if first["groups"] else None)
+    assessment, first = cleanest[0]
+    plain = assessment.reference
+    counted = note("Each group counts once." if first["groups"] else None)
+    compared = tests.copy()
     if plain and plain.method not in tests:
         compared[PLAIN] = _first_repeat(plain)
     if first.get("auc") is not None:
@@ -157,7 +165,7 @@ def _curves(facts: Facts, cleanest: list[tuple[Assessment, Facts]]) -> Iterator[
 
 
 def _confusion(result: Facts) -> Html:
-    """Each count is shaded by its share of the true class."""
+    """The confusion matrix, with each count shaded by its share of the true class."""
     rows = [tag("tr", tag("th", "true \\ predicted"), (tag("th", name) for name in result["classes"]))]
     for name, counts in zip(result["classes"], result["confusion_matrix"], strict=True):
         shades = [f"background:rgb(31 95 191/{0.5 * count / max(sum(counts), 1):.2f})" for count in counts]

@@ -41,7 +41,8 @@ def explanation_page(
     for title, members in sections.items():
         cards = (_card(explanation, facts["bags"][bag], bag, views[bag], draw) for bag in members)
         parts += [tag("h2", title) if title else None, tag(f"section.{layout}", cards)]
-    if (sheets := of_features(facts)) or any(each["points_to"] for each in facts["features"]):
+    sheets = of_features(facts)
+    if sheets or any(each["points_to"] for each in facts["features"]):
         parts += [tag("h2", "What the model depends on"), tag("p", ON_FEATURES) if sheets else None]
         parts.append(tables(sheets, _telling_values(facts)))
     about = {
@@ -71,7 +72,8 @@ def _lead(explanation: Explanation, shown: int) -> str:
 
 def _view(explanation: Explanation, bag: int) -> View:
     rows = explanation.rows_of(bag)
-    strengths, top = explanation.strengths[rows], explanation.top_rows(bag) - rows[0]
+    strengths = explanation.strengths[rows]
+    top = explanation.top_rows(bag) - rows[0]
     strong = (strengths[top] > FAINT * max(strengths.max(), 0)) | (top == top[0])
     return View(explanation.bags.take(np.array([bag])), strengths, top, top[strong & explanation.has_evidence[bag]])
 
@@ -79,7 +81,7 @@ def _view(explanation: Explanation, bag: int) -> View:
 def _drawing(
     explanation: Explanation, facts: Facts, slides: Slides, views: list[View]
 ) -> tuple[str, Callable[[View], Content]]:
-    """What these bags are decides how each is drawn, and how the cards are laid out."""
+    """Choose, by the kind of data, the layout of the cards and the function that draws a bag."""
     bags, encoders = explanation.bags, explanation.model.preprocessor.encoders
     named = {encoder.kind: name for name, encoder in encoders.items()}
     ranked = [each["name"] for each in facts["features"]]
@@ -94,9 +96,8 @@ def _drawing(
         return "pictures", lambda view: view.pictures(named["image"])
     for name, encoder in encoders.items():
         if isinstance(encoder, MoleculeEncoder) and encoder.splits:
-            return "molecules", partial(
-                View.molecules, name=name, in_fragments=not encoder.conformers, legacy=encoder.legacy
-            )
+            draw = partial(View.molecules, name=name, in_fragments=not encoder.conformers, legacy=encoder.legacy)
+            return "molecules", draw
         is_alone = len(bags.encoding.names) == 1
         if isinstance(encoder, TextEncoder) and not encoder.characters and (encoder.splits or is_alone):
             return "wide", partial(View.document, name=name, language=encoder.language)
@@ -116,11 +117,14 @@ def _toolbar(facts: Facts, has_maps: bool, is_fixed: bool) -> Html:
 
 
 def _card(explanation: Explanation, record: Facts, bag: int, view: View, draw: Callable[[View], Content]) -> Html:
-    judged = explanation.labelled and bag in explanation.labelled[0] and explanation.scores.target.names
-    kind = ("wrong" if bag in explanation.mistakes else "right") if judged else ""
-    label = record["label"] or ("none" if judged else None)
-    badge = label and tag(f"span.badge.{kind}", {"wrong": "✗ ", "right": "✓ ", "": ""}[kind], f"true: {label}")
-    verdict, backing = tag("p", _verdict(record)), note(_backing(record, explanation.scores.take(np.array([bag]))))
+    badge = None
+    if explanation.labelled and bag in explanation.labelled[0] and explanation.scores.target.names:
+        kind, sign = ("wrong", "✗") if bag in explanation.mistakes else ("right", "✓")
+        badge = tag(f"span.badge.{kind}", f"{sign} true: {record['label'] or 'none'}")
+    elif record["label"]:
+        badge = tag("span.badge", f"true: {record['label']}")
+    verdict = tag("p", _verdict(record))
+    backing = note(_backing(record, explanation.scores.take(np.array([bag]))))
     drawn = note("It has no row before its cutoff.") if view.bag.marked("empty")[0] else draw(view)
     name = f"{record['bag']} at {record['cutoff']}" if "cutoff" in record else record["bag"]
     return card([tag("span", name), badge], verdict, view.covariates(), drawn, backing)
@@ -134,7 +138,7 @@ def _verdict(record: Facts) -> Iterator[Content]:
     for number, (name, probability) in enumerate(record["probabilities"].items()):
         yield ["; " if number else "", tag("b", spoken(name)), f", with probability {chance(probability)}"]
     if "interval_low" in record:
-        yield " (90% interval {} to {})".format(*(prediction_of(record, f"interval_{end}") for end in ("low", "high")))
+        yield f" (90% interval {prediction_of(record, 'interval_low')} to {prediction_of(record, 'interval_high')})"
     if (record["novelty"] or 0) > UNFAMILIAR:
         yield tag("small.novel", f"Unlike the training bags: novelty {record['novelty']:.2f}")
     if survival:
@@ -148,13 +152,14 @@ def _backing(record: Facts, scores: Scores) -> str | None:
         return f"Nothing is marked: there is too little evidence for {sought}."
     if not record["has_evidence"]:
         return "Nothing is marked: no instance stands out."
-    if (votes := record["agreement"]) is None:
+    votes = record["agreement"]
+    if votes is None:
         return None
     return f"Members of the blend that agree on the key instance: {votes['agreeing']} of {votes['members']}."
 
 
 def _telling_values(facts: Facts) -> Iterator[Html]:
-    low = (facts["score_means"] or [None])[-1]
+    _, low = facts["score_means"] or (None, None)
     for feature in (each for each in facts["features"] if each["points_to"]):
         parts: list[Content] = []
         for end, values in feature["points_to"].items():

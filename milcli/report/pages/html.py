@@ -44,7 +44,7 @@ def tag(name: str, /, *content: Content, **attributes: object) -> Html:
 
 
 def document(title: str, lead: str, facts: Facts, parts: Content, about: Facts) -> str:
-    """`about` says what the page describes, and is followed by what made it."""
+    """Make a whole page. `about` describes its subject, at the foot."""
     head = [
         tag("meta", charset="utf-8"),
         tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
@@ -67,7 +67,8 @@ def tables(sheets: Iterable[Sheet], further_cards: Content = None) -> Html:
 
 
 def table(sheet: Sheet) -> Html:
-    kinds = [".number" * sheet.is_numeric(column) for column in range(len(sheet.head or ".."))]
+    width = len(sheet.head) if sheet.head else 2
+    kinds = [".number" if sheet.is_numeric(column) else "" for column in range(width)]
     rows = [[tag(f"td{kind}", cell) for kind, cell in zip(kinds, row, strict=True)] for row in sheet.rows]
     for row, length in zip(rows, sheet.bars or (), strict=False):
         row.append(tag("td.bar", tag("i", style=f"width:{length:.1%}")))

@@ -40,11 +40,12 @@ class Map:
     marked: dict[int, int]  # the position of each top tile, by its rank
 
     def drawn(self, among: int) -> Content:
-        """`among` is the number of maps on the page."""
+        """Draw the map. `among` is the number of maps on the page."""
         side = self.slide.side_among(self.places)
         if self.slide.picture is None:
             return self._svg(side, among, self.slide.unit)
-        picture, longest = picture_of(self.slide.picture), min(LONGEST_SIDE, int((PAGE_PIXELS / among) ** 0.5))
+        picture = picture_of(self.slide.picture)
+        longest = min(LONGEST_SIDE, int((PAGE_PIXELS / among) ** 0.5))
         scale, remark = _scale(self.slide, picture, self.places, side)
         if scale is None:
             apart = tag("img.map", src=small_url(picture, longest), alt="the slide")
@@ -58,19 +59,19 @@ class Map:
     def _svg(
         self, side: float, among: int, unit: str | None, on: _Ground | None = None, numbered: bool = False
     ) -> Html:
-        """All is measured in tiles, which keeps the numbers short."""
+        """Draw the tiles. The unit of length is one tile, which keeps the numbers short."""
         tiles = (self.places - (on.start if on else self.places.min(axis=0))) / side
         cells, strengths, width = _coarse(tiles, self.strengths, PAGE_TILES // among)
         if on:
             size = (on.stop - on.start) / side
             ground = tag("image", href=on.url, width=f"{size[0]:.7g}", height=f"{size[1]:.7g}")
         else:
-            size, ground = np.maximum(cells.max(axis=0) + width, SMALLEST_MAP), _squares(cells, width, "#e9ecf1")
+            size = np.maximum(cells.max(axis=0) + width, SMALLEST_MAP)
+            ground = _squares(cells, width, "#e9ecf1")
         levels = (strengths * LEVELS).round() / LEVELS
-        heat = tag(
-            "g.heat", (_squares(cells[levels == each], width, colour(each)) for each in np.unique(levels) if each)
-        )
-        rings = [_ring(tiles[tile], size.max(), str(rank) * numbered) for rank, tile in self.marked.items()]
+        layers = [_squares(cells[levels == each], width, colour(each)) for each in np.unique(levels) if each]
+        heat = tag("g.heat", layers)
+        rings = [_ring(tiles[tile], size.max(), str(rank) if numbered else "") for rank, tile in self.marked.items()]
         ruler, height = _ruler(size, side, unit)
         view = f"0 0 {size[0]:.7g} {size[1] + height:.7g}"
         return tag("svg.map", ground, heat, rings, ruler, viewBox=view, role="img", aria_label="heatmap")
@@ -131,7 +132,8 @@ def _scale(slide: Slide, picture: Any, places: Array, side: float) -> tuple[floa
 def _best_fit(picture: Any, places: Array, side: float, least: float) -> tuple[float, float]:
     """The scale at which the ground under the tiles differs most from the rest, and the share of variance explained."""
     reduction = max(1, max(picture.size) // LONGEST_SIDE)
-    colours, random = np.asarray(picture.reduce(reduction), np.float32), np.random.default_rng(0)
+    colours = np.asarray(picture.reduce(reduction), np.float32)
+    random = np.random.default_rng(0)
     colours -= colours.mean(axis=(0, 1), dtype=float)
     points = random.choice(places, SAMPLES) + side * random.random((SAMPLES, 2))
     last = np.array(colours.shape[1::-1]) - 1
@@ -147,7 +149,7 @@ def _best_fit(picture: Any, places: Array, side: float, least: float) -> tuple[f
 
 
 def _coarse(tiles: Array, strengths: Array, most: int) -> tuple[Array, Array, int]:
-    """At most so many squares, their strengths and their width. One that stands for several tiles has the highest."""
+    """Merge tiles into at most `most` squares. Return the squares, the highest strength in each, and their width."""
     cells, width = tiles, 1
     while len(cells) > max(most, 4):
         width *= 2
@@ -158,7 +160,7 @@ def _coarse(tiles: Array, strengths: Array, most: int) -> tuple[Array, Array, in
 
 
 def _squares(corners: Array, width: int, stroke: str) -> Html:
-    """Each is a line as thick as it is long."""
+    """Draw the squares as one path, in which each is a line as thick as it is long."""
     lines = "".join(f"M{x:g} {y:g}h{width}" for x, y in corners.round(2).tolist())
     shift = f"translate(0 {width / 2})"
     return tag("path", d=lines, stroke=stroke, stroke_width=width, transform=shift, shape_rendering="crispEdges")
@@ -179,7 +181,8 @@ def _ring(tile: Array, extent: float, number: str) -> Html:
 
 def _ruler(size: Array, side: float, unit: str | None) -> tuple[Html, float]:
     """A bar of a round length under the map, and the height that it takes."""
-    length, text = float(f"{size[0] * side / 5:.1g}"), max(size[0], size[1] * 0.75) / 30
+    length = float(f"{size[0] * side / 5:.1g}")
+    text = max(size[0], size[1] * 0.75) / 30
     label = f"{length / 1000:g} mm" if unit == MICROMETRES and length >= 1000 else f"{length:,g} {unit or 'units of x'}"
     y = size[1] + text
     bar = tag("path", d=f"M0 {y:g}h{length / side:g}", stroke_width=text / 6, stroke="#5b6675")

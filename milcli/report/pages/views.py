@@ -1,4 +1,4 @@
-"""A bag as the thing that it is: a slide, pictures, a document, a molecule, or rows of a table."""
+"""Draws a bag as what it is: a slide, pictures, a document, a molecule, or rows of a table."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -30,7 +30,12 @@ class View:
     bag: Bags  # just one
     strengths: Array  # (instances,), from -1 to 1
     top: Array  # the rows of its best instances, the best first
-    marked: Array  # those of them that are pointed at; none if the bag has no evidence
+    marked: Array  # the top rows that are highlighted; none if the bag has no evidence
+
+    @property
+    def key(self) -> int | None:
+        """The row of the key instance, if the bag has evidence."""
+        return int(self.marked[0]) if len(self.marked) else None
 
     @cached_property
     def dataset(self) -> Dataset:
@@ -45,18 +50,18 @@ class View:
         return self.dataset.columns[name].take(self.source_rows).cells()
 
     def maps(self, slides: Slides, pictures: str | None, tile: int | None) -> dict[str, Map]:
-        """One for each slide of a merged bag, or for each picture in the column `pictures`."""
-        bag, places, found = self.bag, self.bag.coordinates, {}
+        """A map for each slide of a merged bag, or for each picture in the column `pictures`."""
+        bag, places = self.bag, self.bag.coordinates
         assert places is not None
+        found = {}
         owners = self.cells(pictures) if pictures else bag.instance_table.get("part", bag.ids.repeat(bag.sizes))
         placed = np.isfinite(places.astype(float)).all(axis=1)
         for owner in dict.fromkeys(owners[placed]):
             rows = np.flatnonzero(placed & (owners == owner))
             slide = Slide(PIXELS, tile, picture_of(Path(owner)).size, Path(owner)) if pictures else slides[owner]
             ranks = {rank: int(rows.searchsorted(row)) for rank, row in enumerate(self.marked, 1) if row in rows}
-            found[Path(owner).name if pictures else owner] = Map(
-                slide, places[rows].astype(float), self.strengths[rows], ranks
-            )
+            name = Path(owner).name if pictures else owner
+            found[name] = Map(slide, places[rows].astype(float), self.strengths[rows], ranks)
         return found
 
     def pictures(self, name: str) -> Content:
@@ -67,9 +72,11 @@ class View:
         return tag("div.gallery.whole", cards)
 
     def document(self, name: str, language: str) -> Content:
-        """A very long one is cut down to the sentences with the most evidence."""
-        cells, sentences, gaps = self.cells(name), [], []
-        for first, count in zip(*np.unique(self.source_rows, return_index=True, return_counts=True)[1:], strict=True):
+        """The text with its sentences shaded. A very long text keeps only the sentences with the most evidence."""
+        cells = self.cells(name)
+        sentences, gaps = [], []
+        _, firsts, counts = np.unique(self.source_rows, return_index=True, return_counts=True)
+        for first, count in zip(firsts, counts, strict=True):
             text = cells[first]
             for start, stop in sentence_spans(text, language) if count > 1 else [(0, len(text))]:
                 sentences.append(shortened(" ".join(text[start:stop].split()), LONGEST_SENTENCE))
@@ -78,8 +85,8 @@ class View:
         parts: list[Content] = []
         for row, sentence in enumerate(sentences):
             if row in kept:
-                kind, shade = "mark.top" if row in self.marked[:1] else "mark", colour(self.strengths[row], TINT)
-                parts += [tag(kind, sentence, style=f"background:{shade}"), gaps[row]]
+                style = f"background:{colour(self.strengths[row], TINT)}"
+                parts += [tag("mark.top" if row == self.key else "mark", sentence, style=style), gaps[row]]
             elif row == 0 or row - 1 in kept:
                 parts.append("[…] ")
         is_long = len(self.marked) and sum(map(len, sentences)) > SHORT_DOCUMENT
@@ -87,15 +94,15 @@ class View:
         return [quote, tag("div.document", parts, dir="auto")]
 
     def molecules(self, name: str, in_fragments: bool, legacy: bool) -> Content:
-        """Those of the top instances, with each fragment in its colour and the key one in bold."""
+        """The molecules of the top instances, with each fragment in its colour and the key fragment in bold."""
         parts: list[Content] = []
         for source in [*dict.fromkeys(self.source_rows[self.top])][:MOST_MOLECULES]:
             rows = np.flatnonzero(self.source_rows == source)
             smiles = chemistry.parent(self.cells(name)[rows[0]], legacy)
             molecule = chemistry.rdkit("Chem").MolFromSmiles(smiles)
-            pieces = dict(zip(rows, chemistry.fragments(molecule), strict=True)) if in_fragments else {}
+            pieces = dict(zip(rows.tolist(), chemistry.fragments(molecule), strict=True)) if in_fragments else {}
             shades = {atom: float(self.strengths[row]) for row, piece in pieces.items() for atom in piece.atoms}
-            key = [atom for row in self.marked[:1] if row in pieces for atom in pieces[row].atoms]
+            key = list(pieces[self.key].atoms) if self.key in pieces else []
             parts.append(structure(smiles, (380, 240), shades, key))
         names = self.bag.instance_names(self.marked[:1])
         return [parts, (tag("p", f"Key {'fragment' if in_fragments else 'shape'}: ", tag("b", each)) for each in names)]
@@ -112,26 +119,32 @@ class View:
         columns = [("instance", bag.instance_names(top))]
         if "line" in bag.instance_table and bag.schema.find("date"):
             columns.append(("line", bag.instance_table["line"][top]))
-        columns += [("part", bag.instance_table["part"][top])] if "part" in bag.instance_table else []
+        if "part" in bag.instance_table:
+            columns.append(("part", bag.instance_table["part"][top]))
         columns += [(name, cells[order]) for name, cells in values.items() if name in kept]
-        lines = [tag("tr", (tag("th" + ".number" * (cells.dtype.kind == "f"), name) for name, cells in columns))]
+        lines = [tag("tr", (tag("th.number" if cells.dtype.kind == "f" else "th", name) for name, cells in columns))]
         for at, row in enumerate(top):
-            kind, shade = "tr.top" if row in self.marked[:1] else "tr", colour(self.strengths[row], TINT)
-            lines.append(tag(kind, (_cell(cells[at]) for _, cells in columns), style=f"background:{shade}"))
-        cut = [f"the top {len(top)} of {len(self.strengths):,} rows"] * (len(top) < len(self.strengths))
-        cut += [f"the {len(kept)} of {len(values):,} features that matter most"] * (len(kept) < len(values))
+            kind = "tr.top" if row == self.key else "tr"
+            style = f"background:{colour(self.strengths[row], TINT)}"
+            lines.append(tag(kind, (_cell(cells[at]) for _, cells in columns), style=style))
+        cut = []
+        if len(top) < len(self.strengths):
+            cut.append(f"the top {len(top)} of {len(self.strengths):,} rows")
+        if len(kept) < len(values):
+            cut.append(f"the {len(kept)} of {len(values):,} features that matter most")
         return [tag("div.scroll", tag("table.rows", lines)), note(f"Shown: {', and '.join(cut)}.") if cut else None]
 
     def covariates(self) -> Content:
         known = self.dataset.covariates.cells(np.zeros(1, int)) if self.dataset.covariates else {}
-        return note(
-            ", ".join(f"{name} {_text(cells[0]) or 'unknown'}" for name, cells in [*known.items()][:MOST_COLUMNS])
-        )
+        shown = list(known.items())[:MOST_COLUMNS]
+        return note(", ".join(f"{name} {_text(cells[0]) or 'unknown'}" for name, cells in shown))
 
 
 def _cell(value: Any) -> Html:
     text = _text(value)
-    return tag("td.number" if isinstance(value, np.floating) else "td.short" if len(text) < 25 else "td", text)
+    if isinstance(value, np.floating):
+        return tag("td.number", text)
+    return tag("td.short" if len(text) < 25 else "td", text)
 
 
 def _text(cell: Any) -> str:
@@ -145,7 +158,7 @@ def _text(cell: Any) -> str:
 
 
 def structure(smiles: str, size: tuple[int, int], shades: dict[int, float], key: list[int]) -> Html:
-    """`shades` has a strength for some of the atoms, and `key` are those that stand out."""
+    """Draw a molecule. `shades` has a strength for some of its atoms, and the `key` atoms are drawn larger."""
     molecule = chemistry.rdkit("Chem").MolFromSmiles(smiles)
     tools = chemistry.rdkit("Chem.Draw.rdMolDraw2D")
     drawer = tools.MolDraw2DSVG(*size)

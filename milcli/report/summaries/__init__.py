@@ -1,4 +1,4 @@
-"""What people are told of a data set, a model, an evaluation or an explanation: tables of text."""
+"""Summaries of a data set, a model, an evaluation or an explanation, as tables of text."""
 
 from milcli.report.summaries.data import of_data
 from milcli.report.summaries.evaluation import of_evaluation

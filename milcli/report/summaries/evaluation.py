@@ -37,12 +37,12 @@ def name_of(result: Facts, among: list[Facts]) -> str:
 
 
 def once_each(result: Facts) -> Facts:
-    """With the figures in which each group counts once, where there are any."""
+    """The result, with the figures that count each group once in place of its own, if it has those."""
     return result | (result["by_group"] or {})
 
 
 def answers(facts: Facts, results: list[Facts]) -> dict[str, str]:
-    """To the QUESTIONS that apply to these results, which are of one data set."""
+    """The answers to those QUESTIONS that apply to these results, which are of one data set."""
     found = did_the_bags_help(facts, results), do_the_instances_add(facts, results)
     return {question: answer for question, answer in zip(QUESTIONS, found, strict=True) if answer}
 
@@ -59,29 +59,28 @@ def do_the_instances_add(facts: Facts, results: list[Facts]) -> str | None:
 
 
 def _gains(rival: Facts | None, results: list[Facts]) -> list[Facts]:
-    """Those of these results, at the least label noise."""
+    """The gains of these results over the rival, at the lowest label noise."""
     contest = results[0]["data"], min(result["label_noise"] for result in results)
     gains = rival["results"] if rival else []
     return [each for each in gains if (each["data"], each["label_noise"]) == contest and each["interval"]]
 
 
 def _answer(gains: list[Facts], rival_has: str) -> str:
-    name, better = gains[0]["metric"], [each["against"] for each in gains if each["interval"][0] > 0]
+    name = gains[0]["metric"]
+    better = [each["against"] for each in gains if each["interval"][0] > 0]
     if better:
         verdict = "Yes" if len(better) == len(gains) else f"Yes, with {' and '.join(better)}"
     else:
         verdict = "No" if all(each["interval"][1] <= 0 for each in gains) else "Not clearly"
-    differences = (
-        "{} differs from that by {} (95% interval {} to {})".format(
-            each["against"], *(written(name, value, "+") for value in (each["difference"], *each["interval"]))
-        )
-        for each in gains
-    )
+    differences = []
+    for each in gains:
+        difference, low, high = (written(name, value, "+") for value in (each["difference"], *each["interval"]))
+        differences.append(f"{each['against']} differs from that by {difference} (95% interval {low} to {high})")
     return f"{verdict}. {rival_has} {TITLES[name]} {written(name, gains[0]['score'])}; {'; '.join(differences)}."
 
 
 def about_risk_groups(result: Facts) -> str:
-    """Who is counted, how they were cut, and how far the groups differ."""
+    """Sentences on what is counted, how the risk groups were cut, and how far they differ."""
     who = "Each group of bags counts once, with its mean risk. " if result["groups"] else ""
     cut = "at the cut-points of training" if result["risk_cuts"] else "into thirds"
     sentences = [f"{who}The predicted risks are cut {cut}."]
@@ -119,8 +118,10 @@ def _metrics(results: list[Facts], among: list[Facts], facts: Facts) -> Sheet:
     if facts["folds"]:
         seconds = [f"{result['fit_seconds']:.2f} s" for result in results]
         rows.append(["time to fit", *seconds])
-        title += f", {facts['folds']} folds" if facts["folds"] > 1 else ""
-        title += f", {facts['repeats']} repeats" if facts["repeats"] > 1 else ""
+        if facts["folds"] > 1:
+            title += f", {facts['folds']} folds"
+        if facts["repeats"] > 1:
+            title += f", {facts['repeats']} repeats"
     note = f"Rows after their bag's cutoff are left out: {first['late_rows']:,}." if first["late_rows"] else ""
     if first["backtest_from"]:
         note = f"Tested on cutoffs from {first['backtest_from']}, and trained on earlier ones of other ids. {note}"

@@ -13,8 +13,9 @@ def of_explanation(facts: Facts) -> list[Sheet]:
 
 
 def of_features(facts: Facts) -> list[Sheet]:
-    """A single feature has no rank."""
-    best, (high, low) = facts["features"][:MOST_FEATURES], facts["score_means"] or ("", "")
+    """The table of the most important features, or no table if there is only one feature."""
+    best = facts["features"][:MOST_FEATURES]
+    high, low = facts["score_means"] or ("", "")
     rows = [
         [
             each["name"] + (" (covariate)" if each["covariate"] else ""),
@@ -76,7 +77,7 @@ def instance_name(top: Facts) -> str:
 
 
 def _first_few(names: list[str], most: int) -> str:
-    """As many as fit in so many characters."""
+    """Join as many of the names as fit in `most` characters."""
     fitting = (", ".join(names[:count]) for count in range(len(names), 0, -1))
     return next((text for text in fitting if len(text) <= most), shortened(names[0], most))
 

@@ -16,12 +16,13 @@ def of_training(facts: Facts) -> str:
     if facts["status"] == "unchanged":
         return f"{facts['model']} already has this data and these options."
     bags, instances, features = (counted(facts[f"{noun}s"], noun) for noun in ("bag", "instance", "feature"))
-    data, headline = f"{bags}, {instances} and {features}", TASKS[facts["task"]].headline
+    data = f"{bags}, {instances} and {features}"
     sentences = [f"Saved {facts['model']}: {facts['method']} on {data}, in {facts['seconds']:.1f} s."]
-    if (value := (facts["out_of_fold"] or {}).get(headline)) is not None:
-        sentences.append(f"Out of fold, its {TITLES[headline]} is {value:.3f}.")
-    if (value := (facts["out_of_fold"] or {}).get("log_r2")) is not None:
-        sentences.append(f"The {TITLES['log_r2']} is {value:.3f}.")
+    headline, metrics = TASKS[facts["task"]].headline, facts["out_of_fold"] or {}
+    if metrics.get(headline) is not None:
+        sentences.append(f"Out of fold, its {TITLES[headline]} is {metrics[headline]:.3f}.")
+    if metrics.get("log_r2") is not None:
+        sentences.append(f"The {TITLES['log_r2']} is {metrics['log_r2']:.3f}.")
     if (gate := facts["gate"]) and gate["score"] is not None:
         metric = gate["metric"].replace("-", "_")
         sentences.append(f"Its {TITLES[metric]} ({gate['on']}) is {written(metric, gate['score'])}.")
@@ -78,7 +79,7 @@ def of_model(facts: Facts) -> list[Sheet]:
 
 
 def member_name(member: Facts) -> str:
-    """Its method, and whatever settings tell it from the others."""
+    """The member's method, and the settings that tell it from the others."""
     return ", ".join(shown(value) for name, value in member.items() if name not in _OUTCOME and value not in _UNSET)
 
 

@@ -11,7 +11,7 @@ class Sheet:
     title: str
     head: list[str] | None
     rows: list[list[str]]
-    bars: list[float] | None = None  # one a row, from 0 to 1
+    bars: list[float] | None = None  # one per row, from 0 to 1
     note: str = ""  # a sentence or two, under the title
 
     def is_numeric(self, column: int) -> bool:
@@ -31,7 +31,7 @@ def bars(title: str, head: list[str], values: dict[Any, Any], style: str) -> lis
 
 
 def lengths(values: list[float]) -> list[float] | None:
-    """Of the bars for these values. A single one would say nothing."""
+    """The lengths of the bars for these values, from 0 to 1. None if there is nothing to compare."""
     return [max(value / max(values), 0) for value in values] if len(values) > 1 and max(values) > 0 else None
 
 
@@ -47,7 +47,9 @@ def percent(share: float | None) -> str:
 def shown(value: Any, style: str = ".4g") -> str:
     if isinstance(value, list):
         return " ".join(value)
-    return "-" if value is None else format(value, style) if isinstance(value, float) else str(value)
+    if value is None:
+        return "-"
+    return format(value, style) if isinstance(value, float) else str(value)
 
 
 def shortened(text: str, most: int) -> str:
