@@ -70,10 +70,11 @@ def grades():
 
 
 def slides():
-    """Lobular against ductal breast cancer in 875 TCGA slides, on three folds by patient."""
+    """Lobular against ductal breast cancer in 875 TCGA slides, on the ten splits of HIPT's authors."""
     data = [path_of("slides/tcga_brca.parquet"), "--labels", path_of("slides/tcga_brca_labels.csv"), *BY_PATIENT]
-    result = evaluated(*data, "--folds=3", "--jobs=1")
-    table("Real slides", ["AUC", "Seconds to fit"], [[result["auc"], result["fit_seconds"]]])
+    result = evaluated(*data, "--splits", path_of("slides/tcga_brca_splits.csv"), "--jobs=1")
+    row = [np.mean(result["fold_auc"]), result["not_counted"], result["fit_seconds"]]
+    table("Real slides", ["Mean AUC of the splits", "Tests not counted", "Seconds to fit"], [row])
 
 
 if __name__ == "__main__":

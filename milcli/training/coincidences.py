@@ -11,6 +11,7 @@ FEWEST_DISTINCT = 10  # bags; if there are fewer, and each comes often, they are
 # Bags that are expected to equal this one, if each drew its rows by chance. Rows go together, so that the true number
 # is higher, and the second limit holds unless the data is seen to have copies.
 UNLIKELY, OUT_OF_THE_QUESTION = 1e-4, 1e-7
+SOME, SHORT = 0.01, 10  # a share of the bags, and a number of rows
 
 
 def are_common(bags: Grouped, digests: Array, originals: Array) -> Array:
@@ -37,8 +38,11 @@ def are_common(bags: Grouped, digests: Array, originals: Array) -> Array:
         logs = np.bincount(owners, repeats * np.log(chances[rows]) - gammaln(repeats + 1)) + gammaln(bags.sizes + 1)
     expected = np.bincount(bags.sizes)[bags.sizes] * np.exp(logs)
     is_short_and_frequent = (bags.sizes == 1) & (np.bincount(originals)[originals] >= COMMON)
-    has_copies = (~is_first & (expected <= OUT_OF_THE_QUESTION)).mean() > 0.01
-    return (expected > (UNLIKELY if has_copies else OUT_OF_THE_QUESTION)) | is_short_and_frequent | bags.marked("empty")
+    has_copies = (~is_first & (expected <= OUT_OF_THE_QUESTION)).mean() > SOME
+    is_common = expected > (UNLIKELY if has_copies else OUT_OF_THE_QUESTION)
+    if not has_copies and (~is_first & is_common).mean() > SOME:  # habits repeat short bags, even rare ones
+        is_common |= bags.sizes <= SHORT
+    return is_common | is_short_and_frequent | bags.marked("empty")
 
 
 def documents_of(dataset: Dataset) -> Array:
