@@ -7,6 +7,7 @@ for module in (
     "wide",
     "dual",
     "scale",
+    "speed",
     "decisions",
     "tasks",
     "raw",
