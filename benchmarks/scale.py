@@ -9,7 +9,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from benchmarks import planted
+from benchmarks import planted, speed_inputs
 from benchmarks.commands import evaluated, mil, python
 from benchmarks.common import OUT, ROOT, generated, half, kept, run_parts, table
 
@@ -47,9 +47,14 @@ def start_up():
 def cores():
     """Needs a quiet machine with two cores or more."""
     slides = half(generated("slides", 0), "train")
+    known, library, screen = (OUT / name for name in ("molecules.csv", "library.csv", "molecules.joblib"))
+    speed_inputs.write(speed_inputs.molecules, 200, 0, known)
+    speed_inputs.write(speed_inputs.molecules, 20_000, 1, library)
+    mil("train", known, "--task=regression", "-o", screen)
     commands = {
-        "evaluate, 10,000 instances": ["evaluate", planted.file(10_000)],
         "train, 120 slides": ["train", *slides, "-o", MODEL],
+        "predict, 120 slides": ["predict", slides[0].with_name("test"), "-m", MODEL],
+        "predict, 20,000 molecules": ["predict", library, "-m", screen],
     }
     rows = []
     for name, line in commands.items():
