@@ -27,7 +27,7 @@ LARGEST_EXACT = 8192  # distinct rows
 COST, GAMMA = 8.0, 3.0  # SMILE's defaults; gamma is relative to 1 / the mean squared distance
 MEMORY = 2**28  # for our kernel rows: the share of the default --memory that they get
 AGREEMENT = 1e-4  # of the dual objectives
-SECONDS = 2.0  # for which the sides take turns on each set
+SECONDS = 1.0  # for which the sides take turns on each set
 
 
 class Problem(NamedTuple):

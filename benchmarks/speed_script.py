@@ -67,7 +67,13 @@ def estimator(kind):
 
     loss = "l2" if kind in ("regression", "ordinal") else "binary"
     return LGBMRegressor(
-        objective=loss, n_estimators=300, learning_rate=0.05, colsample_bytree=0.5, min_child_samples=5, n_jobs=1, verbose=-1
+        objective=loss,
+        n_estimators=300,
+        learning_rate=0.05,
+        colsample_bytree=0.5,
+        min_child_samples=5,
+        n_jobs=1,
+        verbose=-1,
     )
 
 
@@ -115,7 +121,14 @@ def inspect(kind, data, _, output):
 
 
 def convert(kind, data, _, output):
-    read(kind, data).to_parquet(output)
+    """Like `mil convert`, it writes texts and molecules as numbers."""
+    table = read(kind, data)
+    if kind == "text":
+        sentences = table.text.str.split(". ", regex=False).explode()
+        table = pd.DataFrame(estimator(kind)[0].fit_transform(sentences).astype(np.float32).toarray()).add_prefix("f")
+    elif kind == "molecules":
+        table = pd.DataFrame(features(kind, table)).add_prefix("f")
+    table.to_parquet(output)
 
 
 if __name__ == "__main__":

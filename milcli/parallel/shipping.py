@@ -26,13 +26,14 @@ _copying = threading.Lock()
 def pickled_for_workers(value: Any, client: Client) -> bytes:
     """Its temporary files are served for as long as the client is open."""
     files: dict[str, SpoolFile] = {}
+    topic = f"files of {client.id}"
 
     class Pickler(pickle.Pickler):
         def reducer_override(self, part: Any) -> Any:
             if not isinstance(part, SpoolFile):
                 return NotImplemented
             files[part.key] = part
-            return _copy_of, (client.id, part.key, Path(part.path).stat().st_size)
+            return _copy_of, (topic, part.key, Path(part.path).stat().st_size)
 
     async def serve(event: Any) -> None:
         _, (reply, key, offset) = event
@@ -40,7 +41,7 @@ def pickled_for_workers(value: Any, client: Client) -> bytes:
             file.seek(offset)
             await Variable(reply, client).set(file.read(BLOCK))
 
-    client.subscribe_topic(client.id, serve)
+    client.subscribe_topic(topic, serve)
     stream = io.BytesIO()
     Pickler(stream, pickle.HIGHEST_PROTOCOL).dump(value)
     return stream.getvalue()

@@ -18,7 +18,7 @@ from milcli.qp.steps import wide_step
 from milcli.qp.subproblem import subproblem_for
 from milcli.qp.working_set import Room, WorkingSet
 
-SIZE = 56  # variables a step
+SIZE = 56  # variables per step
 SIZE_WITH_GROUPS = 64
 PATIENCE = 4  # passes over the variables, after which every step is polished
 # Small steps find which variables are free, but then zigzag among them. So from this violation on, now and then all
@@ -42,8 +42,8 @@ def solve(kernel: RowCache, dual: Dual, start: Solution | None = None, tolerance
     size = SIZE_WITH_GROUPS if has_groups else SIZE
     subproblem = subproblem_for(size, size // 2 if has_groups else 0)
     state = _State(kernel, dual, start, size)
-    steps_a_pass = dual.positive.size / size
-    budget = min(MAX_STEPS, int(FEWEST_STEPS + MOST_PASSES * steps_a_pass))
+    steps_per_pass = dual.positive.size / size
+    budget = min(MAX_STEPS, int(FEWEST_STEPS + MOST_PASSES * steps_per_pass))
     nudges = 0
     since_wide = 0
     for count in range(budget):
@@ -58,7 +58,7 @@ def solve(kernel: RowCache, dual: Dual, start: Solution | None = None, tolerance
         nudges = 0
         free = state.working.free
         due = since_wide >= 1 + (len(free) / WIDE_SPAN) ** 2
-        slow = count > PATIENCE * steps_a_pass
+        slow = count > PATIENCE * steps_per_pass
         near = violation < WIDE_BELOW * dual.unit
         if due and (near or slow) and size // 2 < len(free) <= WIDEST:
             chosen = free

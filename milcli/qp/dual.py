@@ -123,7 +123,7 @@ class Dual:
 
 @dataclass(frozen=True, eq=False)
 class JointDual(Dual):
-    """Weston and Watkins' machine: one output a class, and one column of costs for each pair of classes.
+    """Weston and Watkins' machine: one output per class, and one column of costs for each pair of classes.
 
     The margin of the pair (g, r) is (f_g - f_r) / 2, so that a hinge at 1 is the margin of 2 in SMILE's (35).
     """

@@ -96,7 +96,7 @@ class FeatureGram:
         return newton.solve(self.features, dual, start, max(tolerance, self.tolerance))
 
     def coefficients(self, solution: Solution) -> Array:
-        """The solution as a weighted sum of kernels, one row a landmark."""
+        """The solution as a weighted sum of kernels, one row per landmark."""
         assert solution.weights is not None
         return self.mixing @ solution.weights
 

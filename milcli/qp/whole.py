@@ -13,7 +13,7 @@ from milcli.qp.cache import RowCache
 from milcli.qp.dual import Dual, RegressionDual, Solution
 from milcli.qp.interrupts import run_osqp
 
-BYTES_A_CELL = 80  # the dense matrix, its sparse copies and the solver's factor
+BYTES_PER_CELL = 80  # the dense matrix, its sparse copies and the solver's factor
 RIDGE = 1e-5  # outweighs the rounding of a single-precision kernel
 SETTINGS = {"osqp": {"eps_abs": 1e-5, "eps_rel": 1e-5, "max_iter": 100_000, "raise_error": False}}
 
@@ -55,7 +55,7 @@ def _check(solver: str, variables: int, memory: float) -> None:
     if solver not in qpsolvers.available_solvers:
         known = ", ".join(["decomposition", *qpsolvers.available_solvers])
         raise InputError(f"--solver cannot be {solver!r}: the installed ones are {known}.")
-    needed = BYTES_A_CELL * variables**2
+    needed = BYTES_PER_CELL * variables**2
     if needed > memory:
         raise InputError(
             f"For this --solver the problem has {variables} variables and needs about {needed / 2**30:.1f} GiB. "

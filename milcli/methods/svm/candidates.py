@@ -14,7 +14,7 @@ from milcli.qp.gram import Gram
 
 
 def class_weights(closeness: Array) -> Array:
-    """m(x), one column a class, from R(x, S) for each class's set: (6), (7) and (34)."""
+    """m(x), one column per class, from R(x, S) for each class's set: (6), (7) and (34)."""
     classes = closeness.shape[1]
     weights: Array = _contrast(closeness) + 1 / classes
     return np.clip(weights, 0, 1)
@@ -77,7 +77,7 @@ class Candidates:
         return other
 
     def costs(self, prune: bool) -> Array:
-        """The cost of each instance's slack, one column a class: the coefficients of (8) and (35)."""
+        """The cost of each instance's slack, one column per class: the coefficients of (8) and (35)."""
         units, ambiguous = self._costs, self._ambiguous()
         costs = np.zeros((len(self._classes), len(units.certain)))
         if len(ambiguous):

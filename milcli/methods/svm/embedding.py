@@ -25,7 +25,7 @@ from milcli.qp.dual import Solution
 from milcli.qp.gram import Gram
 
 MOST_PRODUCTS = 2e9  # in the kernel matrix between bags, which each fold makes anew
-BYTES_A_FEATURE = 16  # of one bag: as kept, and a fold's copies in single and in double precision
+BYTES_PER_FEATURE = 16  # of one bag: as kept, and a fold's copies in single and in double precision
 
 
 @dataclass(kw_only=True, eq=False)
@@ -41,7 +41,7 @@ class Embedding(BagLevel):
         return BagLevel.adapted(replace(self, kernel="linear") if overlap else self, statistics)
 
     def goes_exact(self, data: TrainingData, points: int) -> bool:
-        needed = BYTES_A_FEATURE * len(data.bags) * points
+        needed = BYTES_PER_FEATURE * len(data.bags) * points
         if self.path == "exact" and needed > data.memory:
             raise InputError(
                 f"The embedding of {len(data.bags)} bags does not fit --memory. Raise it, or use --path low-rank."

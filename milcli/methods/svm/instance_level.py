@@ -24,8 +24,8 @@ from milcli.targets import Target, balanced
 
 LARGE_BAGS = 8  # instances on average, from which on witnesses are searched for
 LARGEST_WHOLE = 10_000  # instances; with more, each fit works on a shortlist
-SHORTLIST, FEWEST_A_BAG, LONGEST_SHORTLIST = 2000, 8, 40_000
-RANK_A_COLUMN, HIGHEST_RANK = 4, 512  # on a shortlist, where wide data needs more landmarks and can afford them
+SHORTLIST, FEWEST_PER_BAG, LONGEST_SHORTLIST = 2000, 8, 40_000
+RANK_PER_COLUMN, HIGHEST_RANK = 4, 512  # on a shortlist, where wide data needs more landmarks and can afford them
 COUNTS_GAMMA = "0.75x"
 TRIAL = 0.05  # the tolerance of a fit that holds bags out
 WORTH_MERGING = 0.9  # the share of the rows that may be distinct
@@ -50,7 +50,7 @@ class Task:
 class Solved:
     kernels: tuple[Kernel, ...]
     solution: Solution
-    objective: list[float]  # one value an outer iteration
+    objective: list[float]  # one value per outer iteration
     converged: bool
     kernel_weights: dict[str, float] = field(default_factory=dict)
     params: dict[str, float] = field(default_factory=dict)  # the options that the labels gave a value
@@ -172,15 +172,15 @@ class _Prepared:
     def _on_a_shortlist(self, y: Array, weights: Array) -> tuple[Space, Task]:
         data, machine = self.data, self.machine
         longest = min(LONGEST_SHORTLIST, max(SHORTLIST, data.memory / 4 / (24 * data.width)))
-        most_bags = longest / min(FEWEST_A_BAG, self.geometry.bag_size)
+        most_bags = longest / min(FEWEST_PER_BAG, self.geometry.bag_size)
         weights = affordable_bags(weights, self.target.strata(y), most_bags, machine.seed)
         bags = np.flatnonzero(weights)
         evidence = self._evidence(y, weights)
-        rows_a_bag = max(FEWEST_A_BAG, fair_share(data.bags.sizes[bags], max(SHORTLIST, 2 * (machine.rank or 0))))
-        rows, offsets, masses = shortlist(data, bags, rows_a_bag, evidence)
+        rows_per_bag = max(FEWEST_PER_BAG, fair_share(data.bags.sizes[bags], max(SHORTLIST, 2 * (machine.rank or 0))))
+        rows, offsets, masses = shortlist(data, bags, rows_per_bag, evidence)
 
         points = scaled(data.bags.instances.take(rows), self.geometry, data.statistics)
-        usual = int(np.clip(RANK_A_COLUMN * data.width, machine.default_rank, HIGHEST_RANK))
+        usual = int(np.clip(RANK_PER_COLUMN * data.width, machine.default_rank, HIGHEST_RANK))
         rank = machine.rank_for(len(rows), len(rows), machine.most_features(self.target) or usual)
         space = machine.space_of(points, offsets, self.geometry, rank)
         space = replace(space, masses=masses, many_kernels=machine.many_kernels)
@@ -194,7 +194,7 @@ def _outputs(values: Array) -> Array:
 
 def is_whole(data: TrainingData) -> bool:
     """Whether a fit can have every instance, and needs no shortlist."""
-    most = max(LARGEST_WHOLE, min(FEWEST_A_BAG * len(data.bags), LONGEST_SHORTLIST))
+    most = max(LARGEST_WHOLE, min(FEWEST_PER_BAG * len(data.bags), LONGEST_SHORTLIST))
     return data.complete and len(data.bags.instances) <= most
 
 

@@ -26,7 +26,7 @@ SMALL = 3000  # instances; with more, only the last dual of the final fit is sol
 LEAST_GAIN = 0.01  # epsilon in (30)
 LEAST_GAIN_IN_A_TRIAL = 0.05
 MAX_ITERATIONS = 100
-BYTES_A_JOINT_VARIABLE = 120
+BYTES_PER_JOINT_VARIABLE = 120
 JOINT_UNKNOWNS = 2048  # on the low-rank path, the joint machine's Hessian has (classes * rank)^2 cells
 WIDE_GAMMA = "1.5x"
 COSTS = ("c1", "c2", "c3", "c4")
@@ -230,7 +230,7 @@ def losses(scores: Array) -> Array:
 
 
 def _check_joint_size(space: Space, classes: int) -> None:
-    needed = BYTES_A_JOINT_VARIABLE * space.size * classes * (classes + 1) / 2
+    needed = BYTES_PER_JOINT_VARIABLE * space.size * classes * (classes + 1) / 2
     if needed > space.memory:
         raise InputError(
             f"--multiclass joint needs --memory {np.ceil(needed / 2**20):.0f}M for {space.size} instances in "
