@@ -43,7 +43,7 @@ def assemble(data: Table, table: Table | None, features: Features, reading: Read
     if cutoffs is not None:
         bags |= {"cutoff": cutoffs, "absent": (cohort.data.sizes == 0) & ~cohort.skipped}
 
-    rows, owners = np.arange(len(data))[cohort.data.rows], cohort.data.owners
+    rows, owners = cohort.data.row_numbers, cohort.data.owners
     kept = _kept_rows(cohort, rows, features, cutoffs)
     sizes = np.bincount(owners[kept], minlength=len(cohort.ids))
     bags["empty"] = sizes == 0
@@ -220,7 +220,7 @@ def _without_broken(dataset: Dataset, reading: Reading) -> Dataset:
                     faults[bag] = f"{part.place(row)}: {cause}."
     names = dataset.ids[list(faults)].tolist()
     if faults and (len(faults) == len(dataset) or not reading.layout.skip_broken):
-        more = f" Nor can {listed(names[1:], 100)} be used." if names[1:] else ""
+        more = f" Nor can {listed(names[1:], 100)} be used." if len(names) > 1 else ""
         advice = "Correct such bags, or skip them with --skip-broken."
         raise InputError(f"{next(iter(faults.values()))}{more} {advice}", ["--skip-broken"])
     if names := dataset.ids[skipped & ~dataset.marked("skipped")].tolist():

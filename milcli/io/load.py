@@ -333,8 +333,7 @@ class Loader:
     def _joined_coordinates(self) -> Array | None:
         if not self._coordinates:
             return None
-        is_complete = sum(len(pairs) for _, pairs in self._coordinates) == self.count
-        if is_complete:
+        if sum(len(pairs) for _, pairs in self._coordinates) == self.count:
             return np.concatenate([pairs for _, pairs in self._coordinates])
         joined = np.full((self.count, 2), np.nan)
         for start, pairs in self._coordinates:

@@ -2,7 +2,6 @@
 
 import csv
 import json
-import math
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any, Literal, TextIO
@@ -18,7 +17,7 @@ from milcli.errors import InputError, warn
 from milcli.io.cells.numbers import is_number
 from milcli.io.limits import MAX_LINE, is_too_much_json
 from milcli.io.names import is_index, role_of
-from milcli.report.text import csv_cell
+from milcli.report.text import csv_cell, plain_number
 
 
 def write_bags(bags: Dataset | Bags, stream: TextIO, format: Literal["csv", "jsonl"]) -> None:
@@ -63,15 +62,7 @@ def _cells(column: Array) -> list[Any]:
     """The column as Python values, with None for a missing one."""
     if column.dtype.kind == "M":
         return [None if text == "NaT" else text for text in np.datetime_as_string(column, "auto").tolist()]
-    cells: list[Any] = column.tolist()
-    return list(map(_plain, cells)) if column.dtype.kind == "f" else cells
-
-
-def _plain(value: float) -> float | int | None:
-    """The shortest exact form: None for a missing value, and 3 for 3.0."""
-    if math.isnan(value):
-        return None
-    return int(value) if value.is_integer() and abs(value) < 1e15 else value
+    return list(map(plain_number, column.tolist())) if column.dtype.kind == "f" else column.tolist()
 
 
 def _write_csv(bags: Dataset, stream: TextIO) -> None:

@@ -143,5 +143,5 @@ def _labels(scored: Scored) -> dict[int, str]:
     """The label of each bag that has one, by the bag's position."""
     bags, target = scored.bags, scored.scores.target
     known = np.flatnonzero(has_outcome(bags, target))
-    labels: list[str] = target.describe(bags.take(known)).tolist() if len(known) else []
+    labels = target.describe(bags.take(known)).tolist() if len(known) else []
     return {bag: label for bag, label in zip(known.tolist(), labels, strict=True) if label}

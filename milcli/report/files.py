@@ -75,12 +75,14 @@ def write_tables(tables: Sequence[Table], output: Output, format: FileFormat) ->
 
 
 def write_bags(bags: Dataset, output: Output, format: FileFormat) -> None:
-    from milcli.report import export, parquet
-
     if format == "parquet":
+        from milcli.report import parquet
+
         with _binary(output) as binary:
             parquet.write_bags(bags, binary)
     else:
+        from milcli.report import export
+
         with _text(output) as stream:
             export.write_bags(bags, stream, format)
 

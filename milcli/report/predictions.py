@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import math
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +12,7 @@ from milcli.data.arrays import Array, segment_argmax, texts
 from milcli.data.bags import Bags
 from milcli.data.labels import spelled
 from milcli.model.scores import Scores
-from milcli.report.text import csv_cell
+from milcli.report.text import csv_cell, plain_number
 from milcli.targets.categorical import by_name
 
 if TYPE_CHECKING:
@@ -48,18 +47,12 @@ def instance_table(bags: Bags, scores: Scores, rows: Array) -> Table:
         table["part"] = bags.instance_table["part"][rows].tolist()
     if bags.coordinates is not None:
         for name, values in zip("xy", bags.coordinates[rows].T.astype(float), strict=True):
-            table[name] = list(map(_coordinate, values.tolist()))
+            table[name] = list(map(plain_number, values.tolist()))
     table["evidence"] = scores.reported_evidence[rows].tolist()
     if target.outputs > 1 and scores.evidence is not None:
         table |= _lists(by_name("score", target.output_names, scores.instances[rows]))
         table |= _lists(by_name("evidence", target.output_names, scores.evidence[rows]))
     return table | _cutoffs(bags, bags.bag_of(rows))
-
-
-def _coordinate(value: float) -> float | None:
-    if math.isnan(value):
-        return None
-    return int(value) if value.is_integer() else value
 
 
 def _names(bags: Bags, rows: Array) -> Array:

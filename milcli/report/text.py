@@ -1,5 +1,6 @@
-"""Users' text, made harmless for a terminal, a log or a spreadsheet."""
+"""Cells for output. Users' text is made harmless for a terminal, a log or a spreadsheet."""
 
+import math
 import re
 
 from milcli.io.cells.formulas import guarded
@@ -16,3 +17,10 @@ def printable(text: str) -> str:
 def csv_cell(text: str) -> str:
     """A cell that neither runs as a formula nor acts on a terminal. Tabs and newlines stay."""
     return _UNSAFE.sub(lambda match: match[0] if match[0] in "\t\n" else printable(match[0]), guarded(text))
+
+
+def plain_number(value: float) -> float | None:
+    """The shortest exact form: None for a missing value, and 3 for 3.0."""
+    if math.isnan(value):
+        return None
+    return int(value) if value.is_integer() and abs(value) < 1e15 else value

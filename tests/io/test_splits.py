@@ -70,8 +70,8 @@ def test_doubtful_splits(folds, content, message):
     [
         ("bag,fold\n", "line 1: a header, but no rows"),
         ("bag,fold\nx,0\ny,1", "none of its ids, such as 'x', 'y', is a bag"),
-        ("bag,fold\na,0\nb,0\nc,1\nd,#N/A!", "line 5: the fold '#N/A!' is no number"),
-        ("bag,split\na,train\nb,tset", "line 3: 'tset' is no side of a split"),
+        ("bag,fold\na,0\nb,0\nc,1\nd,#N/A!", "line 5: the fold '#N/A!' is not a number"),
+        ("bag,split\na,train\nb,tset", "line 3: 'tset' is not a side of a split"),
         ("train,test\na,a\nb,c", "'a' would be both trained and tested on"),
         ("bag,fold\na,0\nb,0", "there is no bag to train on"),
         ("bag,label,age\na,1,50", "no folds here"),

@@ -158,7 +158,7 @@ def values_of(array: Arrow) -> Array:
     name = str(array.type)
     dtype = _DTYPES.get(name.partition("[")[0], name).format(getattr(array.type, "unit", ""))
     valid, data = array.buffers()
-    values: Array = np.frombuffer(data or b"", dtype, array.offset + len(array))[array.offset :]
+    values = np.frombuffer(data or b"", dtype, array.offset + len(array))[array.offset :]
     if array.null_count:
         present = np.unpackbits(np.frombuffer(valid, np.uint8), bitorder="little")[array.offset :][: len(array)]
         values = np.where(present, values, np.array("NaT", dtype) if values.dtype.kind in "Mm" else np.nan)

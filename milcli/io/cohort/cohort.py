@@ -121,8 +121,8 @@ class Cohort:
         side = self.having("split")
         if side and len(side.table.having("split")) == 1:
             table["split"] = self._first_cells(side, side.table.having("split")[0])
-        if "label" in table and self.having("label") is self.listed and self.data.table.having("label"):
-            self._warn_of_own_labels(table["label"])
+        if self.listed and "label" in table and self.listed.table.having("label") and self.data.table.having("label"):
+            self._warn_of_own_labels(table["label"], self.listed.table)
         return table
 
     def _refuse_blanks(self, table: dict[str, Array]) -> None:
@@ -150,15 +150,13 @@ class Cohort:
         words = side.cells(column).texts.mapped(lambda cell: "" if is_unknown(cell) else cell)
         return np.append(words.array(), "")[first_rows(side.owners, len(self.ids))]
 
-    def _warn_of_own_labels(self, labels: Array) -> None:
-        cells = self.data.cells(self.data.table.having("label")[0])
-        own, given = cells.texts, Texts.of(map(spelled, labels))
+    def _warn_of_own_labels(self, labels: Array, table: Table) -> None:
+        own = self.data.cells(self.data.table.having("label")[0]).texts
+        given = Texts.of(map(spelled, labels))
         pairs = np.unique(np.column_stack([own.codes, given.codes[self.data.owners]]), axis=0).tolist()
         spellings = ((own.distinct[one], given.distinct[other]) for one, other in pairs)
-        if self.listed and any(not is_unknown(one) and label_key(one) != label_key(other) for one, other in spellings):
-            warn(
-                f"{self.data.table.source}: its own labels are not used, since {self.listed.table.source} gives others."
-            )
+        if any(not is_unknown(one) and label_key(one) != label_key(other) for one, other in spellings):
+            warn(f"{self.data.table.source}: its own labels are not used, since {table.source} gives others.")
 
     def check_listing(self) -> None:
         """Refuse a bag that needs a row in the label table and has none."""
@@ -171,12 +169,14 @@ class Cohort:
         absent = (self.listed.sizes == 0) & (self.data.sizes > 0)
         if absent.any() and (is_needed or reading.schema is None):
             bag = int(absent.argmax())
-            if near := _index(table).near(self.ids[bag]):
-                raise self.data.fault(
-                    bag, f"is not in {table.source}. It has {quoted(near)}; if that is it, spell both alike."
-                )
+            self.refuse_near_miss(bag, _index(table), table.source)
             advice = "Give it one row there, or leave such bags out with --labelled-only."
             raise self.data.fault(bag, f"is not in {table.source}. {advice}", "--labelled-only")
+
+    def refuse_near_miss(self, bag: int, index: IdIndex, source: str) -> None:
+        """Refuse a bag that the label table lacks, if the table has nearly the same id."""
+        if near := index.near(self.ids[bag]):
+            raise self.data.fault(bag, f"is not in {source}. It has {quoted(near)}; if that is it, spell both alike.")
 
     def warn_of_bags_without_files(self) -> None:
         """Warn of labelled bags that have no file. Slides that failed to process are seldom a random sample."""

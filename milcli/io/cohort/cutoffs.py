@@ -128,9 +128,7 @@ def _with_bags_without_rows(cohort: Cohort, listed: Members) -> Members:
     absent = [each for each in unmatched if not is_unknown(each)]
     index = IdIndex(absent)
     for bag in np.flatnonzero(listed.sizes == 0).tolist():
-        if near := index.near(listed.ids[bag]):
-            cause = f"is not in {table.source}. It has {quoted(near)}; if that is it, spell both alike."
-            raise cohort.data.fault(bag, cause)
+        cohort.refuse_near_miss(bag, index, table.source)
     if reading.use_labels == "required" and not table.having(*reading.outcomes):
         return listed
     return Members.listed_in(table, texts([*listed.ids, *absent]))
@@ -138,9 +136,8 @@ def _with_bags_without_rows(cohort: Cohort, listed: Members) -> Members:
 
 def _split(side: Members, cutoffs: Array) -> tuple[Members, Array]:
     """Make a bag for each pair of a bag and a cutoff, in the order of the rows. Also return each new bag's parent."""
-    rows = np.arange(len(side.table))[side.rows]
-    in_order = np.argsort(rows, kind="stable")
-    rows, owners = rows[in_order], side.owners[in_order]
+    in_order = np.argsort(side.row_numbers, kind="stable")
+    rows, owners = side.row_numbers[in_order], side.owners[in_order]
     distinct, codes = np.unique(cutoffs[in_order], return_inverse=True)
     _, firsts, pairs = np.unique(owners * np.int64(len(distinct)) + codes, return_index=True, return_inverse=True)
     parents = owners[np.sort(firsts)]
@@ -149,7 +146,7 @@ def _split(side: Members, cutoffs: Array) -> tuple[Members, Array]:
 
 def _repeated(side: Members, parents: Array) -> Members:
     """Give each new bag all the rows of its parent."""
-    by_bag = np.arange(len(side.table))[side.rows][np.argsort(side.owners, kind="stable")]
+    by_bag = side.row_numbers[np.argsort(side.owners, kind="stable")]
     owners = np.arange(len(parents)).repeat(side.sizes[parents])
     rows = by_bag[segment_rows(offsets_of(side.sizes), parents)]
     return replace(side, ids=side.ids[parents], owners=owners, rows=rows)

@@ -38,7 +38,7 @@ def _joined(left: Table, right: Table) -> Table:
     keys = left.cells(key).texts.mapped(plain_id).array()
     if sum(len(partners.get(each, ())) for each in keys) > 10 * (len(left) + len(right)):
         raise InputError(
-            f"{right.source}: it would be joined to {left.source} on {quoted(left.name(key))}, which is no id "
+            f"{right.source}: it would be joined to {left.source} on {quoted(left.name(key))}, which is not an id "
             "in either. Give both a column of patients or slides, under one name."
         )
     pairs = [(row, other) for row, each in enumerate(keys) for other in partners.get(each, [-1])]

@@ -47,19 +47,22 @@ class Members:
     def sizes(self) -> Array:
         return np.bincount(self.owners, minlength=len(self.ids))
 
+    @property
+    def row_numbers(self) -> Array:
+        return np.arange(len(self.table))[self.rows]
+
     def regrouped(self, numbers: Array, ids: Array) -> "Members":
         """Move the rows of bag `i` to the bag `ids[numbers[i]]`, or leave them out if `numbers[i]` is -1."""
         owners = numbers[self.owners]
         if owners.min(initial=0) >= 0:
             return replace(self, ids=ids, owners=owners)
-        rows = np.arange(len(self.table))[self.rows]
-        return replace(self, ids=ids, owners=owners[owners >= 0], rows=rows[owners >= 0])
+        return replace(self, ids=ids, owners=owners[owners >= 0], rows=self.row_numbers[owners >= 0])
 
     def cells(self, column: int) -> Cells:
         return self.table.cells(column).take(self.rows)
 
     def place(self, bag: int) -> Place:
-        rows = np.arange(len(self.table))[self.rows][self.owners == bag]
+        rows = self.row_numbers[self.owners == bag]
         if not len(rows):
             return Place(self.table.source)
         return self.table.spans.place(rows[0]) if self.table.spans else self.table.cells(0).place(rows[0])
@@ -139,7 +142,8 @@ class Members:
             return with_signs(self.value(cells, numbers, "label"), sides)
         has_exact = np.bincount(self.owners, (sides == 0) & ~np.isnan(numbers), count) > 0
         means = self._means(np.where(has_exact[self.owners] & (sides != 0), np.nan, numbers))
-        return with_signs(means, np.bincount(self.owners, sides, count) * ~has_exact)
+        bag_sides = np.bincount(self.owners, np.where(np.isnan(numbers), 0, sides), count)
+        return with_signs(means, np.where(has_exact, 0, bag_sides))
 
     def _means(self, numbers: Array) -> Array:
         filled = ~np.isnan(numbers)

@@ -26,7 +26,6 @@ _SIDES = {
     **dict.fromkeys(["val", "valid", "validation", "dev"], "val"),
 }
 _FOLD = re.compile(r"(k?fold|split)\d+")
-_FOLD_NAMES = ("fold", "kfold", "foldid", "cvfold", "testfold")
 _SIDE_NAMES = ("split", "set", "subset")
 
 
@@ -84,8 +83,8 @@ def _is_known(cell: str) -> bool:
 
 
 def _names_a_column(cell: str) -> bool:
-    name = bare(cell)
-    return role_of(cell) in ("bag", "group") or name in (*_FOLD_NAMES, *_SIDE_NAMES) or bool(_FOLD.fullmatch(name))
+    is_a_fold = likely_role_of(cell) == "split" or bool(_FOLD.fullmatch(bare(cell)))
+    return is_a_fold or role_of(cell) in ("bag", "group") or bare(cell) in _SIDE_NAMES
 
 
 def _folds(table: _Columns, bags: Grouped) -> list[_Fold]:
@@ -93,7 +92,7 @@ def _folds(table: _Columns, bags: Grouped) -> list[_Fold]:
     sides = {column: _SIDES[name] for column, name in enumerate(names) if name in _SIDES}
     numbered = [column for column, name in enumerate(names) if _FOLD.fullmatch(name)]
     numbered.sort(key=lambda column: int(names[column].lstrip(ascii_lowercase)))
-    fold = next((column for column, name in enumerate(names) if name in _FOLD_NAMES), None)
+    fold = next((column for column, name in enumerate(names) if likely_role_of(name) == "split"), None)
     side = next((column for column, name in enumerate(names) if name in _SIDE_NAMES), None)
     if "train" in sides.values() and len(set(sides.values())) > 1:
         return [_fold_of_id_columns(table, sides, bags)]
@@ -155,7 +154,7 @@ def _of_sides(name: str, table: _Columns, ids: Sequence[str], column: int, rows:
         if side := side_named(cell):
             fold.ids[side].append(ids[row])
         elif not is_unknown(cell):
-            raise InputError(f"{table.place(row)}: {quoted(cell)} is no side of a split. Write train, val or test.")
+            raise InputError(f"{table.place(row)}: {quoted(cell)} is not a side of a split. Write train, val or test.")
     return fold
 
 
@@ -196,7 +195,7 @@ def _refuse_stray_words(table: _Columns, column: int) -> None:
     words = [row for row in filled if isinstance(label_key(cells[row]), str)]
     if 0 < 2 * len(words) < len(filled):
         raise InputError(
-            f"{table.place(words[0])}: the fold {quoted(cells[words[0]])} is no number, as others are. Correct it."
+            f"{table.place(words[0])}: the fold {quoted(cells[words[0]])} is not a number like the others. Correct it."
         )
 
 

@@ -105,7 +105,7 @@ class _Table:
     def _head(self, column: int) -> list[str]:
         count = min(HEAD_ROWS, self._parquet.metadata.num_rows)
         array = next(self._arrays(column)) if column < len(self._stored) else self._made_up(column, 0, count)
-        cells: list[str] = texts_in(array).array().tolist()
+        cells = texts_in(array).array().tolist()
         return cells + [""] * (count - len(cells))
 
     def _arrays(self, column: int) -> Iterator[Arrow]:

@@ -72,7 +72,7 @@ def read_smiles(file: InputFile, reading: Reading) -> Iterator[Sheet]:
         if smiles.lower() == "smiles":
             further = rest.split(mark)
         elif not smiles.startswith("#"):
-            cells = [cell.strip() for cell in rest.rsplit(mark, len(further) - 1)] if further[1:] else [rest]
+            cells = [cell.strip() for cell in rest.rsplit(mark, len(further) - 1)] if len(further) > 1 else [rest]
             lines.append(line)
             records.append(_Molecule(cells[0] if cells else "", smiles, dict(zip(further, cells, strict=False))))
     yield _molecules(file, lines, records)

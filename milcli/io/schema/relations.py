@@ -54,7 +54,8 @@ def _direction(table: Table, signs: int, label: int) -> int:
     if owner is None:
         return 0
     values = _numbers(table, owner)
-    is_reversed = _NEGATIVE_LOGARITHM.match(bare(table.name(owner))) and _outwardness(values, sides) < -0.5
+    outwardness, _ = _evidence(values, sides)
+    is_reversed = _NEGATIVE_LOGARITHM.match(bare(table.name(owner))) and outwardness < -0.5
     direction = -1 if is_reversed else 1
     if owner == label:
         return direction
@@ -83,11 +84,10 @@ def _owner_by_cells(table: Table, signs: int, label: int, sides: Array) -> int |
     for column in (signs + 1, signs - 1):
         if column not in range(len(table.fields)):
             continue
-        values = _numbers(table, column)
-        outwardness = _outwardness(values, sides)
+        outwardness, are_limits = _evidence(_numbers(table, column), sides)
         if _NEGATIVE_LOGARITHM.match(bare(table.name(column))):
             outwardness = abs(outwardness)
-        tests = (_are_limits(values, sides), outwardness > 0.5)
+        tests = (are_limits, outwardness > 0.5)
         if all(tests) or (is_named and any(tests)):
             evidence[column] = (*tests, outwardness)
     if evidence:
@@ -106,20 +106,16 @@ def _numbers(table: Table, column: int) -> Array:
     return np.full(len(table), np.nan)
 
 
-def _outwardness(values: Array, sides: Array) -> float:
-    """Return 1 if all values after > are high and all after < are low, and -1 if it is the other way round."""
-    is_filled = ~np.isnan(values)
-    exact, bounded = is_filled & (sides == 0), is_filled & (sides != 0)
-    if not exact.any() or not bounded.any():
-        return 0
-    return float(np.mean(sides[bounded] * np.sign(values[bounded] - np.median(values[exact]))))
+def _evidence(values: Array, sides: Array) -> tuple[float, bool]:
+    """Return two signs that the values after > and < are bounds.
 
-
-def _are_limits(values: Array, sides: Array) -> bool:
-    """Whether the bounds repeat a few values that exact rows seldom have, as the limits of an instrument do."""
-    is_filled = ~np.isnan(values)
-    exact, bounds = values[is_filled & (sides == 0)], values[is_filled & (sides != 0)]
+    The first is 1 if all values after > are high and all after < are low, and -1 if it is the other way round. The
+    second says whether they repeat a few values that exact rows seldom have, as the limits of an instrument do.
+    """
+    is_bound = ~np.isnan(values) & (sides != 0)
+    bounds, exact = values[is_bound], values[~np.isnan(values) & (sides == 0)]
     if not len(exact) or not len(bounds):
-        return False
+        return 0, False
+    outwardness = np.mean(sides[is_bound] * np.sign(bounds - np.median(exact)))
     repeat_more = len(bounds) / len(np.unique(bounds)) >= 2 * len(exact) / len(np.unique(exact))
-    return repeat_more and bool(np.isin(exact, bounds).mean() < 0.2)
+    return float(outwardness), repeat_more and bool(np.isin(exact, bounds).mean() < 0.2)

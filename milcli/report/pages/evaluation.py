@@ -139,8 +139,7 @@ def _first_repeat(assessment: Assessment) -> tuple[Scores, Array]:
 
 def _curves(facts: Facts, cleanest: list[tuple[Assessment, Facts]]) -> Iterator[Html]:
     tests = {each.method: _first_repeat(each) for each, _ in cleanest}
-    assessment, first = cleanest[0]
-    plain = assessment.reference
+    plain, first = cleanest[0][0].reference, cleanest[0][1]
     counted = note("Each group counts once." if first["groups"] else None)
     compared = tests.copy()
     if plain and plain.method not in tests:
