@@ -49,12 +49,11 @@ def cores():
     slides = half(generated("slides", 0), "train")
     known, library, screen = (OUT / name for name in ("molecules.csv", "library.csv", "molecules.joblib"))
     speed_inputs.write(speed_inputs.molecules, 200, 0, known)
-    speed_inputs.write(speed_inputs.molecules, 20_000, 1, library)
+    speed_inputs.write(speed_inputs.molecules, 5000, 1, library)
     mil("train", known, "--task=regression", "-o", screen)
     commands = {
         "train, 120 slides": ["train", *slides, "-o", MODEL],
-        "predict, 120 slides": ["predict", slides[0].with_name("test"), "-m", MODEL],
-        "predict, 20,000 molecules": ["predict", library, "-m", screen],
+        "predict, 5,000 molecules": ["predict", library, "-m", screen],
     }
     rows = []
     for name, line in commands.items():

@@ -7,7 +7,7 @@ import numpy as np
 
 from milcli.data.dataset import Column, Dataset
 
-VALUES, CELLS = 1 << 20, 1000  # a piece has about this many numbers, or this many different texts or molecules
+VALUES, CELLS = 1 << 20, 500  # a piece has about this many numbers, or this many different texts or molecules
 FEWEST_PIECES, MOST_PIECES = 4, 32  # less work is done before a worker could start
 A_PROCESS = 300 << 20  # bytes, for its libraries, the model and a piece
 
