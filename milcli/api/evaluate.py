@@ -178,7 +178,8 @@ def _with_confounders(assessment: Assessment, method: Method, folds: Folds, prot
 
 
 def _assess(model: Model, bags: Bags) -> Assessment:
-    for fault in drift.column_faults(model, model.reference.tally(bags), bags.source):
+    stale = drift.staleness(model, drift.recent_bags(model, bags), len(bags), bags.source)
+    for fault in stale or drift.column_faults(model, model.reference.tally(bags), bags.source):
         warn(fault)
     assessment = assess_model(model, bags)
     for name, _ in confounders(bags, model.target):

@@ -16,7 +16,7 @@ from milcli.data.schema import Schema
 from milcli.errors import InputError
 from milcli.evaluation.valueless import scorable, without_valueless
 from milcli.io import Layout, Reading, is_frame
-from milcli.io.cohort.cutoffs import apart, warn_of_absent_ids
+from milcli.io.cohort.absent import apart, warn_of_absent_ids
 from milcli.model.model import Model
 from milcli.options import RESOURCES, archived, built, check_names, given, option, size, size_in_bytes, values_of
 from milcli.preprocessing.preprocessor import Preprocessor
@@ -103,7 +103,7 @@ def with_holdout(dataset: Dataset, source: Source, reading: Reading, target: Tar
     if source is None:
         return dataset, None
     as_in_training = replace(reading, layout=Layout()).like(dataset.schema, reading.layout)
-    training, holdout = apart([dataset, without_valueless(read([source], as_in_training))])
+    training, holdout = apart(dataset, without_valueless(read([source], as_in_training)))
     target.encode(holdout)  # an unknown label is refused before the long work
     return training, holdout
 

@@ -246,6 +246,7 @@ def _check(model: Model, batches: list[_Batch], source: str, decisions: Decision
                 "Train it again, with --calibrate."
             )
         alarms += drift.score_alarms(model, observed, source)
+    alarms = drift.staleness(model, observed.recent, observed.bags, source) or alarms  # it explains the others
     for alarm in [] if decisions.fail_on_drift else alarms:
         warn(alarm)
     return drift.summary(model, observed, alarms) | {"late_rows": sum(batch.late_rows for batch in batches)}

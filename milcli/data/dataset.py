@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -13,6 +13,14 @@ from milcli.data.schema import FEATURE_ROLES, Schema
 from milcli.errors import Place, quoted
 
 Table = Mapping[str, Array]  # columns of one length. Text is in object arrays of `str`, with "" for a blank.
+
+
+class Unmatched(NamedTuple):
+    """The bags of a label table that have no file."""
+
+    source: str
+    labels: Mapping[str, str]  # of all its bags, by id
+    ids: set[str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -176,6 +184,7 @@ class Dataset(Grouped):
     columns: Mapping[str, Column] = field(default_factory=dict)  # the features that are not plain numbers
     covariates: "Dataset | None" = None  # the same bags with one row each, whose features describe the whole bag
     layout: Mapping[str, Any] = field(default_factory=dict)  # the options that it was read with, which a model keeps
+    unmatched: Unmatched | None = None
     late_rows: int = 0  # how many were left out when it was read, since they came after their bag's cutoff
 
     def __repr__(self) -> str:

@@ -75,8 +75,8 @@ def drawn_values(name: str, y: Array, units: Array, scores: Scores, against: Sco
     """One metric in each draw, or its difference between two models on the same bags."""
     values = []
     for chosen in draws(units, FEWEST_DRAWS):
-        value = scores.metrics(y, chosen)[name]
-        other = 0.0 if against is None else against.metrics(y, chosen)[name]
+        value = scores.metrics(y, chosen).get(name)
+        other = 0.0 if against is None else against.metrics(y, chosen).get(name)
         if value is not None and other is not None:
             values.append(value - other)
     return values or [0.0]

@@ -57,6 +57,7 @@ def assemble(data: Table, table: Table | None, features: Features, reading: Read
     table_fields = list(table.fields) if table else []
     if reading.layout.cutoff:
         table_fields.append(TYPED_CUTOFF)
+    are_files = data.ids is not None and not data.having("bag")
     dataset = Dataset(
         arranged.numbers,
         offsets_of(np.maximum(sizes, 1)),
@@ -66,6 +67,9 @@ def assemble(data: Table, table: Table | None, features: Features, reading: Read
         others=cohort.others(),
         source=data.source,
         columns=arranged.columns,
+        unmatched=cohort.without_files()
+        if are_files and cutoffs is None and reading.use_labels == "required"
+        else None,
         late_rows=0 if cutoffs is None else len(np.setdiff1d(rows, rows[kept])),
     )
     if not kept.all():
@@ -112,9 +116,6 @@ def _cohort(own: Members, table: Table | None, features: Features, reading: Read
         else:
             cohort = cohort.only(cohort.is_labelled())
     cohort.check_listing()
-    are_files = data.ids is not None and not data.having("bag") and not has_cutoffs(data, table, reading)
-    if are_files and reading.use_labels == "required" and not reading.schema:
-        cohort.warn_of_bags_without_files()
     return cohort.merged() if reading.layout.merge_groups else cohort
 
 

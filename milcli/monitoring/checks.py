@@ -7,7 +7,7 @@ from milcli.data.bags import Bags
 from milcli.data.dataset import Dataset
 from milcli.errors import listed, quoted, warn
 from milcli.io import Layout
-from milcli.io.cohort.cutoffs import warn_of_absent_ids
+from milcli.io.cohort.absent import warn_of_absent_ids, warn_of_missing_files
 from milcli.io.schema.groups import with_hidden_group
 from milcli.io.schema.leaks import without_leaks
 from milcli.methods import advice_after
@@ -43,6 +43,7 @@ def screened(dataset: Dataset, target: Target | None) -> Dataset:
 def checked_training_set(dataset: Dataset, method: Method) -> TrainingSet:
     """Prepares the training set, and warns of copied bags and absurd values."""
     warn_of_absent_ids(dataset)
+    warn_of_missing_files(dataset)
     training_set = TrainingSet.of(dataset, method)
     _warn_of_copies(training_set.bags, training_set)
     _warn_of_absurd_values(training_set.bags, training_set.cleaning)

@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from milcli.data.arrays import Array
+from milcli.data.arrays import Array, dense
 from milcli.data.bags import Bags
 from milcli.errors import listed
 from milcli.model.model import Model
-from milcli.model.reference import Tally
+from milcli.model.reference import ENOUGH_BAGS, Tally
 from milcli.model.scores import Scores
+from milcli.preprocessing.history import RECENCY
 from milcli.targets.intervals import UNFAMILIAR
 
 EMPTY, USUALLY_FILLED = 0.99, 0.5  # shares of missing values
@@ -32,6 +33,7 @@ class Observed:
     logits: Array  # (outputs,)
     expected: Array  # (outputs,): probabilities, or predictions
     novel: int  # bags that are unlike those of training
+    recent: int  # bags that have a row as near to their cutoff as the median training bag had
 
     @classmethod
     def of(cls, model: Model, bags: Bags, scores: Scores) -> "Observed":
@@ -40,7 +42,9 @@ class Observed:
         flagged = (target.truth(scores.predictions) if target.names else scores.bags).sum(axis=0)
         tally = model.reference.tally(bags)
         novel = 0 if scores.novelty is None else int((scores.novelty > UNFAMILIAR).sum())
-        return cls(tally, flagged, logits.sum(axis=0), target.expected(logits).sum(axis=0), novel)
+        return cls(
+            tally, flagged, logits.sum(axis=0), target.expected(logits).sum(axis=0), novel, recent_bags(model, bags)
+        )
 
     def __add__(self, other: "Observed") -> "Observed":
         return Observed(*(getattr(self, name) + getattr(other, name) for name in vars(self)))
@@ -65,6 +69,33 @@ def column_faults(model: Model, tally: Tally, source: str) -> list[str]:
         "{} lies far from the training data in {}, as if from other units or swapped columns.": far,
     }
     return [fault.format(source, _names(model, columns)) for fault, columns in faults.items() if len(columns)]
+
+
+def recent_bags(model: Model, bags: Bags) -> int:
+    """How many have a row within `_usual_recency` of their cutoff; or all of them, if the model cannot say."""
+    days, covariates = _usual_recency(model), model.encoding.covariates
+    if days is None or covariates is None or bags.covariates is None:
+        return len(bags)
+    recencies = dense(bags.covariates[:, [covariates.columns.index(RECENCY)]])[:, 0]
+    return int(((recencies <= days) & ~bags.marked("empty")).sum())
+
+
+def staleness(model: Model, recent: int, bags: int, source: str) -> list[str]:
+    """An alarm if the rows end long before the cutoff, which makes every bag look as if it had gone quiet."""
+    if recent or bags < ENOUGH_BAGS:
+        return []
+    return [
+        f"{source} looks out of date: none of {bags:,} bags has a row in the {_usual_recency(model):.0f} days before "
+        "its cutoff, where half of the training bags had one."
+    ]
+
+
+def _usual_recency(model: Model) -> float | None:
+    """The days from the median training bag's last row to its cutoff, and one more."""
+    history = model.preprocessor.history
+    if history is None or history.reach is None or RECENCY not in history.names:
+        return None
+    return float(np.ceil(history.fill[history.names.index(RECENCY)])) + 1
 
 
 def novelty_alarms(model: Model, observed: Observed, source: str) -> list[str]:

@@ -27,7 +27,7 @@ from milcli.training.folds import units_by_group
 
 FEWEST_BAGS = 10  # to judge on, once some have had to be left out
 SLIGHT = 0.005  # a loss of under this is none; for an error, it is a share of the error
-METRICS = [name.replace("_", "-") for name in TITLES if name not in OCCASIONAL]
+METRICS = [name.replace("_", "-") for name in TITLES if name not in OCCASIONAL or name == "log_r2"]
 MEANT = "Check the export. If the change is meant, train once without --no-worse."
 
 
@@ -125,6 +125,9 @@ class GateCheck:
             return verdict
         else:
             test = found
+        if self.gate.metric is None:
+            name = soundness.headline_of(self.model, test.new.metrics(test.y))
+            verdict = replace(verdict, metric=name.replace("_", "-"))
         return self._compared(verdict, name, test, previous.model.shortfall.get(name, 0.0) if previous else 0.0)
 
     def passed_model(self, verdict: Verdict) -> Model:

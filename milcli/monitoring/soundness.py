@@ -13,9 +13,9 @@ from milcli.evaluation.bootstrap import standard_error
 from milcli.io import Layout
 from milcli.model.model import Model
 from milcli.model.scores import Scores
-from milcli.monitoring.drift import column_faults
+from milcli.monitoring.drift import column_faults, recent_bags, staleness
 from milcli.options import built
-from milcli.targets.metrics import TITLES
+from milcli.targets.metrics import TITLES, Metrics
 
 SHRUNK = 0.75  # of the bags or the rows
 CLASS_SHRUNK = 0.6  # of one class, whose size varies more
@@ -26,6 +26,11 @@ SUSPECTS = 5  # columns that are tried as the cause of a jump
 ONE_IN_TWENTY, ONE_IN_A_HUNDRED = 1.645, 2.33  # standard errors that chance exceeds so often
 
 
+def headline_of(model: Model, metrics: Metrics) -> str:
+    """The metric to judge this model by. If it learned logarithms, a few large labels would decide its plain R2."""
+    return "log_r2" if model.link.logarithmic and metrics.get("log_r2") is not None else model.target.headline
+
+
 def data_faults(previous: Model, new: Model, bags: Bags, originals: Array) -> Iterator[str]:
     """What is wrong with the new training data.
 
@@ -33,6 +38,9 @@ def data_faults(previous: Model, new: Model, bags: Bags, originals: Array) -> It
     """
     yield from _repeats(previous, new)
     yield from _shrinkage(previous, new)
+    if bags.cutoffs is not None:
+        latest = bags.where(bags.cutoffs == bags.cutoffs.max())
+        yield from staleness(previous, recent_bags(previous, latest), len(latest), bags.source)
     yield from column_faults(previous, previous.reference.tally(bags), bags.source)
     yield from _relabelling(previous, bags, originals)
 
@@ -90,7 +98,8 @@ def label_faults(previous: Model, out_of_fold: Scores, y: Array, units: Array) -
     Damaged labels make both models look bad alike. Only the previous one's record shows that they were better.
     """
     target = out_of_fold.target
-    metrics, name = out_of_fold.metrics(y), target.headline
+    metrics = out_of_fold.metrics(y)
+    name = headline_of(previous, metrics)
     then, now = (previous.record.out_of_fold or {}).get(name), metrics[name]
     if now is None or previous.record.beats_chance is False:
         return

@@ -30,6 +30,7 @@ MOST_VALUES, NARROWEST = 1 << 25, 64  # in all the bags' summaries, and in one b
 CHUNK = 1 << 20  # rows, or values of the summaries, that are made at a time
 SAMPLED_ROWS = 1 << 16  # by which a long table is recognised
 LARGEST = 1e30
+RECENCY = "days since the last row"
 
 _FORM = {
     "date": str,
@@ -112,7 +113,7 @@ class History:
         nothing, names = _Rows(np.zeros(0, int), 1, np.zeros(0)), []
         for series in self.series:
             labels = [label for label, _ in self._statistics(series, nothing, np.zeros(0), nothing)]
-            subjects = [f"{series.category}={value}" for value in series.values] or ["rows"]
+            subjects = [f"{series.category}={value or '(blank)'}" for value in series.values] or ["rows"]
             if series.number:
                 subjects = [f"{series.number} where {each}" for each in subjects] if series.values else [series.number]
             names += [label.replace("{}", subject) for label in labels for subject in subjects]
@@ -194,11 +195,11 @@ class History:
             yield f"count of {{}} {_lately(days)}", rows.sum(0.5 ** (rows.ages / days))
         newest = rows.least(rows.ages)
         never = self.reach or self.half_lives[-1] * 4
-        yield "days since the last of {}", np.nan_to_num(newest, nan=never)
+        yield "days since the last {}" if series.category else RECENCY, np.nan_to_num(newest, nan=never)
         if series.category:
             yield "whether {} came last", 1.0 * (newest == every.least(every.ages).repeat(rows.size // every.size))
         else:
-            yield "days since the first of {}", -rows.least(-rows.ages)
+            yield "days since the first row", -rows.least(-rows.ages)
             yield from _gaps(rows)
 
     def _course(self, rows: _Rows, values: Array, with_sums: bool) -> Iterator[tuple[str, Array]]:

@@ -85,8 +85,9 @@ class Regression(Target):
     def metrics(self, scores: Array, logits: Array | None, y: Array) -> Metrics:
         predictions, values = scores[:, 0], values_and_sides(y)[0]
         residuals, of_logarithms = residuals_of(predictions, y), {}
-        if predictions.min() > 0 and span_orders_of_magnitude(values):
-            of_logarithms["log_r2"] = _r2(np.log(predictions / values) * (residuals != 0), np.log(values))
+        if span_orders_of_magnitude(values):
+            positive = np.where(predictions > 0, predictions, values.min())
+            of_logarithms["log_r2"] = _r2(np.log(positive / values) * (residuals != 0), np.log(values))
         return {
             "r2": _r2(residuals, values),
             **of_logarithms,

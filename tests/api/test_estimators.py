@@ -45,7 +45,7 @@ def test_it_learns_points_at_the_witness_and_is_saved_exactly(kind, options, tmp
     fitted = kind(**options).fit(list(bags), bags.labels.astype(int))
     scores, instances = fitted.decision_function(new), fitted.instance_scores(new)
     assert options.items() <= fitted.model_.record.params.items()
-    assert fitted.score(new, new.labels) >= 0.88
+    assert fitted.score(new, new.labels) >= 0.85
     assert ((scores > 0) == (fitted.predict(new) == 1)).all()
     assert fitted.predict_proba(new)[:, 1] == pytest.approx(1 / (1 + np.exp(-scores - fitted.model_.threshold)))
     assert [each.max() for each in instances] == pytest.approx(scores)

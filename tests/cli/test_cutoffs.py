@@ -177,3 +177,31 @@ def test_what_dates_say_is_learned(mil, signal):
     result = json.loads(mil("train", "rows.csv", "-o", "model", QUICK, "--cutoff=2024-12-31", "--json").stdout)
     assert result["out_of_fold"]["auc"] > 0.9
     assert signal != "trend" or not result["warnings"]
+
+
+def test_an_export_that_ends_long_before_the_cutoff_is_noticed(mil):
+    later = CUTOFF + HORIZON
+    written(rows=ORDERS, labels=LABELS, later=snapshot(ORDERS, later), old=ORDERS[ORDERS.date < later - 21 * DAY])
+    written(both=pd.concat([LABELS, snapshot(ORDERS, later)]))
+    mil("train", "rows.csv", "--labels=labels.csv", "-o", "model", QUICK)
+    scoring = mil("predict", "old.csv", "--labels=later.csv", "-m", "model", "--fail-on-drift", code=3)
+    retraining = mil("train", "old.csv", "--labels=both.csv", "-o", "model", QUICK, "--no-worse", code=3)
+    assert "out of date" in scoring.stderr and "out of date" in retraining.stderr
+
+
+def test_an_export_with_names_of_its_own_needs_no_flag(mil):
+    hours = pd.to_timedelta(ORDERS.index % 24, "h")
+    rows = ORDERS.assign(date=ORDERS.date + hours, paid_on=ORDERS.date + ORDERS.index % 5 * DAY)
+    labels = LABELS.rename(columns={"cutoff": "as_of"})
+    written(rows=rows.rename(columns={"order_id": "invoice_no"}), labels=labels, today=LABELS[["customer_id"]])
+    facts = json.loads(mil("train", "rows.csv", "--labels=labels.csv", "-o", "model", QUICK, "--json").stdout)
+    roles = {each["name"]: each["role"] for each in facts["schema"]}
+    assert [roles[name] for name in ("invoice_no", "date", "as_of", "churned")] == [
+        "instance",
+        "date",
+        "cutoff",
+        "label",
+    ]
+    assert not facts["warnings"]
+    inspected = mil("inspect", "rows.csv", "--labels=today.csv", "--cutoff=2024-07-01", "--json")
+    assert json.loads(inspected.stdout)["bags"] == len(LABELS)

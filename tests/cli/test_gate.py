@@ -248,5 +248,23 @@ def test_with_no_old_model_there_is_nothing_to_be_worse_than(mil):
 @pytest.mark.filterwarnings("ignore::milcli.MilWarning")
 def test_a_week_of_a_banks_exports(shared_data, tmp_path):
     nights.write_nights(tmp_path, seed=0)
-    honest, broken = nights.run(tmp_path, "trees")
+    honest, broken = nights.run(tmp_path, "linear")
     assert honest.count("") >= 5 and all(cause in broken[fault] for fault, cause in nights.CAUSES.items())
+
+
+def test_a_model_of_logarithms_is_judged_by_them(mil):
+    bags = toy(120)
+    saved(labelled(bags, [np.exp(4 * bag[:, 0].mean()) for bag in bags]), "data.csv")
+    line = ["train", "data.csv", "-o", "model", "--method=linear", "--task=regression", "--no-worse", "--json"]
+    for _ in range(2):
+        verdict = json.loads(mil(*line, "--min-score=0.8").stdout)["gate"]
+    assert verdict["metric"] == "log-r2" and verdict["old_score"] > 0.8
+
+
+def test_the_slides_of_a_holdout_are_not_missed_in_training(mil):
+    for number, bag in enumerate(OLD):
+        Path(folder := "train" if number < 50 else "test").mkdir(exist_ok=True)
+        np.save(f"{folder}/s{number}.npy", bag)
+    Path("labels.csv").write_text("slide,label\n" + "".join(f"s{number},{number % 2}\n" for number in range(81)))
+    said = mil("train", "train", "--labels=labels.csv", "--holdout=test", "-o", "model", "--method=linear").stderr
+    assert "1 of its 81 labelled bags" in said

@@ -7,6 +7,7 @@ import pytest
 
 from milcli.errors import InputError, MilWarning
 from milcli.io import Layout, Reading, files_of, limits
+from milcli.io.cohort.absent import warn_of_missing_files
 from tests.io.encoded import read_bags
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -213,7 +214,7 @@ def test_slides_find_their_patient(write, load, slides, table, patients):
 
 def test_labelled_bags_with_no_file_are_counted_by_class(read_folder):
     with pytest.warns(MilWarning, match="2 of its 4 labelled bags.*0 of 1 'normal', 2 of 3 'tumour'"):
-        read_folder(TABLE + "c,tumour\nd,tumour\ne,NA\n")
+        warn_of_missing_files(read_folder(TABLE + "c,tumour\nd,tumour\ne,NA\n").as_dataset())
 
 
 def test_one_refusal_names_all_broken_files(read_folder, write, load):

@@ -36,7 +36,7 @@ def test_summaries_are_those_of_pandas():
         "spread of amount": bags.amount.std(ddof=0),
         "trend of amount": bags.apply(lambda own: np.polyfit(-own.age, own.amount, 1)[0] * own.age.std(ddof=0)),
         f"mean amount lately (half-life {days:.0f} days)": decayed,
-        "days since the last of rows": bags.age.min(),
+        "days since the last row": bags.age.min(),
         "longest gap between rows": bags.age.apply(lambda ages: -ages.diff().min()),
         "last gap between rows": bags.age.apply(lambda ages: -ages.diff().iloc[-1]),
         "share of kind=cash": bags.kind.apply(lambda kinds: (kinds == "cash").mean()),

@@ -1,11 +1,11 @@
 """The table of bags: what the data and the label table say of each, once bags have been left out or merged."""
 
-from collections import Counter
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from milcli.data.arrays import Array, first_rows, texts
+from milcli.data.dataset import Unmatched
 from milcli.data.labels import are_blank, label_key, spelled
 from milcli.errors import InputError, counted, listed, quoted, warn
 from milcli.io.cells.arrow import Texts
@@ -178,27 +178,21 @@ class Cohort:
         if near := index.near(self.ids[bag]):
             raise self.data.fault(bag, f"is not in {source}. It has {quoted(near)}; if that is it, spell both alike.")
 
-    def warn_of_bags_without_files(self) -> None:
-        """Warn of labelled bags that have no file. Slides that failed to process are seldom a random sample."""
+    def without_files(self) -> Unmatched | None:
+        """The label table's labelled bags, and which of them have no usable file."""
         if self.listed is None:
-            return
+            return None
         table = self.listed.table
         columns = table.having(list(self.reading.outcomes)[-1])  # the label, or for survival the event
         if not columns:
-            return
+            return None
         ids = table.cells(table.having("bag")[0]).texts.array()
         labels = table.cells(columns[0]).texts.array()
         known = {
             bag: label for bag, label in zip(ids, labels, strict=True) if not is_unknown(bag) and not is_unknown(label)
         }
         used = set(ids[self.listed.rows][self.data.sizes[self.listed.owners] > 0])
-        if absent := Counter(label for bag, label in known.items() if bag not in used):
-            every = sorted(Counter(known.values()).items())
-            shares = ", ".join(f"{absent[label]} of {count} {quoted(label)}" for label, count in every)
-            warn(
-                f"{table.source}: {absent.total():,} of its {len(known):,} labelled bags have no usable file"
-                f"{f': {shares}' if len(every) <= 10 else ''}. Add the files, or remove their rows."
-            )
+        return Unmatched(table.source, known, known.keys() - used)
 
 
 def labelled_in(table: Table, ids: Array, reading: Reading) -> Array:

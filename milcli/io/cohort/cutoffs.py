@@ -1,13 +1,12 @@
 """With cutoffs, a bag is an id at a cutoff, and its rows are what was known by then."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from milcli.data.arrays import Array, offsets_of, segment_rows, texts
 from milcli.data.dataset import Column, Dataset
-from milcli.errors import InputError, quoted, warn
+from milcli.errors import InputError, quoted
 from milcli.io.cells.numbers import is_unknown
 from milcli.io.cohort.cohort import Cohort
 from milcli.io.cohort.ids import IdIndex
@@ -68,29 +67,6 @@ def as_known(dataset: Dataset, reading: Reading, is_listed: bool) -> Dataset:
         return dataset
     groups = dataset.ids if dataset.groups is None else np.where(dataset.groups == "", dataset.ids, dataset.groups)
     return dataset.with_columns(group=groups, recurs=np.ones(len(dataset), bool))
-
-
-def apart(datasets: Sequence[Dataset]) -> list[Dataset]:
-    """Give each id of a shared label table to the dataset that has its rows, or to the first if none has."""
-    taken = {bag for each in datasets for bag in each.ids[~each.marked("absent")]}
-    found = []
-    for dataset in datasets:
-        is_taken = np.array([bag in taken for bag in dataset.ids], bool)
-        found.append(dataset.where(~(dataset.marked("absent") & is_taken)))
-        taken.update(dataset.ids)
-    return found
-
-
-def warn_of_absent_ids(dataset: Dataset) -> None:
-    absent = len(set(dataset.ids[dataset.marked("absent")]))
-    if not absent:
-        return
-    count = len(set(dataset.ids))
-    if 2 * absent > count:
-        warn(
-            f"{dataset.source}: {absent:,} of the label table's {count:,} ids have no row here, and count as bags in "
-            "which nothing happened. If their rows are in another file, give that too."
-        )
 
 
 def _blank_after(cutoffs: Array, column: Column, reading: Reading) -> Column:

@@ -15,7 +15,7 @@ from milcli.io.layout import Reading
 from milcli.io.names import is_index, likely_role_of, named, role_of
 from milcli.io.schema.draft import BY_FORMAT, NAMED, OUTCOMES
 from milcli.io.schema.evidence import agreement, could_be_ids, has_fractions, is_same_partition
-from milcli.io.schema.kinds import kind_of
+from milcli.io.schema.kinds import holds_dates, kind_of
 from milcli.io.table import Table
 from milcli.preprocessing.encoders import RAW
 from milcli.preprocessing.encoders.chemistry import without_shape
@@ -131,7 +131,8 @@ def _shared_with(table: Table | None, data: Table) -> list[int]:
     for by_name in (True, False):
         counts = {}  # of the different values in each column that fits
         for at, column in product(ids, _candidates(data)):
-            if by_name and not named(table.name(at), [data.name(column)]):
+            name = table.cells(at).texts.cell(0) if table.name(0) == "1" else table.name(at)  # a header not yet seen
+            if by_name and not named(name, [data.name(column)]):
                 continue
             own = data.cells(column).texts
             if not could_be_ids(own):
@@ -201,6 +202,7 @@ def find_table_columns(table: Table, ids: Texts | None, data: Table | None, read
     has_other_use = table.having("covariate", "cutoff") and data and data.having("label")
     if "label" not in reading.outcomes or table.having("label") or has_other_use or not reading.needs("label"):
         return []
+    spare = [column for column in spare if not holds_dates(table.cells(column), reading)]
     cells = {cell for column in spare for cell in table.cells(column).texts.distinct}
     if reading.multi_label and len(spare) > 1 and all(is_unknown(cell) or tick_of(cell) is not None for cell in cells):
         for column in spare:

@@ -15,6 +15,7 @@ from milcli.io.names import bare
 from milcli.io.schema.bags import ids_of
 from milcli.io.schema.evidence import could_be_ids
 from milcli.io.schema.kinds import holds_dates
+from milcli.io.schema.leaks import ID_NAME
 from milcli.io.table import Table
 from milcli.preprocessing.encoders.text import is_named_like_ids
 
@@ -36,7 +37,11 @@ def find_row_ids(data: Table, reading: Reading) -> None:
         return
     for column in data.having("feature"):
         name, kind = data.name(column), data.fields[column].kind
-        if kind in ("number", "category") and is_named_like_ids(name) and not reading.layout.keeps(name):
+        if (
+            kind in ("number", "category")
+            and (is_named_like_ids(name) or ID_NAME.search(name))
+            and not reading.layout.keeps(name)
+        ):
             cells = data.cells(column).texts
             if could_be_ids(cells) and len(cells.compacted().distinct) == len(data):
                 data.give(column, "instance", "it names each row", is_guess=True)
@@ -78,7 +83,8 @@ def _leads(one: Array, other: Array) -> bool:
     both = ~np.isnat(one) & ~np.isnat(other)
     if both.sum() < max(NEARLY_ALL * (~np.isnat(other)).sum(), 1):
         return False
-    lags = other[both] - one[both]
+    has_hours = (other[both] != other[both].astype("M8[D]")).any()
+    lags = other[both] - (one[both] if has_hours else one[both].astype("M8[D]"))
     is_soon = np.median(lags) <= np.ptp(other[both]) / 2
     is_as_varied = 2 * len(np.unique(one.astype("M8[D]"))) >= len(np.unique(other.astype("M8[D]")))
     return bool((lags >= np.timedelta64(0)).mean() >= NEARLY_ALL and is_soon and is_as_varied)

@@ -20,7 +20,7 @@ FEWEST_STEPS = 10  # different values that rise with the label, for that to be m
 SAMPLED_VALUES, SAMPLED_BAGS = 1 << 21, 2000
 FEW_DECLARED = 50  # categories that a file declares are taken as they are, however rare each is
 MISSING = -1e300  # a missing value is the lowest
-_ID_NAME = re.compile(r"(^|[\W_])(id|idx|uid|key|no|nr|index|row|serial|mrn)$|(?-i:[a-z]I[dD])$|^(id|row)[\W_]", re.I)
+ID_NAME = re.compile(r"(^|[\W_])(id|idx|uid|key|no|nr|index|row|serial|mrn)$|(?-i:[a-z]I[dD])$|^(id|row)[\W_]", re.I)
 
 
 def without_text_ids(dataset: Dataset, layout: Layout) -> Dataset:
@@ -193,5 +193,5 @@ def _what_it_counts(dataset: Dataset, name: str, values: Array) -> str | None:
         bag_by_bag = changes_of_bag == len(dataset) - 1 and len(values) >= max(FEWEST_ROWS, 2 * len(dataset))
         if bag_by_bag or np.ptp(np.diff(distinct)) == 0:
             return "a row number"
-    named = _ID_NAME.search(name) and len(values) >= FEWEST_ROWS
+    named = ID_NAME.search(name) and len(values) >= FEWEST_ROWS
     return "an id" if named and len(distinct) >= MOSTLY_DISTINCT * len(values) else None

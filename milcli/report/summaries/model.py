@@ -25,7 +25,7 @@ def of_training(facts: Facts) -> str:
         sentences.append(f"The {TITLES['log_r2']} is {metrics['log_r2']:.3f}.")
     if (gate := facts["gate"]) and gate["score"] is not None:
         metric = gate["metric"].replace("-", "_")
-        sentences.append(f"Its {TITLES[metric]} ({gate['on']}) is {written(metric, gate['score'])}.")
+        sentences.append(f"In the gate's {gate['on']}, its {TITLES[metric]} is {written(metric, gate['score'])}.")
     if facts["late_rows"]:
         sentences.append(f"It left out {facts['late_rows']:,} rows from after their bags' cutoffs.")
     if facts["empty_bags"]:
