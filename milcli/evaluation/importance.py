@@ -20,6 +20,7 @@ from milcli.model.scores import Scores
 from milcli.progress import track
 
 ROUND, ROUND_ROWS = 1 << 25, 1 << 16  # values, and instances, that are scored
+PASSES, FEWEST_IN_ROUND = 32, 1 << 14  # more passes over small data would only try the same values again
 BATCH = 1 << 21
 FEWEST_TRIES, MOST_TRIES = 8, 256
 FEWEST_ROWS, MOST_ROWS, BAG_VALUES = 8, 64, 1 << 13  # of a bag's stand-in
@@ -39,7 +40,7 @@ def importances(model: Model, bags: Bags, scores: Scores) -> list[Importance]:
     probe = _Probe.of(model, bags, scores)
     found, leanings = np.zeros((2, len(probe.names)))
     candidates = probe.varying()
-    rows = min(ROUND / len(bags.encoding.columns), ROUND_ROWS)
+    rows = min(ROUND / len(bags.encoding.columns), ROUND_ROWS, max(PASSES * len(bags.instances), FEWEST_IN_ROUND))
     affordable = rows / np.mean([bag.shape[0] for bag in probe.stand_ins])  # scorings of a bag
     while len(candidates):
         tries = int(np.clip(affordable / len(candidates), FEWEST_TRIES, MOST_TRIES))
