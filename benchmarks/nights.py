@@ -1,4 +1,4 @@
-"""The quality gate on a bank's nightly exports: how many honest nights it saves, and whether it names each fault."""
+"""The quality gate on a bank's nightly exports: how many valid exports it saves, and whether it names each fault."""
 
 import shutil
 import sys
@@ -54,15 +54,15 @@ def refusal(data, model, holdout):
 
 
 def run(folder, method):
-    """The refusals of the six honest nights, and those of the broken exports by their faults. "" is no refusal."""
+    """The refusals of the six valid exports, and those of the broken exports by their faults. "" is no refusal."""
     model, copy, holdout = folder / "model", folder / "copy", folder / "holdout.csv"
     milcli.train(folder / "night0.csv", output=model, method=method)
-    honest, broken = [], {}
+    valid, broken = [], {}
     for night in range(1, 7):
-        honest.append(refusal(folder / f"night{night}.csv", model, holdout))
+        valid.append(refusal(folder / f"night{night}.csv", model, holdout))
         for fault in CAUSES if night == 2 else ():
             broken[fault] = refusal(folder / f"{fault}.csv", shutil.copy(model, copy), holdout)
-    return honest, broken
+    return valid, broken
 
 
 def main():
@@ -73,13 +73,13 @@ def main():
         for seed in range(SEEDS):
             with tempfile.TemporaryDirectory() as folder:
                 write_nights(Path(folder), seed)
-                honest, broken = run(Path(folder), method)
-            saved += [not reason for reason in honest]
+                valid, broken = run(Path(folder), method)
+            saved += [not reason for reason in valid]
             named += [CAUSES[fault] in reason for fault, reason in broken.items()]
-            for reason in filter(None, honest):
+            for reason in filter(None, valid):
                 print(f"{method}, seed {seed}: {reason}", file=sys.stderr)
         rows.append([method, f"{sum(saved)} of {len(saved)}", f"{sum(named)} of {len(named)}"])
-    table("The gate", ["Method", "Honest nights saved", "Broken exports refused with their cause"], rows)
+    table("The gate", ["Method", "Valid exports saved", "Broken exports refused with their cause"], rows)
 
 
 if __name__ == "__main__" and available([BANK]):
