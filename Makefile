@@ -9,7 +9,7 @@ demo: .venv/has-milcli
 	$(BIN)/mil evaluate sample_data/test.csv -m demo.joblib --report demo.html
 
 test: .venv/has-dev
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 
 lint: .venv/has-dev
 	$(BIN)/ruff check .
