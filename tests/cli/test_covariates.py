@@ -5,9 +5,10 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import roc_auc_score
 
 import milcli
-from tests.helpers import rows_of, saved, toy
+from tests.helpers import rows_of, saved, scores_of, toy
 
 pytestmark = pytest.mark.filterwarnings("ignore::milcli.MilWarning")
 
@@ -26,8 +27,8 @@ def write(count=80, seed=0, gap=0.0, name="", by_age=True):
 
 def auc_on_new_bags(mil, *flags):
     mil("train", "rows.csv", "--labels=people.csv", "-o", "model", *flags)
-    line = ["evaluate", "newrows.csv", "--labels=newpeople.csv", "-m", "model", "--json"]
-    return json.loads(mil(*line).stdout)["results"][0]["auc"]
+    scores = scores_of(mil("predict", "newrows.csv", "--labels=newpeople.csv", "-m", "model").stdout)
+    return roc_auc_score(pd.read_csv("newpeople.csv").label, list(scores.values()))
 
 
 @pytest.mark.parametrize("method", ["auto", "smile", "linear", "trees"])

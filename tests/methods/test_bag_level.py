@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from sklearn.metrics.pairwise import rbf_kernel
+from scipy.spatial.distance import cdist
 from sklearn.svm import SVC, SVR
 
 import milcli
@@ -15,6 +15,10 @@ WEIGHTINGS = {
     "density": lambda kernel: 1 / kernel.sum(axis=1),
     "migraph": lambda kernel: 1 / (kernel >= kernel.mean()).sum(axis=1),
 }
+
+
+def rbf_kernel(a, b=None, *, gamma):
+    return np.exp(-gamma * cdist(a, a if b is None else b, "sqeuclidean"))
 
 
 @pytest.fixture(params=[1 << 19, 300], ids=["whole", "bags split over blocks"], autouse=True)
