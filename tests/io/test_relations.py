@@ -1,5 +1,8 @@
 """A column of signs makes numeric labels bounds, but only the labels that it belongs to."""
 
+import json
+import warnings
+
 import numpy as np
 import pytest
 
@@ -98,3 +101,24 @@ def test_a_model_applies_its_signs_to_new_files(dataset):
     assert not any(signs_of(dataset({"pIC50": LOGARITHMS}, (), like=model)))
     with pytest.raises(InputError, match=r"line 2: column 'Standard Relation' holds 'about', which is not a sign"):
         dataset(columns | {"Standard Relation": ["about", *SIGNS[1:]]}, (), like=model)
+
+
+@pytest.mark.parametrize(("label", "sign"), [("Standard Value", ">"), ("pChEMBL", "<"), ("other", "")])
+@pytest.mark.parametrize("ending", ["sdf", "jsonl"])
+def test_signs_among_a_bags_properties_count_too(write, reading, ending, label, sign):
+    chem = pytest.importorskip("rdkit.Chem")
+    columns = {"Standard Relation": SIGNS, "Standard Value": VALUES, "pChEMBL": LOGARITHMS, "other": OTHER}
+    records = []
+    for bag in range(60):
+        own = {name: cells[bag].item() for name, cells in columns.items()}
+        if ending == "sdf":
+            properties = "".join(f"> <{name}>\n{value}\n\n" for name, value in own.items())
+            records.append(f"m{bag}{chem.MolToMolBlock(chem.MolFromSmiles('C' * (bag + 1)))}{properties}$$$$\n")
+        else:
+            records.append(json.dumps({"bag": f"m{bag}", "instances": [[bag % 7, 0.5]]} | own) + "\n")
+    with warnings.catch_warnings(action="ignore"):  # all these molecules have one scaffold
+        found = read_dataset(
+            [write(f"data.{ending}", "".join(records))], reading(task="regression", label_column=label)
+        )
+    assert signs_of(found) == [sign if above else "" for above in ABOVE]
+    assert not set(columns) & set(found.features)

@@ -5,9 +5,11 @@ A role whose reason is `NAMED` is only a suggestion, which the cells have yet to
 
 import re
 from collections.abc import Collection, Sequence
+from functools import cached_property
 
 from milcli.data.schema import FEATURE_ROLES, Field
 from milcli.errors import InputError
+from milcli.io.cells.bounds import is_sign
 from milcli.io.formats.sheet import Header
 from milcli.io.layout import Reading
 from milcli.io.names import (
@@ -170,7 +172,8 @@ class Draft:
             return Field(name, kind=kind)
         is_asked_for = self._reading.layout.keeps(name) or self._is_feature(column)
         if column in header.no_features and not is_asked_for:
-            return self._field(column, "unused", "it is a feature only with --keep-column")
+            role = "name" if self._may_hold_bounds and not is_named_like_ids(name) else "unused"  # a name is still read
+            return self._field(column, role, "it is a feature only with --keep-column")
         if any(header.names) and is_index(name) and not is_asked_for and column not in header.usual:
             return self._field(column, "index", "it has no name" if any(header.names[:column]) and not name else "")
         if may_be_bag and not kind and (is_named_like_ids(name) or any(map(_is_code, header.head(column)[:20]))):
@@ -179,6 +182,14 @@ class Draft:
             return self._field(column, "name")  # it may name molecules or documents in the output
         why = "it is declared to hold categories" if kind == "category" else ""
         return self._field(column, "feature", why)._replace(kind=kind)
+
+    @cached_property
+    def _may_hold_bounds(self) -> bool:
+        """Whether a property that is no feature, as in an SDF file, holds the signs of numeric labels."""
+        if self._reading.schema or self._reading.outcomes.get("label") != "number":
+            return False
+        heads = (self._header.head(column) for column in self._header.no_features)
+        return any(any(cells) and all(map(is_sign, cells)) for cells in heads)
 
     def _is_feature(self, column: int) -> bool:
         """Whether the model has this column as a feature. In JSON, a bag's key may have the name of a feature."""
