@@ -45,9 +45,9 @@ def write_nights(folder, seed):
         export.to_csv(folder / f"{name}.csv", index=False)
 
 
-def refusal(data, model, holdout):
+def refusal(data, model, **options):
     try:
-        milcli.train(data, output=model, like=model, holdout=holdout, no_worse=True)
+        milcli.train(data, output=model, like=model, no_worse=True, **options)
     except milcli.GateError as error:
         return str(error)
     return ""
@@ -59,9 +59,9 @@ def run(folder, method):
     milcli.train(folder / "night0.csv", output=model, method=method)
     valid, broken = [], {}
     for night in range(1, 7):
-        valid.append(refusal(folder / f"night{night}.csv", model, holdout))
+        valid.append(refusal(folder / f"night{night}.csv", model, holdout=holdout))
         for fault in CAUSES if night == 2 else ():
-            broken[fault] = refusal(folder / f"{fault}.csv", shutil.copy(model, copy), holdout)
+            broken[fault] = refusal(folder / f"{fault}.csv", shutil.copy(model, copy), holdout=holdout)
     return valid, broken
 
 

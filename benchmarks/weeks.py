@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 import milcli
+from benchmarks import nights
 from benchmarks.common import table
 from sample_data.make_shop import HORIZON, OPENED, orders_of, snapshot
 
@@ -36,11 +37,7 @@ def broken(orders, labels):
 
 
 def refusal(orders, labels, model):
-    try:
-        milcli.train(orders, labels=labels, output=model, like=model, no_worse=True)
-    except milcli.GateError as error:
-        return str(error)
-    return ""
+    return nights.refusal(orders, model, labels=labels)
 
 
 def run(orders, snapshots, method, folder):

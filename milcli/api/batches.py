@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from milcli.data.dataset import Column, Dataset
+from milcli.data.dataset import Dataset
 
 VALUES, CELLS = 1 << 20, 500  # a piece has about this many numbers, or this many different texts or molecules
 FEWEST_PIECES, MOST_PIECES = 4, 32  # less work is done before a worker could start
@@ -30,7 +30,7 @@ def piece(dataset: Dataset, bags: range) -> Dataset:
     if len(bags) == len(dataset):
         return dataset
     taken = dataset.take(np.array(bags))
-    columns = {name: _without_unused_cells(each) for name, each in taken.columns.items()}
+    columns = {name: each.compacted() for name, each in taken.columns.items()}
     return replace(taken, columns=columns, late_rows=0 if bags.start else dataset.late_rows)
 
 
@@ -38,9 +38,3 @@ def most_processes(dataset: Dataset, memory: float) -> int:
     """Each gets a copy of the data that is in memory."""
     count, width = dataset.instances.shape
     return max(1, int(memory // (A_PROCESS + 8 * count * width * dataset.instances.is_held)))
-
-
-def _without_unused_cells(column: Column) -> Column:
-    """An encoder works on every distinct cell."""
-    used, codes = np.unique(column.codes, return_inverse=True)
-    return replace(column, distinct=column.distinct[used], codes=codes)

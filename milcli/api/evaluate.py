@@ -21,7 +21,7 @@ from milcli.evaluation.valueless import without_valueless
 from milcli.io import Layout, Reading, read_splits
 from milcli.methods import METHODS, make_methods, method_like
 from milcli.methods.linear import Linear
-from milcli.methods.method import Method
+from milcli.methods.method import Method, general_options
 from milcli.model.model import Model
 from milcli.monitoring import checks, drift
 from milcli.monitoring.confounders import confounders
@@ -136,7 +136,7 @@ def _cross_validate(
 def _plain_model(assessments: list[Assessment], methods: list[Method], folds: Folds) -> Assessment:
     """What a user would write without us: a linear model of each bag's summary and covariates, on the same folds."""
     first = assessments[0]
-    plain = built(Linear, {name: getattr(methods[0], name) for name in declared(Method)})
+    plain = built(Linear, general_options(methods[0]))
     for assessment, method in zip(assessments, methods, strict=True):
         if (method.name, values_of(method)) == (plain.name, values_of(plain)):
             return assessment

@@ -113,8 +113,8 @@ def predict(
     with recorded_warnings() as warnings:
         score = partial(_score, saved, instances, probabilities)
         # A pretrained network takes every core by itself, and too much memory to be loaded twice.
-        has_network = any(getattr(each, "network", None) for each in saved.preprocessor.encoders.values())
-        batches = _score_all(data, inputs.for_model(reading, saved), score, workers, in_pieces=not has_network)
+        in_pieces = saved.preprocessor.network is None
+        batches = _score_all(data, inputs.for_model(reading, saved), score, workers, in_pieces)
         result = _check(saved, batches, batches[0].source if len(data) == 1 else "The new data", decisions)
         tables = [each for batch in batches for each in batch.tables]
         if table and as_tiles:

@@ -113,6 +113,14 @@ def first_rows(owners: Array, count: int) -> Array:
     return np.where(firsts < len(owners), firsts, -1)
 
 
+def date_ranges(dates: Array, owners: Array, count: int) -> tuple[Array, Array]:
+    """For each of `count` owners, its earliest and its latest date, or NaT if it has none."""
+    earliest, latest = np.full((2, count), "NaT", dates.dtype)
+    np.fmin.at(earliest, owners, dates)
+    np.fmax.at(latest, owners, dates)
+    return earliest, latest
+
+
 def segment_rows(offsets: Array, chosen: Array) -> Array:
     """The rows of the chosen segments, one segment after another."""
     sizes = offsets[chosen + 1] - offsets[chosen]

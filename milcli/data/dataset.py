@@ -46,6 +46,11 @@ class Column:
     def take(self, rows: Array | slice) -> "Column":
         return replace(self, codes=self.codes[rows])
 
+    def compacted(self) -> "Column":
+        """With only the distinct cells that occur, since an encoder works on every one."""
+        used, codes = np.unique(self.codes, return_inverse=True)
+        return replace(self, distinct=self.distinct[used], codes=codes)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Grouped:

@@ -44,6 +44,11 @@ class Encoding:
         """For each column, the number of its feature."""
         return np.repeat(np.arange(len(self.features)), [len(feature.columns) for feature in self.features])
 
+    @cached_property
+    def kinds(self) -> Array:
+        """For each column, the kind of its feature."""
+        return np.array([feature.kind for feature in self.features])[self.feature_of]
+
     def with_gaps(self, columns: Iterable[int]) -> "Encoding":
         """With a further column for each of these, which says whether its value was missing."""
         marks = (Feature(self.features[self.feature_of[column]].name, "gap", ("missing",)) for column in columns)

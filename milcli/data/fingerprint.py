@@ -58,9 +58,9 @@ def cell_digests(dataset: Dataset, kind: str, key: Callable[[str], str]) -> Arra
     digests = np.zeros(len(dataset.instances), np.uint64)
     for column in dataset.columns.values():
         if column.kind == kind:
-            used, codes = np.unique(column.codes, return_inverse=True)
-            keys = [key(cell) for cell in column.distinct[used]]
-            digests += (text_digests(keys, keeps_case=True) * np.array(list(map(bool, keys))))[codes]
+            used = column.compacted()
+            keys = list(map(key, used.distinct))
+            digests += (text_digests(keys, keeps_case=True) * np.array(list(map(bool, keys))))[used.codes]
     return digests
 
 

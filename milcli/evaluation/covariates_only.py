@@ -12,8 +12,8 @@ from milcli.evaluation.cross_validation import Protocol, cross_validate
 from milcli.evaluation.folds import Folds
 from milcli.methods.auto import Auto
 from milcli.methods.linear import Linear
-from milcli.methods.method import Method
-from milcli.options import built, declared
+from milcli.methods.method import Method, general_options
+from milcli.options import built
 
 FEWEST_GROUPS = 30  # on fewer of a saved model's test bags, covariates would look weaker than they are
 
@@ -28,7 +28,7 @@ def of_covariates(assessment: Assessment, method: Method, folds: Folds | None = 
         return None
     if folds is None and assessment.units.max() + 1 < FEWEST_GROUPS:
         return None
-    shared = {name: getattr(method, name) for name in declared(Method)} | {"impute": True, "scale": "auto"}
+    shared = general_options(method) | {"impute": True, "scale": "auto"}
     alone = built(Linear if isinstance(method, Linear) else Auto, shared | {"positive_label": None})
     try:
         folds = folds or _folds_of(assessment, method.seed)

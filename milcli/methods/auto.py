@@ -10,7 +10,7 @@ from milcli.methods.attention.method import LARGE_BAGS as VERY_LARGE_BAGS
 from milcli.methods.boosting import Boosting
 from milcli.methods.forests import InstanceTrees, Trees
 from milcli.methods.linear import Linear
-from milcli.methods.method import Candidate, Conflict, Learner, Method, Plan
+from milcli.methods.method import Candidate, Conflict, Learner, Method, Plan, general_options
 from milcli.methods.svm.embedding import Embedding
 from milcli.methods.svm.instance_level import LARGE_BAGS, is_whole
 from milcli.methods.svm.machine import path_conflicts, path_option, rank_option, solver_option
@@ -18,7 +18,7 @@ from milcli.methods.svm.set_kernel import SetKernel
 from milcli.methods.svm.smile import Smile
 from milcli.methods.training_data import TrainingData
 from milcli.model.record import Options
-from milcli.options import built, declared, option, positive, values_of
+from milcli.options import built, option, positive, values_of
 from milcli.preprocessing.history import MOST_NUMBERS
 from milcli.targets import Target
 
@@ -139,5 +139,5 @@ def _for_covariates(method: Method, data: TrainingData, statistics: Statistics) 
         kinds = [Linear]
     elif isinstance(method, Auto) and _has_history(data):
         kinds = [Linear, InstanceTrees, Boosting]
-    shared = {name: getattr(method, name) for name in declared(Method)} | {"scale": "auto"}
+    shared = general_options(method) | {"scale": "auto"}
     return [built(kind, shared).adapted(statistics) for kind in kinds]

@@ -241,3 +241,8 @@ class Learner(Method):
 
     def resolved(self, fit: Fit) -> Options:
         return values_of(self) | fit.params
+
+
+def general_options(method: Method) -> Options:
+    """Its values of the options that all methods have, for a helper method that must work on the same terms."""
+    return {name: getattr(method, name) for name in declared(Method)}

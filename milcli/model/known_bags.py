@@ -167,8 +167,7 @@ def anchors_of(bags: Bags) -> tuple[Array, Array]:
 
 def _lasting_digests(bags: Bags) -> Array:
     """One per row. A date counts from its bag's latest, and so changes as the bag grows: it is left out."""
-    encoding, digests = bags.encoding, []
-    lasting = np.array([feature.kind != "date" for feature in encoding.features])[encoding.feature_of]
+    lasting, digests = bags.encoding.kinds != "date", []
     for _, values in bags.instances.blocks():
         with np.errstate(over="ignore"):
             digests.append(row_digests((values if lasting.all() else values[:, lasting]).astype(np.float32)))

@@ -16,7 +16,6 @@ import numpy as np
 
 from milcli.data.arrays import Array, Matrix, blocks, dense
 from milcli.data.bags import Bags
-from milcli.data.encoding import Encoding
 from milcli.data.state import State, conforms, require, shaped
 from milcli.data.statistics import Statistics, reciprocal
 from milcli.model.summaries import means as sparse_means
@@ -102,13 +101,13 @@ def _columns(bags: Bags, statistics: Statistics, own: int) -> tuple[Array, Array
 
     A text's or molecule's terms are among the covariates. Its instances count only if a network made them.
     """
-    kinds = _kinds(bags.encoding)
+    kinds = bags.encoding.kinds
     is_usable = ~np.isin(kinds, _OF_TIME) & (~np.isin(kinds, _OF_TERMS) | (statistics.low < 0))
     is_term = (statistics.zeros > RARE) | statistics.look_like_counts
     measured, counted = np.flatnonzero(is_usable & ~is_term), np.flatnonzero(is_usable & is_term)
     mean, deviation = statistics.mean[measured], statistics.deviation[measured]
     if bags.covariates is not None and bags.encoding.covariates is not None:
-        of_bags = _kinds(bags.encoding.covariates)
+        of_bags = bags.encoding.covariates.kinds
         asked = np.flatnonzero(~np.isin(of_bags[:own], _OF_TIME + _OF_TERMS))
         values = dense(bags.covariates[:, asked]).astype(float)
         units = np.where(of_bags[asked] == "category", 1, values.std(axis=0) * (np.ptp(values, axis=0) > 0))
@@ -116,10 +115,6 @@ def _columns(bags: Bags, statistics: Statistics, own: int) -> tuple[Array, Array
         measured = np.append(measured, len(kinds) + asked)
         counted = np.append(counted, len(kinds) + np.flatnonzero(np.isin(of_bags, _OF_TERMS)))
     return measured, mean, reciprocal(deviation) * np.random.default_rng(0).choice([-1, 1], len(measured)), counted
-
-
-def _kinds(encoding: Encoding) -> Array:
-    return np.array([feature.kind for feature in encoding.features])[encoding.feature_of]
 
 
 def _profile(bags: Bags, measured: Array, counted: Array) -> tuple[Array, Array]:

@@ -192,8 +192,7 @@ def _shifted_columns(model: Model, observed: Observed, error: float) -> Array:
 
 def _are_of(model: Model, *kinds: str) -> Array:
     """True for each column whose feature is of one of these kinds."""
-    encoding = model.monitored
-    return np.array([feature.kind in kinds for feature in encoding.features])[encoding.feature_of]
+    return np.isin(model.monitored.kinds, kinds)
 
 
 def _names(model: Model, columns: Array) -> str:

@@ -46,13 +46,10 @@ class Decision:
         logits, labels = decision.logits(selection.unbiased[held_out]), labels[held_out]
         metrics = target.metrics(logits - decision.threshold, logits if method.calibrate else None, labels)
         firsts, cases = cases_of(problem.data.units[held_out], labels)
-        thirds = np.quantile(means_by_case(cases, logits[:, 0]), [1 / 3, 2 / 3]).tolist()
-        return replace(
-            decision,
-            metrics=metrics,
-            beats_chance=target.beats_chance(metrics, labels[firsts]),
-            risk_cuts=thirds if "survival" in target.offers else None,
-        )
+        if "survival" in target.offers:
+            thirds = np.quantile(means_by_case(cases, logits[:, 0]), [1 / 3, 2 / 3])
+            decision = replace(decision, risk_cuts=thirds.tolist())
+        return replace(decision, metrics=metrics, beats_chance=target.beats_chance(metrics, labels[firsts]))
 
     def logits(self, scores: Array) -> Array:
         return self.link(scores if self.calibration is None else self.calibration(scores))

@@ -10,8 +10,8 @@ import numpy as np
 from milcli.data.arrays import Array
 from milcli.methods.auto import plan_of
 from milcli.methods.linear import Linear
-from milcli.methods.method import Method
-from milcli.options import built, declared
+from milcli.methods.method import Method, general_options
+from milcli.options import built
 from milcli.targets.calibration import Link, fit_line
 from milcli.targets.regression import span_orders_of_magnitude, values_and_sides
 from milcli.training.selection import select
@@ -41,7 +41,7 @@ def as_learned(method: Method, problem: Problem) -> tuple[Problem, Link]:
 def plausible_labels(scores: Array, y: Array, link: Link, weights: Array) -> Array:
     """The labels on the learned scale.
 
-    On the learned scale, with a random draw in place of each bound. Expected values would make errors look small.
+    A random draw stands in for each bound, since expected values would make errors look small.
     """
     values, sides = values_and_sides(y)
     given = np.log(values) if link.logarithmic else values
@@ -60,7 +60,7 @@ def _logarithms_fit_better(method: Method, problem: Problem) -> bool:
 
 def _linear_scores(method: Method, problem: Problem) -> Array:
     """A linear model's out-of-fold scores, (bags, 1). Bags that no fold holds out get the mean."""
-    linear = built(Linear, {name: getattr(method, name) for name in declared(Method)} | {"calibrate": True})
+    linear = built(Linear, general_options(method) | {"calibrate": True})
     scores = select(linear, plan_of(linear, problem.data, problem.target), problem).scores
     return np.nan_to_num(scores, nan=float(np.nanmean(scores)))
 

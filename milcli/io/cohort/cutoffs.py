@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from milcli.data.arrays import Array, offsets_of, segment_rows, texts
+from milcli.data.arrays import Array, date_ranges, offsets_of, segment_rows, texts
 from milcli.data.dataset import Column, Dataset
 from milcli.errors import InputError, quoted
 from milcli.io.cells.numbers import is_unknown
@@ -89,9 +89,7 @@ def _dates(cohort: Cohort, side: Members) -> Array:
 
 def _for_every_row(side: Members, cutoffs: Array) -> Array:
     """Copy a bag's only cutoff to those of its rows that give none."""
-    earliest, latest = np.full((2, len(side.ids)), "NaT", cutoffs.dtype)
-    np.fmin.at(earliest, side.owners, cutoffs)
-    np.fmax.at(latest, side.owners, cutoffs)
+    earliest, latest = date_ranges(cutoffs, side.owners, len(side.ids))
     return np.where((earliest == latest)[side.owners], latest[side.owners], cutoffs)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from milcli.data.arrays import Array, first_rows
+from milcli.data.arrays import Array, date_ranges, first_rows
 from milcli.data.dataset import Column
 from milcli.errors import InputError, listed, quoted
 from milcli.io.cells.arrow import Texts
@@ -101,9 +101,7 @@ def _find_cutoffs(table: Table, ids: Texts, dates: Array, reading: Reading) -> N
     if not candidates or not table.having("bag"):
         return
     listing = Members.listed_in(table, np.array(ids.distinct, object))
-    earliest, latest = np.full((2, len(ids.distinct)), "NaT", dates.dtype)
-    np.fmin.at(earliest, ids.codes, dates)
-    np.fmax.at(latest, ids.codes, dates)
+    earliest, latest = date_ranges(dates, ids.codes, len(ids.distinct))
     for column in sorted(candidates, key=lambda each: not _NAMED_LIKE_CUTOFFS.fullmatch(bare(table.name(each)))):
         name = table.name(column)
         try:
