@@ -228,7 +228,7 @@ def test_an_id_alone_reveals_no_label(mil):
 def test_a_killed_run_leaves_nothing_behind(tmp_path, ending):
     for folder in ("slides", "out", "temporary"):
         (tmp_path / folder).mkdir()
-    for slide in range(8):
+    for slide in range(40):  # so many that it is still writing when the signal comes
         np.save(tmp_path / "slides" / f"{slide}.npy", RANDOM.standard_normal((4000, 100)))
     environment = os.environ | {"TMPDIR": str(tmp_path / "temporary")}
     run = subprocess.Popen([*MIL, "convert", "slides", "-o", "out/all.csv"], cwd=tmp_path, env=environment)
